@@ -1,0 +1,88 @@
+package catalog
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code is a return code. The numbers below 110 are those of Enterprise
+// Replication, and scripts depend on all of them.
+type Code int
+
+// The return codes.
+const (
+	CodeColumnUndefined    Code = 3
+	CodeVersion            Code = 4
+	CodeCannotConnect      Code = 5
+	CodeNoDatabase         Code = 6
+	CodeNotLogged          Code = 7
+	CodeAlreadyConnected   Code = 9
+	CodeGroupState         Code = 10
+	CodeUndefinedGroup     Code = 11
+	CodeGroupNameInUse     Code = 12
+	CodeNeedParticipants   Code = 17
+	CodeNoKey              Code = 18
+	CodeNoSchema           Code = 19
+	CodeAlreadyParticipant Code = 20
+	CodeGrouped            Code = 26
+	CodeReplicateNameInUse Code = 28
+	CodeNoTable            Code = 29
+	CodeReplicateState     Code = 30
+	CodeUndefinedReplicate Code = 31
+	CodeNotParticipant     Code = 33
+	CodeUndefinedServer    Code = 37
+	CodeBadName            Code = 44
+	CodeBadParticipant     Code = 45
+	CodeBadServerName      Code = 47
+	CodeServerNameInUse    Code = 52
+	CodeDuplicate          Code = 53
+	CodeNoPermission       Code = 61
+	CodeNotActive          Code = 62
+	CodeServerIDInUse      Code = 65
+	CodeParticipantMode    Code = 68
+	CodeServerState        Code = 91
+	CodeFatal              Code = 100
+	CodeUnsupported        Code = 101
+
+	CodeSyntax        Code = 110 // a statement of ours does not parse
+	CodeBadToken      Code = 111 // malformed, used, expired or for another server
+	CodeTimeout       Code = 112 // WAIT FOR REPLICATION ran out of time
+	CodeMismatch      Code = 113 // a target column cannot hold its source's values
+	CodeData          Code = 114 // a target refused a transaction's rows
+	CodeNeedsSync     Code = 115 // a target has, or may have, missed changes
+	CodeNoTransaction Code = 116 // no such unresolved transaction
+	CodeOvertaken     Code = 117 // a retry would overwrite a later write
+	CodeLimit         Code = 118 // past a stated limit, or a full queue
+	CodeDatabase      Code = 119 // any other error from a database
+)
+
+// Error is a failure with a return code. Message names the object and the fix,
+// and never holds row data or secrets.
+type Error struct {
+	Code    Code
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf makes an *Error.
+func Errorf(code Code, format string, args ...any) error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// CodeOf returns the code of the first *Error that err wraps, or CodeFatal.
+func CodeOf(err error) Code {
+	if coded, ok := errors.AsType[*Error](err); ok {
+		return coded.Code
+	}
+	return CodeFatal
+}
+
+// AsError flattens err, with all its context, so that it can be stored or sent.
+// It returns nil for nil.
+func AsError(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	return &Error{Code: CodeOf(err), Message: err.Error()}
+}

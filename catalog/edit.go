@@ -1,0 +1,228 @@
+package catalog
+
+import (
+	"slices"
+	"time"
+)
+
+// Editor turns a statement into the Records that carry it out, or refuses it.
+// It changes nothing: the caller merges the result.
+type Editor struct {
+	*Catalog
+	Self  ID
+	Now   time.Time
+	NewID func() ID
+}
+
+func (e Editor) version() Version {
+	return Version{Time: max(e.Now.UnixMicro(), e.clock+1), Writer: e.Self}
+}
+
+func (e Editor) newMeta(name string) Meta {
+	return Meta{ID: e.NewID(), Name: name, Created: e.version(), Version: e.version()}
+}
+
+// MaxServerNumber is the highest id that a server may be given.
+const MaxServerNumber = 32767
+
+// CreateServer defines a server. A zero Number is replaced by a free one.
+func (e Editor) CreateServer(s Server) (Records, error) {
+	if err := CheckName(CodeBadServerName, s.Name); err != nil {
+		return Records{}, err
+	}
+	if _, ok := named(e.liveServers, s.Name); ok {
+		return Records{}, Errorf(CodeServerNameInUse, "server %s is already defined: choose another name, or DROP SERVER %[1]s first", s.Name)
+	}
+	if s.Number == 0 {
+		s.Number = e.freeNumber()
+	}
+	if s.Number < 1 || s.Number > MaxServerNumber {
+		return Records{}, Errorf(CodeLimit, "server id %d is out of range: choose one from 1 to %d", s.Number, MaxServerNumber)
+	}
+	for _, other := range e.liveServers {
+		if other.Number == s.Number {
+			return Records{}, Errorf(CodeServerIDInUse, "id %d belongs to server %s: choose another, or leave ID out", s.Number, other.Name)
+		}
+	}
+	s.Meta = e.newMeta(s.Name)
+	return Records{Servers: []Server{s}}, nil
+}
+
+func (e Editor) freeNumber() int {
+	used := map[int]bool{}
+	for _, s := range e.servers {
+		used[s.Number] = true
+	}
+	number := 1
+	for used[number] {
+		number++
+	}
+	return number
+}
+
+// Admit records the key and address of a server that presents its token's
+// secret. The same key may present it again, in case the answer was lost.
+func (e Editor) Admit(id ID, secretHash, key, address string) (Records, error) {
+	s := e.servers[id]
+	switch {
+	case !e.Member(id) || s.Invite.Issuer != e.Self || s.Invite.SecretHash != secretHash:
+		return Records{}, Errorf(CodeBadToken, "the token is not valid here: get a new one with CREATE SERVER")
+	case s.Joined() && s.Key != key:
+		return Records{}, Errorf(CodeBadToken, "the token of server %s has been used: DROP SERVER %[1]s, then CREATE SERVER %[1]s for a new one", s.Name)
+	case !s.Joined() && e.Now.After(s.Invite.Expires):
+		return Records{}, Errorf(CodeBadToken, "the token of server %s has expired: DROP SERVER %[1]s, then CREATE SERVER %[1]s for a new one", s.Name)
+	}
+	s.Key, s.Address, s.Version = key, address, e.version()
+	return Records{Servers: []Server{s}}, nil
+}
+
+// Advertise records this server's address, if it has changed.
+func (e Editor) Advertise(address string) Records {
+	s := e.servers[e.Self]
+	if !e.Member(e.Self) || s.Address == address {
+		return Records{}
+	}
+	s.Address, s.Version = address, e.version()
+	return Records{Servers: []Server{s}}
+}
+
+// SuspendServer suspends or resumes delivery to a server.
+func (e Editor) SuspendServer(name string, suspend bool) (Records, error) {
+	s, err := e.FindServer(name)
+	switch {
+	case err != nil:
+		return Records{}, err
+	case suspend && e.Suspended(s.ID):
+		return Records{}, Errorf(CodeServerState, "server %s is already suspended: RESUME SERVER %[1]s resumes it", s.Name)
+	case !suspend && !e.Suspended(s.ID):
+		return Records{}, Errorf(CodeServerState, "server %s is not suspended, so there is nothing to resume: SHOW LAG says what it waits for", s.Name)
+	}
+	return Records{Suspensions: []Suspension{{Meta{ID: s.ID, Version: e.version()}, suspend}}}, nil
+}
+
+// DropServer deletes a server. With force it may still take part in replicates:
+// it leaves them, and those left with no primary or no target go too.
+func (e Editor) DropServer(name string, force bool) (Records, error) {
+	s, err := e.FindServer(name)
+	if err != nil {
+		return Records{}, err
+	}
+	s = newestNamed(e.liveServers, s)
+	for _, r := range e.liveReplicates {
+		if !force && slices.ContainsFunc(r.Participants(), func(p Participant) bool { return p.Site.Server == s.ID }) {
+			return Records{}, Errorf(CodeServerState, "server %s takes part in %s: drop that first, or give up its queued data with DROP SERVER %[1]s FORCE",
+				s.Name, e.Controller(r))
+		}
+	}
+	s.Deleted, s.Version = true, e.version()
+	records := Records{Servers: []Server{s}}
+	next, _ := e.Merge(records)
+	for _, g := range e.liveGroups {
+		if !slices.ContainsFunc(next.liveReplicates, func(r Replicate) bool { return r.Group == g.ID }) {
+			g.Deleted, g.Version = true, e.version()
+			records.Groups = append(records.Groups, g)
+		}
+	}
+	return records, nil
+}
+
+// newestNamed returns the newest record that shares a name with first. When two
+// sites defined one name, DROP must reach the loser and spare the winner.
+func newestNamed[R record](records []R, first R) R {
+	for _, r := range records {
+		if Fold(r.meta().Name) == Fold(first.meta().Name) {
+			first = r
+		}
+	}
+	return first
+}
+
+// Start begins a new generation of an object's replicates. From, if not empty,
+// must name the primary's server.
+func (e Editor) Start(object Object, sync SyncMode, from string) (Records, error) {
+	records, err := e.setRun(object, Run{Active: true, Sync: sync})
+	if err != nil || from == "" {
+		return records, err
+	}
+	s, err := e.FindServer(from)
+	if err != nil {
+		return Records{}, err
+	}
+	for _, r := range records.Replicates {
+		if primary := e.servers[r.Primary.Site.Server]; primary.ID != s.ID {
+			return Records{}, Errorf(CodeNotParticipant, "server %s is not the primary of %s: write WITH SYNC FROM %s", s.Name, object, primary.Name)
+		}
+	}
+	return records, nil
+}
+
+// Stop ends the generation of an object's replicates.
+func (e Editor) Stop(object Object) (Records, error) { return e.setRun(object, Run{}) }
+
+func (e Editor) setRun(object Object, run Run) (Records, error) {
+	replicates, err := e.Find(object)
+	if err != nil {
+		return Records{}, err
+	}
+	// A start with sync is how a running replicate is mended, so it is always legal.
+	legal := run.Sync == SyncReplace
+	run.Generation = Generation(e.version().Time)
+	for i, r := range replicates {
+		if err := e.checkUngrouped(object, r); err != nil {
+			return Records{}, err
+		}
+		legal = legal || r.Run.Active != run.Active
+		replicates[i].Run, replicates[i].Version = run, e.version()
+	}
+	switch {
+	case legal:
+		return Records{Replicates: replicates}, nil
+	case run.Active:
+		return Records{}, Errorf(object.StateCode(), "%s is already active: to copy its rows again, add WITH SYNC FROM and the primary's server", object)
+	}
+	return Records{}, Errorf(object.StateCode(), "%s is not active: START %[1]s starts it", object)
+}
+
+// StateCode is the code of an illegal state change of the object.
+func (o Object) StateCode() Code {
+	if o.Kind == KindGroup {
+		return CodeGroupState
+	}
+	return CodeReplicateState
+}
+
+func (e Editor) checkUngrouped(object Object, r Replicate) error {
+	if object.Kind == KindReplicate && r.Group != 0 {
+		return Errorf(CodeGrouped, "replicate %s is controlled through its group: name %s instead", r.Name, e.Controller(r))
+	}
+	return nil
+}
+
+// Drop deletes a replicate, or a group with its replicates.
+func (e Editor) Drop(object Object) (Records, error) {
+	var records Records
+	if object.Kind == KindGroup {
+		g, err := e.FindGroup(object.Name)
+		if err != nil {
+			return records, err
+		}
+		g = newestNamed(e.liveGroups, g)
+		g.Deleted, g.Version = true, e.version()
+		records.Groups = []Group{g}
+		records.Replicates = slices.DeleteFunc(slices.Clone(e.liveReplicates), func(r Replicate) bool { return r.Group != g.ID })
+	} else {
+		r, err := e.FindReplicate(object.Name)
+		if err != nil {
+			return records, err
+		}
+		r = newestNamed(e.liveReplicates, r)
+		if err := e.checkUngrouped(object, r); err != nil {
+			return records, err
+		}
+		records.Replicates = []Replicate{r}
+	}
+	for i := range records.Replicates {
+		records.Replicates[i].Deleted, records.Replicates[i].Version = true, e.version()
+	}
+	return records, nil
+}

@@ -1,0 +1,180 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// ID identifies an object for ever. Ids are random, so that sites that cannot
+// reach each other never pick the same one.
+type ID uint64
+
+func (id ID) String() string { return fmt.Sprintf("%016x", uint64(id)) }
+
+// Number is a positive 31-bit form of the id, for the integer columns that
+// monitoring tools expect.
+func (id ID) Number() int32 { return int32(id >> 33) }
+
+// Version is a reading of a hybrid clock: microseconds, raised above every
+// version that the writer has seen, with the writer to break ties.
+type Version struct {
+	Time   int64
+	Writer ID
+}
+
+// Compare orders versions, oldest first.
+func (v Version) Compare(w Version) int {
+	return cmp.Or(cmp.Compare(v.Time, w.Time), cmp.Compare(v.Writer, w.Writer))
+}
+
+// Meta is what every record carries.
+type Meta struct {
+	ID      ID
+	Name    string
+	Created Version
+	Version Version
+	Deleted bool `json:",omitempty"`
+}
+
+func (m Meta) meta() Meta { return m }
+
+// Server is one cdr process.
+type Server struct {
+	Meta
+	// Number is the id that administrators see and may choose.
+	Number int
+	// Address is where other servers dial it.
+	Address string
+	// Key is the fingerprint of its public key, empty until it has joined.
+	Key    string
+	Invite Invite `json:",omitzero"`
+}
+
+// Joined reports whether the server has redeemed its token.
+func (s Server) Joined() bool { return s.Key != "" }
+
+// Invite is the public half of a join token.
+type Invite struct {
+	Issuer     ID
+	SecretHash string
+	Expires    time.Time
+}
+
+// Suspension says whether delivery to the server with the same id is suspended.
+// It is a record of its own so that it never overwrites a concurrent join.
+type Suspension struct {
+	Meta
+	Suspended bool
+}
+
+// Site is one database of one server.
+type Site struct {
+	Server   ID
+	Database string
+}
+
+// Table names a table, exactly as its database spells it.
+type Table struct {
+	Schema string
+	Name   string
+}
+
+// Participant is a table that takes part in a replicate.
+type Participant struct {
+	Site  Site
+	Table Table
+}
+
+// ErrorRule says what a target does after it has spooled a transaction.
+type ErrorRule string
+
+// The error rules. The unstated rule is HALT.
+const (
+	OnErrorUnstated ErrorRule = ""
+	OnErrorHalt     ErrorRule = "HALT"
+	OnErrorSpool    ErrorRule = "SPOOL"
+)
+
+// Options are the options of a replicate or group.
+type Options struct {
+	OnError      ErrorRule `json:",omitempty"`
+	CreateTables bool      `json:",omitempty"`
+}
+
+// SyncMode says what START does about the rows that exist already.
+type SyncMode string
+
+// The sync modes.
+const (
+	SyncFill    SyncMode = ""        // copy into empty targets only
+	SyncReplace SyncMode = "replace" // make every target equal to the primary
+	SyncNone    SyncMode = "none"    // copy nothing
+)
+
+// Generation counts the starts and stops of a replicate. It only rises, and is
+// zero until the first START.
+type Generation int64
+
+// Run is the last START or STOP of a replicate.
+type Run struct {
+	Generation Generation
+	Active     bool
+	Sync       SyncMode `json:",omitempty"`
+}
+
+// Replicate ties one primary table to its targets.
+type Replicate struct {
+	Meta
+	Group   ID `json:",omitempty"`
+	Primary Participant
+	Targets []Participant
+	Options Options
+	Run     Run
+}
+
+// Participants lists the primary, then the targets.
+func (r Replicate) Participants() []Participant {
+	return append([]Participant{r.Primary}, r.Targets...)
+}
+
+// TargetAt returns the replicate's target in a database.
+func (r Replicate) TargetAt(site Site) (Participant, bool) {
+	for _, target := range r.Targets {
+		if target.Site == site {
+			return target, true
+		}
+	}
+	return Participant{}, false
+}
+
+// Group is a set of replicates that are controlled together. It keeps the
+// words that defined it, for SHOW CREATE.
+type Group struct {
+	Meta
+	Tables  []string
+	Except  []string
+	Members []GroupMember
+	Options Options
+}
+
+// GroupMember is a database that takes part in a group. Schema, if not empty,
+// holds the group's tables there.
+type GroupMember struct {
+	Mode   Mode
+	Site   Site
+	Schema string
+}
+
+// Records is a set of changed records: what is stored, sent and merged.
+type Records struct {
+	Servers     []Server     `json:",omitempty"`
+	Suspensions []Suspension `json:",omitempty"`
+	Replicates  []Replicate  `json:",omitempty"`
+	Groups      []Group      `json:",omitempty"`
+}
+
+// Empty reports whether there is nothing to merge.
+func (r Records) Empty() bool {
+	return len(r.Servers)+len(r.Suspensions)+len(r.Replicates)+len(r.Groups) == 0
+}

@@ -1,0 +1,140 @@
+package catalog
+
+import (
+	"regexp"
+	"strings"
+)
+
+// Mode says whether a participant sends or only receives.
+type Mode string
+
+// The participant modes, lettered as in syscdrpart.
+const (
+	Primary Mode = "P"
+	Target  Mode = "R"
+)
+
+// ParticipantSpec is a participant as a statement names it. In a group, Table
+// has no Name, and its Schema is optional.
+type ParticipantSpec struct {
+	Mode     Mode
+	Database string
+	Server   string
+	Table    Table
+}
+
+// Kind tells replicates from groups.
+type Kind string
+
+// The kinds, spelled as in statements.
+const (
+	KindReplicate Kind = "REPLICATE"
+	KindGroup     Kind = "GROUP"
+)
+
+// Object names a replicate or a group.
+type Object struct {
+	Kind Kind
+	Name string
+}
+
+func (o Object) String() string { return string(o.Kind) + " " + o.Name }
+
+// MaxName is the length in bytes of the longest name.
+const MaxName = 128
+
+var (
+	namePattern = regexp.MustCompile(`^[\pL_][\pL\pN_$]*$`)
+	notInName   = regexp.MustCompile(`[^\pL\pN_$]`)
+	plainPart   = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
+)
+
+// CheckName refuses, with the given code, a name that is not a letter or an
+// underscore followed by letters, digits, underscores and dollar signs.
+func CheckName(code Code, name string) error {
+	if len(name) > MaxName {
+		return Errorf(code, "the name %.32q… is too long: use at most %d bytes", name, MaxName)
+	}
+	if !namePattern.MatchString(name) {
+		return Errorf(code, "bad name %q: start with a letter or underscore, and go on with letters, digits and underscores", name)
+	}
+	return nil
+}
+
+// Fold returns the spelling under which one of our names is compared.
+func Fold(name string) string { return strings.ToLower(name) }
+
+// String spells the table as a participant does, quoting what needs it.
+func (t Table) String() string { return QuotePart(t.Schema) + "." + QuotePart(t.Name) }
+
+// QuotePart spells a schema or table name, in double quotes unless it is plain
+// lower case.
+func QuotePart(name string) string {
+	if plainPart.MatchString(name) {
+		return name
+	}
+	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+}
+
+// ParseParticipant reads 'db@server:schema.table'.
+func ParseParticipant(mode Mode, text string) (ParticipantSpec, error) {
+	spec, parts, ok := parseSpec(mode, text)
+	if !ok || len(parts) != 2 {
+		return spec, Errorf(CodeBadParticipant,
+			`bad participant %.200q: write 'db@server:schema.table', with double quotes around a schema or table that holds a dot or a quote`, text)
+	}
+	spec.Table = Table{Schema: parts[0], Name: parts[1]}
+	return spec, nil
+}
+
+// ParseGroupMember reads 'db@server' or 'db@server:schema'.
+func ParseGroupMember(mode Mode, text string) (ParticipantSpec, error) {
+	spec, parts, ok := parseSpec(mode, text)
+	if !ok || len(parts) > 1 {
+		return spec, Errorf(CodeBadParticipant, "bad participant %.200q: write 'db@server' or 'db@server:schema'", text)
+	}
+	if len(parts) == 1 {
+		spec.Table.Schema = parts[0]
+	}
+	return spec, nil
+}
+
+func parseSpec(mode Mode, text string) (spec ParticipantSpec, names []string, ok bool) {
+	site, rest, hasNames := strings.Cut(text, ":")
+	database, server, _ := strings.Cut(site, "@")
+	spec = ParticipantSpec{Mode: mode, Database: Fold(strings.TrimSpace(database)), Server: strings.TrimSpace(server)}
+	if spec.Database == "" || spec.Server == "" {
+		return spec, nil, false
+	}
+	if !hasNames {
+		return spec, nil, true
+	}
+	parts, ok := splitName(rest)
+	for _, part := range parts {
+		names = append(names, part.text)
+	}
+	return spec, names, ok
+}
+
+// namePart is one of the dotted parts of a name.
+type namePart struct {
+	text   string
+	quoted bool
+}
+
+var firstPart = regexp.MustCompile(`^\s*(?:"((?:[^"\x00]|"")+)"|([^".\s\x00](?:[^".\x00]*[^".\s\x00])?))\s*(\.|$)`)
+
+// splitName splits at the dots outside double quotes. Letter case is kept.
+func splitName(text string) (parts []namePart, ok bool) {
+	for {
+		match := firstPart.FindStringSubmatch(text)
+		if match == nil {
+			return nil, false
+		}
+		parts = append(parts, namePart{text: strings.ReplaceAll(match[1], `""`, `"`) + match[2], quoted: match[1] != ""})
+		if match[3] == "" {
+			return parts, true
+		}
+		text = text[len(match[0]):]
+	}
+}

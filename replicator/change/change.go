@@ -1,0 +1,121 @@
+// Package change holds rows and transactions: how they are encoded in frames,
+// and how many changes fold into few set-based steps. It does no I/O, and knows
+// nothing of any database's types.
+package change
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Format says how the values of a row are spelled.
+type Format uint8
+
+// The formats.
+const (
+	Text           Format = iota // as the source prints them, in UTF-8
+	PostgresBinary               // as PostgreSQL's send functions write them
+)
+
+// Column describes one column of a Shape.
+type Column struct {
+	Name string
+	// Type is the source's name for the underlying type, and Modifier its length
+	// or precision in the source's own terms.
+	Type     string
+	Modifier int32
+}
+
+// Shape describes rows. It is never changed once in use.
+type Shape struct {
+	// Columns holds the key, then the rest, each sorted by name. So all parts of a
+	// partitioned table have one shape, whatever their order of columns.
+	Columns []Column
+	// KeyLen is zero for a table with no key.
+	KeyLen int
+	Format Format
+}
+
+// NewShape puts columns in the order of a Shape. Order gives, for each column
+// of the shape, its index in columns. If part of the key is absent, there is none.
+func NewShape(columns []Column, key []string, format Format) (shape *Shape, order []int) {
+	shape = &Shape{Format: format, KeyLen: len(key)}
+	for _, name := range key {
+		if !slices.ContainsFunc(columns, func(c Column) bool { return c.Name == name }) {
+			key, shape.KeyLen = nil, 0
+		}
+	}
+	rank := func(i int) int {
+		if slices.Contains(key, columns[i].Name) {
+			return 0
+		}
+		return 1
+	}
+	for i := range columns {
+		order = append(order, i)
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(columns[a].Name, columns[b].Name))
+	})
+	for _, i := range order {
+		shape.Columns = append(shape.Columns, columns[i])
+	}
+	return shape, order
+}
+
+// Equal reports whether rows of the two shapes can be mixed.
+func (s *Shape) Equal(other *Shape) bool {
+	return s == other || s.KeyLen == other.KeyLen && s.Format == other.Format && slices.Equal(s.Columns, other.Columns)
+}
+
+// Identity returns what tells a row from the others: its key, or all of it.
+func (s *Shape) Identity(row Row) Row {
+	if s.KeyLen == 0 {
+		return row
+	}
+	return row.Prefix(s.KeyLen)
+}
+
+// Op is the kind of a Change.
+type Op uint8
+
+// The kinds of change. Their numbers are part of the frame format.
+const (
+	Insert Op = iota + 1
+	Update
+	Delete
+	// Truncate removes all rows or, if Old is not empty, those of the partition
+	// whose condition it holds, in the source's SQL.
+	Truncate
+	// Recopy says that rows changed in a way that the log does not describe.
+	Recopy
+)
+
+// Change is one change to one table.
+type Change struct {
+	Op Op
+	// Old is the Identity of the row before a Delete, or before an Update that
+	// changed the identity. In a table with no key every Update has it.
+	Old Row
+	// New is the row after an Insert or Update. Only an Update's can be Partial.
+	New Row
+}
+
+// Position is a place in a database's log.
+type Position uint64
+
+// Commit identifies a source transaction.
+type Commit struct {
+	Position Position
+	// Time is in Unix microseconds, by the source's clock.
+	Time int64
+}
+
+// When returns the commit time, or the zero time if there is none.
+func (c Commit) When() time.Time {
+	if c.Time == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(c.Time).UTC()
+}

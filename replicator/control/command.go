@@ -1,0 +1,121 @@
+package control
+
+import (
+	"time"
+
+	"cdr.example/cdr/catalog"
+)
+
+// Command is one of the types in this file: a statement, parsed.
+type Command interface{ command() }
+
+// CreateServer founds the domain if Name is this server's own, and otherwise
+// invites a server. Number zero picks a free one.
+type CreateServer struct {
+	Name        string
+	Number      int
+	IfNotExists bool
+}
+
+// JoinDomain redeems a token.
+type JoinDomain struct{ Token string }
+
+// DropServer removes a server and revokes its key.
+type DropServer struct {
+	Name     string
+	Force    bool
+	IfExists bool
+}
+
+// SuspendServer suspends delivery to a server, or with Resume resumes it.
+type SuspendServer struct {
+	Name   string
+	Resume bool
+}
+
+// CreateReplicate defines a replicate.
+type CreateReplicate struct {
+	catalog.ReplicateSpec
+	IfNotExists bool
+}
+
+// CreateGroup defines a replicate for each table that matches its patterns.
+type CreateGroup struct {
+	catalog.GroupSpec
+	IfNotExists bool
+}
+
+// Start starts a replicate or group. From names the server of WITH SYNC FROM.
+type Start struct {
+	Object catalog.Object
+	Sync   catalog.SyncMode
+	From   string
+}
+
+// Stop stops a replicate or group.
+type Stop struct{ Object catalog.Object }
+
+// Drop removes a replicate or group.
+type Drop struct {
+	Object   catalog.Object
+	Force    bool
+	IfExists bool
+}
+
+// DefaultWait is the time-out of a WAIT FOR REPLICATION that states none.
+const DefaultWait = 60 * time.Second
+
+// Wait waits until all that has committed is applied. The zero Object means
+// everything; Servers, if any, limits it to the targets on those servers.
+type Wait struct {
+	Object  catalog.Object
+	Servers []string
+	Timeout time.Duration
+}
+
+// Resolve retries a spooled transaction, or with Discard gives it up. With All
+// it does so for every unresolved one, oldest first.
+type Resolve struct {
+	Discard bool
+	All     bool
+	ID      int64
+}
+
+func (CreateServer) command()    {}
+func (JoinDomain) command()      {}
+func (DropServer) command()      {}
+func (SuspendServer) command()   {}
+func (CreateReplicate) command() {}
+func (CreateGroup) command()     {}
+func (Start) command()           {}
+func (Stop) command()            {}
+func (Drop) command()            {}
+func (Wait) command()            {}
+func (Resolve) command()         {}
+
+// Result is what a command reports.
+type Result struct {
+	// Invitation answers a CreateServer that invites a server.
+	Invitation *Invitation
+	// Outcomes answers CreateReplicate, CreateGroup, Start and Stop with a row
+	// per participant, and Drop with a row per server that has not finished.
+	Outcomes []Outcome
+	// Resolved counts the transactions that a Resolve retried or discarded.
+	Resolved int
+}
+
+// Invitation is a join token and its terms.
+type Invitation struct {
+	Token   string
+	Server  string
+	Expires time.Time
+}
+
+// Outcome says where a participant stands after a command. Note names what was
+// altered in its database, or what it is waiting for.
+type Outcome struct {
+	Replicate   string
+	Participant string
+	State       string
+	Note        string
+}

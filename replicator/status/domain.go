@@ -1,0 +1,132 @@
+package status
+
+import (
+	"time"
+
+	"cdr.example/cdr/catalog"
+)
+
+// Domain is the whole domain as one server sees it at one moment.
+type Domain struct {
+	// Self is zero until this server has founded or joined a domain.
+	Self    catalog.ID
+	Now     time.Time
+	Catalog *catalog.Catalog
+	// Reports holds each server's latest report, however old. A server that has
+	// not been heard from has none.
+	Reports map[catalog.ID]Report
+	// Links holds this server's link to each other server.
+	Links map[catalog.ID]Link
+}
+
+// Link is the state of the connection to another server.
+type Link struct {
+	Connected bool
+	Since     time.Time
+	// Error is why the last attempt failed.
+	Error string
+}
+
+// Reachable reports whether a server's report is live.
+func (d Domain) Reachable(server catalog.ID) bool {
+	return server == d.Self || d.Links[server].Connected
+}
+
+// State is the state of a participant or replicate.
+type State string
+
+// The states.
+const (
+	Pending    State = "PENDING"
+	DefnFailed State = "DEFN FAILED"
+	Inactive   State = "INACTIVE"
+	Active     State = "ACTIVE"
+	Quiescent  State = "QUIESCENT"
+	NeedsSync  State = "NEEDS SYNC"
+)
+
+// ReplicateView is a replicate with its live state.
+type ReplicateView struct {
+	catalog.Replicate
+	State State
+	// Parts lists the primary, then the targets.
+	Parts []PartView
+}
+
+// PartView is a participant with its live state.
+type PartView struct {
+	catalog.Participant
+	Mode  catalog.Mode
+	State State
+	// Note explains the state, if it needs explaining.
+	Note string
+	// Blocked is set if only time or the administrator can move it on.
+	Blocked bool
+}
+
+// LaneState is the state of delivery from one database to another.
+type LaneState string
+
+// The lane states.
+const (
+	LaneOK          LaneState = "OK"
+	LaneCopying     LaneState = "COPYING"
+	LaneBehind      LaneState = "BEHIND"
+	LaneSuspended   LaneState = "SUSPENDED"
+	LaneHeld        LaneState = "HELD"
+	LaneUnreachable LaneState = "UNREACHABLE"
+	LaneNeedsSync   LaneState = "NEEDS SYNC"
+)
+
+// LaneView is delivery from one database to another.
+type LaneView struct {
+	Route catalog.Route
+	// Name is the lane's name among those of its stream.
+	Name  string
+	State LaneState
+	// Lag means nothing while AppliedCommitTime is zero.
+	Lag               time.Duration
+	QueuedTxns        int64
+	QueuedBytes       int64
+	CapturedPosition  string
+	AppliedPosition   string
+	AppliedCommitTime time.Time
+	Reason            string
+	Fix               string
+	// AsOf is the time of the oldest report that this rests on; zero if there is none.
+	AsOf time.Time
+}
+
+// QueueView is what one replicate has queued for one server, and not yet applied there.
+type QueueView struct {
+	Replicate catalog.Replicate
+	Target    catalog.ID
+	Bytes     int64
+}
+
+// JobState is the state of a job.
+type JobState string
+
+// The job states.
+const (
+	JobWaiting  JobState = "WAITING"
+	JobRunning  JobState = "RUNNING"
+	JobIndexing JobState = "INDEXING"
+	JobDone     JobState = "DONE"
+)
+
+// JobView is a copy of a table to one target.
+type JobView struct {
+	ID        int64
+	Replicate catalog.Replicate
+	Target    catalog.Participant
+	State     JobState
+	RowsDone  int64
+	// RowsTotal is an estimate until the job is done.
+	RowsTotal int64
+	Started   time.Time
+	Finished  time.Time
+	// Left is the estimated time left; negative if it is not known.
+	Left   time.Duration
+	Reason string
+}

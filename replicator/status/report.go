@@ -1,0 +1,191 @@
+// Package status holds plain snapshots of what is running. Each server writes
+// only its own Report; links spread them; and a Domain, which is the catalog
+// with the latest reports, derives from them all that people see. No I/O.
+package status
+
+import (
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+)
+
+// Report is what one server says of itself.
+type Report struct {
+	Server catalog.ID
+	AsOf   time.Time
+	// QueueDir is the folder of its send and receive queues.
+	QueueDir    string
+	Definitions []Definition `json:",omitempty"`
+	Streams     []Stream     `json:",omitempty"`
+	Appliers    []Applier    `json:",omitempty"`
+	// Cleanups says what it has yet to remove from its databases after a DROP.
+	Cleanups []string `json:",omitempty"`
+	// Journal is large, so it is sent only when asked for.
+	Journal *Journal `json:",omitempty"`
+}
+
+// Trouble is why something cannot go on just now.
+type Trouble struct {
+	Code catalog.Code
+	// Reason never holds row data.
+	Reason string
+	Fix    string `json:",omitempty"`
+	// Held is set if it waits for the administrator and not just for time to pass.
+	Held bool `json:",omitempty"`
+}
+
+// Definition is the result of checking one local participant. A participant
+// with none is still pending.
+type Definition struct {
+	Replicate catalog.ID
+	Database  string
+	Trouble   *Trouble `json:",omitempty"`
+}
+
+// Stream is the capture of one source database.
+type Stream struct {
+	Database string
+	// Position is how far the queue holds the database's log, as the database spells it.
+	Position string
+	Feeds    []Feed    `json:",omitempty"`
+	Queues   []Backlog `json:",omitempty"`
+	Copies   []Copy    `json:",omitempty"`
+	Trouble  *Trouble  `json:",omitempty"`
+}
+
+// Feed is a replicate at its primary.
+type Feed struct {
+	Replicate catalog.ID
+	// Generation is the last start or stop whose marker has been written.
+	Generation catalog.Generation
+	// Frame carries that marker. It is zero until capture has read it.
+	Frame uint64
+	// Note says what starting it altered in the database.
+	Note string `json:",omitempty"`
+	// Trouble keeps the next marker from being written.
+	Trouble *Trouble `json:",omitempty"`
+}
+
+// Backlog is what waits in a queue for one reader.
+type Backlog struct {
+	// Server is the destination, which has not yet acknowledged it.
+	Server catalog.ID
+	Txns   int64
+	// Bytes is the size of the changes of each replicate.
+	Bytes map[catalog.ID]int64 `json:",omitempty"`
+}
+
+// Copy is the source's side of a refresh.
+type Copy struct {
+	Replicate catalog.ID
+	Target    catalog.Site
+	Request   uint64
+	// Estimate is the expected number of rows.
+	Estimate int64
+	Trouble  *Trouble `json:",omitempty"`
+}
+
+// Applier is one target database's progress in one stream.
+type Applier struct {
+	Route catalog.Route
+	// Frame is the last frame that is wholly applied.
+	Frame uint64
+	// Position and CommitTime are those of the last transaction or heartbeat in it.
+	Position   string
+	CommitTime time.Time
+	// Delay is how long after its commit that was applied.
+	Delay   time.Duration
+	Follows []Follow `json:",omitempty"`
+	// Gap says why replicates were last dropped from Follows.
+	Gap     string `json:",omitempty"`
+	Backlog Backlog
+	Counts  Counts
+	Trouble *Trouble `json:",omitempty"`
+}
+
+// Follow is a replicate at a target.
+type Follow struct {
+	Replicate  catalog.ID
+	Generation catalog.Generation
+	// Lost, if not empty, says why the table has missed changes.
+	Lost string `json:",omitempty"`
+	// Unchecked is set if a plain START found rows in the table, and copied nothing.
+	Unchecked bool `json:",omitempty"`
+	// Request is the refresh that the target is waiting for or receiving.
+	Request *change.Request `json:",omitempty"`
+	// Indexing is set while the indexes of a created table are still to be built.
+	Indexing bool `json:",omitempty"`
+	// Job is the progress of the last whole-table refresh.
+	Job *JobProgress `json:",omitempty"`
+}
+
+// JobProgress is the target's side of a whole-table refresh.
+type JobProgress struct {
+	Request  uint64
+	Rows     int64
+	Started  time.Time
+	Finished time.Time `json:",omitzero"`
+}
+
+// Counts are an applier's totals since its server started.
+type Counts struct {
+	TxnsCommitted int64
+	TxnsAborted   int64
+	RowsCommitted int64
+	RowsAborted   int64
+	// TxnsAhead counts transactions whose commit time was ahead of the target's clock.
+	TxnsAhead int64
+}
+
+// Journal is a server's stored history.
+type Journal struct {
+	Errors []Error   `json:",omitempty"`
+	Spools []Spooled `json:",omitempty"`
+}
+
+// Error is an entry of the error log. A repeat raises Count and Last.
+type Error struct {
+	Server catalog.ID
+	Seq    int64
+	Code   catalog.Code
+	// Message never holds row data. Detail is the database's own text, which may.
+	Message string
+	Detail  string `json:",omitempty"`
+	// Sender is the server whose data caused it, if any.
+	Sender catalog.ID `json:",omitempty"`
+	First  time.Time
+	Last   time.Time
+	Count  int64
+}
+
+// SpoolState is what has become of a spooled transaction.
+type SpoolState string
+
+// The states of a spooled transaction. The first two are unresolved.
+const (
+	SpoolHeld      SpoolState = "HELD"    // its lane waits for it
+	SpoolSpooled   SpoolState = "SPOOLED" // its lane went on without it
+	SpoolRetried   SpoolState = "RETRIED"
+	SpoolDiscarded SpoolState = "DISCARDED"
+)
+
+// Unresolved reports whether RETRY or DISCARD is still to come.
+func (s SpoolState) Unresolved() bool { return s == SpoolHeld || s == SpoolSpooled }
+
+// Spooled is a transaction that a target refused.
+type Spooled struct {
+	ID    int64
+	Route catalog.Route
+	State SpoolState
+	// Time is when it was spooled.
+	Time       time.Time
+	CommitTime time.Time
+	Position   string
+	Rows       int64
+	// Replicates names those that it changes.
+	Replicates []string
+	// Error never holds row data. Detail is the database's own text, which may.
+	Error  string
+	Detail string `json:",omitempty"`
+}
