@@ -1,0 +1,60 @@
+// Package engine is what the stages need of a database. All database SQL lives
+// in its sub-packages, one per database, and the stages hold no per-engine branch.
+//
+// Errors meant for the administrator are *catalog.Error values. Errors from
+// applying are *Failure values, which carry their Class.
+package engine
+
+import (
+	"context"
+	"encoding/json"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+)
+
+// Database is one local database. It connects when it needs to, and is safe
+// for concurrent use.
+type Database interface {
+	// Tables lists the application's tables. A partitioned table is one table.
+	Tables(ctx context.Context) ([]catalog.Table, error)
+	// Describe checks that the database and the tables can be a primary, and
+	// describes the tables, with blueprints if asked. It changes nothing.
+	Describe(ctx context.Context, tables []catalog.Table, blueprints bool) ([]Description, error)
+	// Admit checks that tables can be targets, after making those that are absent
+	// and have a blueprint. It does all or nothing, and nothing in a dry run.
+	Admit(ctx context.Context, tables []Admission, dryRun bool) error
+	// Source returns the database as the origin of the stream with the given
+	// name, which is unique across domains.
+	Source(stream string) Source
+	// Target connects to the database as the end of the lane with the given
+	// name, which is unique across domains.
+	Target(ctx context.Context, lane string) (Target, error)
+	// Forget removes what a lane keeps in the database.
+	Forget(ctx context.Context, lane string) error
+	// Spell writes a log position as the database does.
+	Spell(position change.Position) string
+	Close() error
+}
+
+// Description is a primary's table, as its targets must be able to take it.
+type Description struct {
+	Table catalog.Table
+	Shape *change.Shape
+	// Computed names the generated columns, which the target must compute too.
+	Computed []string `json:",omitempty"`
+	// Blueprint is what it takes to make the table, in the engine's own terms.
+	Blueprint json.RawMessage `json:",omitempty"`
+}
+
+// Admission proposes a table as the target of a source.
+type Admission struct {
+	Table  catalog.Table
+	Source Description
+}
+
+// Waiting is an error that says whom an operation is waiting for. The
+// operation has had no effect, and should be tried again.
+type Waiting struct{ Reason string }
+
+func (w *Waiting) Error() string { return w.Reason }

@@ -1,0 +1,128 @@
+package engine
+
+import (
+	"context"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+)
+
+// Source is a database as the origin of one stream. It is safe for concurrent use.
+type Source interface {
+	// Attach makes the database keep its log from now on, giving up any that it
+	// kept for this stream, and returns where that log begins. It calls waiting
+	// while open transactions hold it up.
+	Attach(ctx context.Context, waiting func(reason string)) (Checkpoint, error)
+	// Open reads the log after a checkpoint. It returns a *Gap if the database no
+	// longer has all of that log, or is not the one that wrote the checkpoint.
+	Open(ctx context.Context, from Checkpoint) (Log, error)
+	// Detach removes all that the stream added to the database.
+	Detach(ctx context.Context) error
+
+	// Mark commits a marker. The log returns its note.
+	Mark(ctx context.Context, note []byte) error
+	// Publish puts a table in the log, and commits a marker at the exact point
+	// from which all its changes are there. It says what it had to alter.
+	Publish(ctx context.Context, table catalog.Table, note func(Published) []byte) (altered string, err error)
+	// Retain takes every other table out of the log, and undoes its alterations.
+	Retain(ctx context.Context, tables []catalog.Table) error
+	// Verify says, for each table, why some of its changes no longer reach the
+	// log, or "" if they all do.
+	Verify(ctx context.Context, tables []Published) ([]string, error)
+
+	Reader
+}
+
+// Reader reads the rows of published tables, for refreshes.
+type Reader interface {
+	// Estimate guesses a table's number of rows.
+	Estimate(ctx context.Context, table Published) (int64, error)
+	// Read reads rows of a table with a key, under a new snapshot.
+	Read(ctx context.Context, table Published, part Part) (Chunk, error)
+	// Freeze commits a marker, and returns the table as it stood at that marker.
+	Freeze(ctx context.Context, table Published, note []byte) (Snapshot, error)
+	// AwaitVisible returns once new snapshots see the given logged transactions.
+	AwaitVisible(ctx context.Context, txns []TxnID) error
+	// AwaitWriters returns once all that are now writing the table have ended.
+	// Meanwhile it calls waiting.
+	AwaitWriters(ctx context.Context, table Published, waiting func(reason string)) error
+}
+
+// Checkpoint is a place in the log, with the number of markers before it.
+type Checkpoint struct {
+	Position change.Position
+	Markers  int64
+}
+
+// Gap is the error that says that part of the log is lost.
+type Gap struct{ Reason string }
+
+func (g *Gap) Error() string { return g.Reason }
+
+// TableRef identifies a table in the log. It survives a rename.
+type TableRef uint64
+
+// TxnID identifies a recent transaction.
+type TxnID uint64
+
+// Published is a table that is in the log.
+type Published struct {
+	Ref TableRef
+	// Parts lists its partitions at the time, if it has any.
+	Parts []TableRef `json:",omitempty"`
+	// Key names the columns of its key, if it has one.
+	Key []string `json:",omitempty"`
+}
+
+// Log is an open reader of a database's log.
+type Log interface {
+	// Read passes committed transactions to sink, in commit order, until ctx is
+	// done or something fails.
+	Read(ctx context.Context, sink Sink) error
+	// Confirm lets the database release its log up to a position. Unlike the
+	// other methods, it may be called during Read.
+	Confirm(position change.Position)
+	Close()
+}
+
+// Sink takes what a Log reads. It must copy the bytes that it keeps.
+type Sink interface {
+	// Table returns the published table that ref is, or is a part of.
+	Table(ref TableRef) (Published, bool)
+	Begin(txn TxnID)
+	Change(table TableRef, shape *change.Shape, c change.Change) error
+	// Marker is part of a transaction that holds no change.
+	Marker(count int64, note []byte) error
+	Commit(commit change.Commit) error
+	// Skip says that the log holds nothing more up to a position.
+	Skip(position change.Position)
+	// Idle says that nothing more is ready to be read.
+	Idle() error
+}
+
+// Part selects rows: those with the given Keys if there are any, and otherwise
+// those after a key, in key order, until about MaxBytes or MaxRows are read.
+type Part struct {
+	Keys []change.Row
+	// After is empty to start at the first row.
+	After change.Row
+	// Format is that of Keys or After.
+	Format   change.Format
+	MaxRows  int
+	MaxBytes int
+}
+
+// Chunk is the rows of a Part, in the Shape that the log now has for the table.
+type Chunk struct {
+	Shape *change.Shape
+	Rows  []change.Row
+	// More is set if rows may follow the last.
+	More bool
+}
+
+// Snapshot is a table as it stood at one moment.
+type Snapshot interface {
+	// Scan passes each row to yield, which must copy the bytes that it keeps.
+	Scan(ctx context.Context, yield func(*change.Shape, change.Row) error) error
+	Close()
+}
