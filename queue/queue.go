@@ -1,0 +1,175 @@
+package queue
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// The first byte of a Pebble key says what it holds.
+const (
+	spaceCursor = 'c'
+	spaceEntry  = 'e'
+	spaceKey    = 'k'
+	spaceHead   = 'h'
+	spaceTally  = 't'
+)
+
+// Options configure a Queue.
+type Options struct {
+	// Memory is roughly what Pebble may use for its tables and cache.
+	Memory int64
+	Log    *slog.Logger
+	// FS replaces the real file system, for crash tests.
+	FS vfs.FS
+}
+
+// Queue is an open Pebble database. It is safe for concurrent use.
+type Queue struct {
+	db  *pebble.DB
+	fs  vfs.FS
+	dir string
+
+	mu   sync.Mutex
+	logs map[string]*Log
+}
+
+// Open opens or creates the queue in a folder.
+func Open(dir string, options Options) (*Queue, error) {
+	if options.FS == nil {
+		options.FS = vfs.Default
+	}
+	if err := options.FS.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("create queue: %w", err)
+	}
+	config := &pebble.Options{
+		FS:                 options.FS,
+		Logger:             logger{options.Log},
+		FormatMajorVersion: pebble.FormatValueSeparation,
+		MemTableSize:       uint64(min(max(options.Memory/4, 1<<20), 256<<20)),
+		CacheSize:          max(options.Memory*3/4, 4<<20),
+		// Entries are written once, read once in order, and deleted: compacting them
+		// early is wasted work.
+		L0CompactionThreshold: 16,
+		L0StopWritesThreshold: 1000,
+	}
+	// Entries come compressed.
+	config.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	db, err := pebble.Open(dir, config)
+	if err != nil {
+		return nil, fmt.Errorf("open queue (is another server using this data folder?): %w", err)
+	}
+	return &Queue{db: db, fs: options.FS, dir: dir, logs: map[string]*Log{}}, nil
+}
+
+// Close closes the queue. Nothing may be using it.
+func (q *Queue) Close() error { return q.db.Close() }
+
+// Free returns the bytes that are free on the queue's disk. Pebble ends the
+// process if a write fails, so writers must stop before there are none.
+func (q *Queue) Free() (int64, error) {
+	usage, err := q.fs.GetDiskUsage(q.dir)
+	return int64(usage.AvailBytes), err
+}
+
+// Put is the write of one key. A nil Value deletes it.
+type Put struct {
+	Key   string
+	Value []byte
+}
+
+// Write stores keys atomically and durably.
+func (q *Queue) Write(puts ...Put) error {
+	return q.commit(pebble.Sync, func(b *pebble.Batch) error { return put(b, puts) })
+}
+
+func (q *Queue) commit(options *pebble.WriteOptions, fill func(*pebble.Batch) error) error {
+	b := q.db.NewBatch()
+	err := fill(b)
+	if err == nil {
+		err = b.Commit(options)
+	}
+	if err = errors.Join(err, b.Close()); err != nil {
+		return fmt.Errorf("write queue: %w", err)
+	}
+	return nil
+}
+
+func put(b *pebble.Batch, puts []Put) (err error) {
+	for _, p := range puts {
+		if key := append([]byte{spaceKey}, p.Key...); p.Value == nil {
+			err = errors.Join(err, b.Delete(key, nil))
+		} else {
+			err = errors.Join(err, b.Set(key, p.Value, nil))
+		}
+	}
+	return err
+}
+
+// Get returns a key's value, or nil if it has none.
+func (q *Queue) Get(key string) ([]byte, error) { return q.get(append([]byte{spaceKey}, key...)) }
+
+func (q *Queue) get(key []byte) ([]byte, error) {
+	value, closer, err := q.db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read queue: %w", err)
+	}
+	return append([]byte{}, value...), closer.Close()
+}
+
+// Scan passes the keys with a prefix to visit, in order and without the prefix.
+// The value is valid only during the call.
+func (q *Queue) Scan(prefix string, visit func(rest string, value []byte) error) error {
+	start := append([]byte{spaceKey}, prefix...)
+	return q.scan(start, prefixEnd(start), func(key, value []byte) error { return visit(string(key[len(start):]), value) })
+}
+
+// errEnough ends a scan early.
+var errEnough = errors.New("enough")
+
+func (q *Queue) scan(start, end []byte, visit func(key, value []byte) error) error {
+	it, err := q.db.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: end})
+	if err != nil {
+		return fmt.Errorf("read queue: %w", err)
+	}
+	for ok := it.First(); ok && err == nil; ok = err == nil && it.Next() {
+		var value []byte
+		if value, err = it.ValueAndErr(); err == nil {
+			err = visit(it.Key(), value)
+		}
+	}
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return errors.Join(err, it.Close())
+}
+
+// prefixEnd returns the first key after all that start with prefix.
+func prefixEnd(prefix []byte) []byte {
+	end := bytes.Clone(prefix)
+	for end[len(end)-1] == 0xff {
+		end = end[:len(end)-1]
+	}
+	end[len(end)-1]++
+	return end
+}
+
+type logger struct{ log *slog.Logger }
+
+func (l logger) Infof(format string, args ...any)  { l.log.Debug(fmt.Sprintf(format, args...)) }
+func (l logger) Errorf(format string, args ...any) { l.log.Error(fmt.Sprintf(format, args...)) }
+
+// Fatalf must not return. All that was acknowledged is synced, so a restart loses nothing.
+func (l logger) Fatalf(format string, args ...any) {
+	l.log.Error("the queue cannot be written: " + fmt.Sprintf(format, args...))
+	os.Exit(1)
+}

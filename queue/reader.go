@@ -1,0 +1,168 @@
+package queue
+
+import (
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// trimBytes is how much readers pass between two trims. Each trim leaves a range
+// tombstone, and many small ones would slow every read.
+const trimBytes = 1 << 20
+
+// Tally is a set of amounts whose keys mean something only to the writer.
+type Tally []Amount
+
+// Amount is one element of a Tally.
+type Amount struct {
+	Key uint64
+	N   int64
+}
+
+// Backlog sums the entries that a reader has yet to pass.
+type Backlog struct {
+	Bytes   int64
+	Amounts map[uint64]int64
+}
+
+type reader struct {
+	cursor  uint64
+	backlog Backlog
+}
+
+func (b *Backlog) add(size int, tally Tally, sign int64) {
+	b.Bytes += sign * int64(size)
+	for _, a := range tally {
+		if b.Amounts[a.Key] += sign * a.N; b.Amounts[a.Key] == 0 {
+			delete(b.Amounts, a.Key)
+		}
+	}
+}
+
+func (t Tally) encode(size int) []byte {
+	data := binary.BigEndian.AppendUint64(make([]byte, 0, 8+16*len(t)), uint64(size))
+	for _, a := range t {
+		data = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, a.Key), uint64(a.N))
+	}
+	return data
+}
+
+// tally adds the entries in (after, through] to a backlog, with a sign.
+func (l *Log) tally(b *Backlog, after, through uint64, sign int64) error {
+	if through <= after {
+		return nil
+	}
+	var tally Tally
+	return l.q.scan(l.key(spaceTally, after+1), l.key(spaceTally, through+1), func(_, data []byte) error {
+		tally = tally[:0]
+		for amount := range slices.Chunk(data[8:], 16) {
+			tally = append(tally, Amount{binary.BigEndian.Uint64(amount), int64(binary.BigEndian.Uint64(amount[8:]))})
+		}
+		b.add(int(binary.BigEndian.Uint64(data)), tally, sign)
+		return nil
+	})
+}
+
+func (l *Log) loadReaders() error {
+	prefix := l.prefix(spaceCursor)
+	return l.q.scan(prefix, prefixEnd(prefix), func(key, value []byte) error {
+		r := &reader{cursor: binary.BigEndian.Uint64(value), backlog: Backlog{Amounts: map[uint64]int64{}}}
+		l.readers[string(key[len(prefix):])] = r
+		return l.tally(&r.backlog, r.cursor, l.last, 1)
+	})
+}
+
+func (l *Log) storeCursor(b *pebble.Batch, name string, cursor uint64) error {
+	return b.Set(append(l.prefix(spaceCursor), name...), binary.BigEndian.AppendUint64(nil, cursor), nil)
+}
+
+// SetReaders durably makes names the log's readers. A new one starts at the end.
+func (l *Log) SetReaders(names []string) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if slices.Equal(slices.Sorted(maps.Keys(l.readers)), slices.Compact(slices.Sorted(slices.Values(names)))) {
+		return nil
+	}
+	return l.q.commit(pebble.Sync, func(b *pebble.Batch) (err error) {
+		for name := range l.readers {
+			if !slices.Contains(names, name) {
+				delete(l.readers, name)
+				err = errors.Join(err, b.Delete(append(l.prefix(spaceCursor), name...), nil))
+			}
+		}
+		for _, name := range names {
+			if l.readers[name] == nil {
+				l.readers[name] = &reader{cursor: l.last, backlog: Backlog{Amounts: map[uint64]int64{}}}
+				err = errors.Join(err, l.storeCursor(b, name, l.last))
+			}
+		}
+		return errors.Join(err, l.trim(b, l.slowest().cursor))
+	})
+}
+
+// slowest returns the reader furthest behind; with none, one that is at the end.
+func (l *Log) slowest() *reader {
+	slowest := &reader{cursor: l.last}
+	for _, r := range l.readers {
+		if r.cursor < slowest.cursor {
+			slowest = r
+		}
+	}
+	return slowest
+}
+
+// Advance says that a reader will never again need the entries up to seq. It
+// does nothing for a name that is not a reader.
+func (l *Log) Advance(name string, seq uint64) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r := l.readers[name]
+	if seq = min(seq, l.last); r == nil || seq <= r.cursor {
+		return nil
+	}
+	held := l.slowest().backlog.Bytes
+	if err := l.tally(&r.backlog, r.cursor, seq, -1); err != nil {
+		return err
+	}
+	r.cursor = seq
+	slowest := l.slowest()
+	l.untrimmed += held - slowest.backlog.Bytes
+	return l.q.commit(pebble.NoSync, func(b *pebble.Batch) error {
+		if l.untrimmed < trimBytes {
+			return l.storeCursor(b, name, seq)
+		}
+		return errors.Join(l.storeCursor(b, name, seq), l.trim(b, slowest.cursor))
+	})
+}
+
+// Cursor returns the last entry that a reader has passed.
+func (l *Log) Cursor(name string) (seq uint64, isReader bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if r := l.readers[name]; r != nil {
+		return r.cursor, true
+	}
+	return 0, false
+}
+
+// Backlog returns what a reader has yet to pass.
+func (l *Log) Backlog(name string) Backlog {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if r := l.readers[name]; r != nil {
+		return Backlog{Bytes: r.backlog.Bytes, Amounts: maps.Clone(r.backlog.Amounts)}
+	}
+	return Backlog{}
+}
+
+// Bytes returns the size of the entries that some reader has yet to pass.
+func (l *Log) Bytes() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.slowest().backlog.Bytes
+}

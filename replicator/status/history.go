@@ -1,0 +1,78 @@
+package status
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"time"
+
+	"cdr.example/cdr/catalog"
+)
+
+// Jobs gives each target's last copy of its table.
+func (d Domain) Jobs() []JobView {
+	x := d.index()
+	var views []JobView
+	for _, r := range d.Catalog.Replicates() {
+		for _, target := range r.Targets {
+			if follow := x.follows[place{r.ID, target.Site}]; follow.Job != nil {
+				views = append(views, x.job(r, target, follow))
+			}
+		}
+	}
+	return views
+}
+
+func (x index) job(r catalog.Replicate, target catalog.Participant, follow Follow) JobView {
+	job, source := follow.Job, x.copies[place{r.ID, target.Site}]
+	view := JobView{
+		ID:        int64(crc32.ChecksumIEEE(fmt.Append(nil, r.ID, target.Site, job.Request)) >> 1),
+		Replicate: r, Target: target, State: JobDone,
+		RowsDone: job.Rows, RowsTotal: job.Rows, Started: job.Started, Finished: job.Finished,
+	}
+	if !job.Finished.IsZero() && !follow.Indexing {
+		return view
+	}
+	view.Left = -1
+	_, trouble := x.routeObstacle(catalog.Route{Source: r.Primary.Site, Target: target.Site})
+	if trouble = firstTrouble(trouble, source.Trouble); trouble != nil {
+		view.Reason = trouble.String()
+	}
+	if !job.Finished.IsZero() {
+		view.State, view.Finished = JobIndexing, time.Time{}
+		return view
+	}
+	view.State, view.RowsTotal = JobWaiting, max(job.Rows, source.Estimate)
+	if trouble == nil && (job.Rows > 0 || source.Request == job.Request) {
+		view.State = JobRunning
+	}
+	if view.State == JobRunning && job.Rows > 0 {
+		view.Left = time.Duration(float64(x.Now.Sub(job.Started)) * float64(view.RowsTotal-job.Rows) / float64(job.Rows))
+	}
+	return view
+}
+
+// Errors gives the domain's error log, oldest first.
+func (d Domain) Errors() []Error {
+	var errors []Error
+	for _, report := range d.Reports {
+		if report.Journal != nil {
+			errors = append(errors, report.Journal.Errors...)
+		}
+	}
+	slices.SortFunc(errors, func(a, b Error) int { return cmp.Or(a.First.Compare(b.First), cmp.Compare(a.Seq, b.Seq)) })
+	return errors
+}
+
+// Spools gives the domain's spooled transactions, each server's oldest first.
+func (d Domain) Spools() []Spooled {
+	var spools []Spooled
+	for _, report := range d.Reports {
+		if report.Journal != nil {
+			spools = append(spools, report.Journal.Spools...)
+		}
+	}
+	slices.SortFunc(spools, func(a, b Spooled) int { return cmp.Compare(a.ID, b.ID) })
+	return spools
+}
