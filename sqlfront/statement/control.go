@@ -1,0 +1,99 @@
+package statement
+
+import (
+	"strconv"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/control"
+)
+
+func createServer(p *parser) Statement {
+	c := control.CreateServer{IfNotExists: p.accept("IF NOT EXISTS"), Name: p.serverName()}
+	if p.accept("ID") {
+		c.Number = int(number(p, "an id from 1 to "+strconv.Itoa(catalog.MaxServerNumber), positive))
+	}
+	return Do{c}
+}
+
+func joinDomain(p *parser) Statement {
+	p.expect("DOMAIN")
+	return Do{control.JoinDomain{Token: p.quoted("the token")}}
+}
+
+func dropServer(p *parser) Statement {
+	return Do{control.DropServer{IfExists: p.accept("IF EXISTS"), Name: p.serverName(), Force: p.accept("FORCE")}}
+}
+
+func suspendServer(resume bool) func(*parser) Statement {
+	return func(p *parser) Statement {
+		p.expect("SERVER")
+		return Do{control.SuspendServer{Name: p.serverName(), Resume: resume}}
+	}
+}
+
+func start(p *parser) Statement {
+	c := control.Start{Object: p.object()}
+	switch {
+	case p.accept("WITHOUT"):
+		p.expect("SYNC")
+		c.Sync = catalog.SyncNone
+	case p.accept("WITH"):
+		p.expect("SYNC")
+		p.expect("FROM")
+		c.Sync, c.From = catalog.SyncReplace, p.serverName()
+	}
+	return Do{c}
+}
+
+func stop(p *parser) Statement { return Do{control.Stop{Object: p.object()}} }
+
+func drop(kind catalog.Kind) func(*parser) Statement {
+	return func(p *parser) Statement {
+		return Do{control.Drop{IfExists: p.accept("IF EXISTS"), Object: p.named(kind), Force: p.accept("FORCE")}}
+	}
+}
+
+func wait(p *parser) Statement {
+	p.expect("FOR")
+	p.expect("REPLICATION")
+	c, timed := control.Wait{Timeout: control.DefaultWait}, false
+	for p.more() {
+		switch {
+		case p.once("OF", c.Object.Name != ""):
+			c.Object = p.object()
+		case p.once("ON", c.Servers != nil):
+			c.Servers = list(p, p.serverName)
+		case p.once("TIMEOUT", timed):
+			c.Timeout, timed = number(p, "a number of seconds", seconds), true
+		default:
+			p.fail("OF, ON or TIMEOUT")
+		}
+	}
+	return Do{c}
+}
+
+func seconds(text string) (time.Duration, bool) {
+	_, notNumber := strconv.ParseFloat(text, 64)
+	d, err := time.ParseDuration(text + "s")
+	return d, notNumber == nil && err == nil && d >= 0
+}
+
+func resolve(discard bool) func(*parser) Statement {
+	return func(p *parser) Statement {
+		p.expect("TRANSACTION")
+		c := control.Resolve{Discard: discard, All: p.accept("ALL")}
+		if !c.All {
+			c.ID = number(p, "ALL or an id from syscdrats", positive)
+		}
+		return Do{c}
+	}
+}
+
+func show(table string) func(*parser) Statement {
+	return func(*parser) Statement { return Show{table} }
+}
+
+func showCreate(kind catalog.Kind) func(*parser) Statement {
+	return func(p *parser) Statement { return ShowCreate{p.named(kind)} }
+}

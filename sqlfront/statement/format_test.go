@@ -1,0 +1,114 @@
+package statement
+
+import (
+	"flag"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/control"
+)
+
+// TestMain fixes the seed. -rapid.seed on the command line tries another.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+var (
+	ourNames = rapid.OneOf(
+		rapid.SampledFrom(strings.Fields("if primary TARGET on For create immediate force all")),
+		rapid.StringMatching(`[\pL_][\pL\pN_$]{0,12}`))
+	tableNames = rapid.OneOf(
+		rapid.StringOfN(rapid.RuneFrom([]rune("aZé漢 .,;:@'\"`\\%_*#-/\n\r\t\x1a")), 1, 12, 63),
+		rapid.StringMatching(`[^\x00]{1,12}`))
+	options = rapid.Custom(func(t *rapid.T) catalog.Options {
+		rules := []catalog.ErrorRule{catalog.OnErrorUnstated, catalog.OnErrorHalt, catalog.OnErrorSpool}
+		return catalog.Options{OnError: rapid.SampledFrom(rules).Draw(t, "rule"), CreateTables: rapid.Bool().Draw(t, "create")}
+	})
+	tables = rapid.Custom(func(t *rapid.T) catalog.Table {
+		return catalog.Table{Schema: tableNames.Draw(t, "schema"), Name: tableNames.Draw(t, "table")}
+	})
+)
+
+type domain struct {
+	catalog.Editor
+	t *rapid.T
+}
+
+func (d *domain) merge(records catalog.Records, err error) {
+	if err != nil {
+		d.t.Fatal(err)
+	}
+	d.Catalog, _ = d.Merge(records)
+}
+
+// drawDomain returns a domain, and a participant without a table on each of its servers.
+func drawDomain(t *rapid.T) (*domain, []catalog.ParticipantSpec) {
+	var last catalog.ID
+	d := &domain{catalog.Editor{Catalog: &catalog.Catalog{}, NewID: func() catalog.ID { last++; return last }}, t}
+	var specs []catalog.ParticipantSpec
+	for _, server := range rapid.SliceOfNDistinct(ourNames, 2, 4, catalog.Fold).Draw(t, "servers") {
+		d.merge(d.CreateServer(catalog.Server{Meta: catalog.Meta{Name: server}}))
+		specs = append(specs, catalog.ParticipantSpec{Mode: catalog.Target, Server: server, Database: catalog.Fold(ourNames.Draw(t, "db"))})
+	}
+	specs[0].Mode = catalog.Primary
+	return d, specs
+}
+
+func (d *domain) wantDefinition(object catalog.Object, want control.Command) {
+	_, text, err := Definition(d.Catalog, object)
+	if err != nil {
+		d.t.Fatal(err)
+	}
+	first, _, _ := Cut(text + "; SHOW LAG")
+	if got, err := Parse(first); err != nil || !reflect.DeepEqual(got, Do{want}) {
+		d.t.Fatalf("%s\ngot  %+v, %v\nwant %+v", text, got, err, want)
+	}
+}
+
+func TestReplicateRoundTrip(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		d, participants := drawDomain(t)
+		for i := range participants {
+			participants[i].Table = tables.Draw(t, "table")
+		}
+		spec := catalog.ReplicateSpec{Name: ourNames.Draw(t, "name"), Participants: participants, Options: options.Draw(t, "options")}
+		d.merge(d.CreateReplicate(spec))
+		d.wantDefinition(catalog.Object{Kind: catalog.KindReplicate, Name: spec.Name}, control.CreateReplicate{ReplicateSpec: spec})
+	})
+}
+
+func TestGroupRoundTrip(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		d, members := drawDomain(t)
+		table := tables.Draw(t, "table")
+		spec := catalog.GroupSpec{Name: ourNames.Draw(t, "name"), Members: members, Options: options.Draw(t, "options"),
+			Tables: []string{table.String(), catalog.QuotePart(table.Schema) + ".*"}}
+		if rapid.Bool().Draw(t, "more") {
+			spec.Except = []string{catalog.Table{Schema: table.Schema, Name: table.Name + "_old"}.String()}
+			members[1].Table.Schema = tableNames.Draw(t, "schema")
+		}
+		d.merge(d.CreateGroup(spec, []catalog.Table{table}))
+		d.wantDefinition(catalog.Object{Kind: catalog.KindGroup, Name: spec.Name}, control.CreateGroup{GroupSpec: spec})
+	})
+}
+
+// Any jumble of the language's words ends in a statement or a coded error.
+func TestJumbles(t *testing.T) {
+	words := strings.Fields("r , ( ; ' ` /* 1 'd@a:s.t' 'd@a' ON ERROR SPOOL FOR TABLES EXCEPT TARGET REPLICATION OF GROUP TIMEOUT IF ID")
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.SampledFrom(forms).Draw(t, "form").head + " " + strings.Join(rapid.SliceOf(rapid.SampledFrom(words)).Draw(t, "words"), " ")
+		if parsed, err := Parse(text); parsed == nil && catalog.CodeOf(err) == catalog.CodeFatal {
+			t.Fatalf("%s: got %v", text, err)
+		}
+	})
+}

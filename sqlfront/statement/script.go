@@ -1,0 +1,51 @@
+package statement
+
+import "strings"
+
+// Cut splits a script at its first semicolon outside quotes and comments, as
+// strings.Cut would.
+func Cut(script string) (first, rest string, found bool) {
+	t := scan(script, 0)
+	for t.kind != tokenEnd {
+		t = scan(script, t.end)
+	}
+	return script[:t.start], script[t.end:], t.value == ";"
+}
+
+// Blank reports whether text holds only white space, comments and semicolons.
+func Blank(text string) bool {
+	t := scan(text, 0)
+	for t.kind == tokenEnd && t.value == ";" {
+		t = scan(text, t.end)
+	}
+	return t.kind == tokenEnd
+}
+
+// Mentions reports whether the first statement holds a run of keywords, such
+// as "ACCOUNT LOCK", outside quotes and comments.
+func Mentions(text, phrase string) bool {
+	for c := newCursor(text); c.next.kind != tokenEnd; c.advance() {
+		if c.sees(phrase) {
+			return true
+		}
+	}
+	return false
+}
+
+// Mask returns about limit bytes of the first statement, without its comments
+// and with '?' for every string, so that it can be shown to others.
+func Mask(text string, limit int) string {
+	var masked strings.Builder
+	end := 0
+	for t := scan(text, 0); t.kind != tokenEnd && masked.Len() < limit; t = scan(text, t.end) {
+		if t.start > end && end > 0 {
+			masked.WriteByte(' ')
+		}
+		if end = t.end; t.kind == tokenString || t.kind == tokenUnclosed || end-t.start > limit {
+			masked.WriteString("'?'")
+		} else {
+			masked.WriteString(text[t.start:end])
+		}
+	}
+	return masked.String()
+}

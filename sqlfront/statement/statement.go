@@ -1,0 +1,107 @@
+package statement
+
+import (
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/control"
+)
+
+// Statement is a Do, a Show or a ShowCreate.
+type Statement interface{ statement() }
+
+// Do is a statement that the controller carries out.
+type Do struct{ Command control.Command }
+
+// Show lists the sysmaster table with this name.
+type Show struct{ Table string }
+
+// ShowCreate asks for the statement that defines an object.
+type ShowCreate struct{ Object catalog.Object }
+
+func (Do) statement()         {}
+func (Show) statement()       {}
+func (ShowCreate) statement() {}
+
+// form is one kind of statement, known by its opening words.
+type form struct {
+	head string
+	tail string
+	// parse reads what follows the head.
+	parse func(*parser) Statement
+	// secret keeps all of the statement's text out of errors.
+	secret bool
+}
+
+func (f form) usage() string { return f.head + f.tail }
+
+const optionsUsage = " [CREATE TABLES] [ON ERROR {SPOOL | HALT}]"
+
+// forms lists longer heads before their prefixes.
+var forms = []form{
+	{head: "CREATE SERVER", tail: " [IF NOT EXISTS] name [ID number]", parse: createServer},
+	{head: "JOIN", tail: " DOMAIN 'token'", parse: joinDomain, secret: true},
+	{head: "DROP SERVER", tail: " [IF EXISTS] name [FORCE]", parse: dropServer},
+	{head: "SUSPEND", tail: " SERVER name", parse: suspendServer(false)},
+	{head: "RESUME", tail: " SERVER name", parse: suspendServer(true)},
+	{head: "CREATE REPLICATE", parse: createReplicate,
+		tail: " [IF NOT EXISTS] name PRIMARY 'db@server:schema.table', TARGET 'db@server:schema.table', ..." + optionsUsage},
+	{head: "CREATE GROUP", parse: createGroup,
+		tail: " [IF NOT EXISTS] name FOR TABLES 'schema.*', ... [EXCEPT 'schema.table', ...] ON PRIMARY 'db@server', TARGET 'db@server[:schema]', ..." + optionsUsage},
+	{head: "START", tail: " {REPLICATE | GROUP} name [WITH SYNC FROM server | WITHOUT SYNC]", parse: start},
+	{head: "STOP", tail: " {REPLICATE | GROUP} name", parse: stop},
+	{head: "DROP REPLICATE", tail: " [IF EXISTS] name [FORCE]", parse: drop(catalog.KindReplicate)},
+	{head: "DROP GROUP", tail: " [IF EXISTS] name [FORCE]", parse: drop(catalog.KindGroup)},
+	{head: "WAIT", tail: " FOR REPLICATION [OF {REPLICATE | GROUP} name] [ON server, ...] [TIMEOUT seconds]", parse: wait},
+	{head: "RETRY", tail: " TRANSACTION {id | ALL}", parse: resolve(false)},
+	{head: "DISCARD", tail: " TRANSACTION {id | ALL}", parse: resolve(true)},
+	{head: "SHOW SERVERS", parse: show("syscdrserver")},
+	{head: "SHOW REPLICATES", parse: show("syscdrrepl")},
+	{head: "SHOW GROUPS", parse: show("syscdrgrp")},
+	{head: "SHOW LAG", parse: show("syscdrlag")},
+	{head: "SHOW CREATE REPLICATE", tail: " name", parse: showCreate(catalog.KindReplicate)},
+	{head: "SHOW CREATE GROUP", tail: " name", parse: showCreate(catalog.KindGroup)},
+}
+
+// Ours reports whether text opens as a statement of cdr's, and not of MySQL's.
+func Ours(text string) bool {
+	c := newCursor(text)
+	c.accept("EXPLAIN")
+	_, unsupported := c.seesAny(unsupportedStatements)
+	_, known := c.form()
+	return unsupported || known
+}
+
+// form passes the head of a statement.
+func (c *cursor) form() (form, bool) {
+	if c.sees("START TRANSACTION") {
+		return form{}, false
+	}
+	for _, f := range forms {
+		if c.accept(f.head) {
+			return f, true
+		}
+	}
+	return form{}, false
+}
+
+// Parse reads exactly one statement, which may end in a semicolon.
+func Parse(text string) (Statement, error) {
+	p := parser{cursor: newCursor(text)}
+	if err := p.refuseUnsupported(); err != nil {
+		return nil, err
+	}
+	var known bool
+	if p.form, known = p.cursor.form(); !known {
+		return nil, catalog.Errorf(catalog.CodeSyntax, "syntax error: expected a replication statement, such as CREATE REPLICATE, START or SHOW LAG")
+	}
+	parsed := p.form.parse(&p)
+	if p.more() {
+		p.fail("the end of the statement")
+	}
+	if p.err != nil {
+		return nil, p.err
+	}
+	if !Blank(text[p.next.end:]) {
+		return nil, catalog.Errorf(catalog.CodeSyntax, "syntax error at %s: more text follows the semicolon; send one statement at a time", p.place())
+	}
+	return parsed, nil
+}

@@ -1,0 +1,144 @@
+package statement
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/control"
+)
+
+var (
+	replicateR = catalog.Object{Kind: catalog.KindReplicate, Name: "r"}
+	groupG     = catalog.Object{Kind: catalog.KindGroup, Name: "g"}
+)
+
+const pair = "PRIMARY 'd@a:s.t', TARGET 'd@b:s.t'"
+
+func participant(mode catalog.Mode, server, schema, table string) catalog.ParticipantSpec {
+	return catalog.ParticipantSpec{Mode: mode, Database: "d", Server: server, Table: catalog.Table{Schema: schema, Name: table}}
+}
+
+func TestParse(t *testing.T) {
+	both := []catalog.ParticipantSpec{participant(catalog.Primary, "a", "s", "t"), participant(catalog.Target, "b", "s", "t")}
+	spool := catalog.Options{CreateTables: true, OnError: catalog.OnErrorSpool}
+	plain := Do{control.CreateReplicate{ReplicateSpec: catalog.ReplicateSpec{Name: "r", Participants: both}}}
+	group := Do{control.CreateGroup{GroupSpec: catalog.GroupSpec{
+		Name: "g", Tables: []string{"s.*", "u.v"}, Except: []string{"s.tmp_*"}, Options: spool,
+		Members: []catalog.ParticipantSpec{participant(catalog.Primary, "a", "", ""), participant(catalog.Target, "b", "copy", "")},
+	}}}
+	for text, want := range map[string]Statement{
+		"create server Zürich":                              Do{control.CreateServer{Name: "Zürich"}},
+		"CREATE SERVER IF NOT EXISTS `a``b` ID 7;":          Do{control.CreateServer{Name: "a`b", Number: 7, IfNotExists: true}},
+		"CREATE SERVER g-usa.1":                             Do{control.CreateServer{Name: "g-usa.1"}},
+		`JOIN DOMAIN "a\tb""c\'d\\e\_;"`:                    Do{control.JoinDomain{Token: "a\tb\"c'd\\e\\_;"}},
+		"DROP SERVER IF EXISTS force FORCE":                 Do{control.DropServer{Name: "force", IfExists: true, Force: true}},
+		"/* a; */ SUSPEND -- it's\r\n SERVER # b\n s; -- c": Do{control.SuspendServer{Name: "s"}},
+		"resume\u00a0server s":                              Do{control.SuspendServer{Name: "s", Resume: true}},
+
+		"CREATE REPLICATE r " + pair:                      plain,
+		`CREATE REPLICATE r"D@a:s.t",target"d@b:""s"".t"`: plain,
+		"CREATE REPLICATE r " + pair + " CONFLICT ALWAYS SCOPE ROW IMMEDIATE SEQUENTIAL NO FIRE TRIGGERS NO ATS NO RIS": plain,
+		"CREATE REPLICATE IF NOT EXISTS r ON ERROR SPOOL " + pair + " CREATE TABLES": Do{control.CreateReplicate{
+			IfNotExists: true, ReplicateSpec: catalog.ReplicateSpec{Name: "r", Participants: both, Options: spool}}},
+		"CREATE GROUP g FOR TABLES 's.*', 'u.v' EXCEPT 's.tmp_*' ON 'd@a', TARGET 'd@b:copy' CREATE TABLES ON ERROR SPOOL": group,
+		"CREATE GROUP g ON ERROR SPOOL ON 'd@a', TARGET 'd@b:copy' CREATE TABLES FOR TABLES 's.*', 'u.v' EXCEPT 's.tmp_*'": group,
+
+		"START REPLICATE r":                Do{control.Start{Object: replicateR}},
+		"START GROUP g WITH SYNC FROM a":   Do{control.Start{Object: groupG, Sync: catalog.SyncReplace, From: "a"}},
+		"START GROUP g WITHOUT SYNC":       Do{control.Start{Object: groupG, Sync: catalog.SyncNone}},
+		"STOP GROUP g":                     Do{control.Stop{Object: groupG}},
+		"DROP REPLICATE IF EXISTS r FORCE": Do{control.Drop{Object: replicateR, IfExists: true, Force: true}},
+		"DROP GROUP g":                     Do{control.Drop{Object: groupG}},
+		"WAIT FOR REPLICATION":             Do{control.Wait{Timeout: time.Minute}},
+		"WAIT FOR REPLICATION TIMEOUT 1.5 ON a,b OF GROUP g": Do{control.Wait{
+			Object: groupG, Servers: []string{"a", "b"}, Timeout: 1500 * time.Millisecond}},
+		"RETRY TRANSACTION 9007199254740993": Do{control.Resolve{ID: 9007199254740993}},
+		"DISCARD TRANSACTION all":            Do{control.Resolve{Discard: true, All: true}},
+		"show lag":                           Show{"syscdrlag"},
+		"SHOW CREATE GROUP g":                ShowCreate{groupG},
+	} {
+		got, err := Parse(text)
+		if err != nil || !reflect.DeepEqual(got, want) || !Ours(text) {
+			t.Errorf("%s\ngot  %+v, %v (ours: %t)\nwant %+v", text, got, err, Ours(text), want)
+		}
+	}
+}
+
+func wantRefusal(t *testing.T, text string, code catalog.Code, message string) {
+	t.Helper()
+	_, err := Parse(text)
+	if err == nil || catalog.CodeOf(err) != code || !strings.Contains(err.Error(), message) || !Ours(text) {
+		t.Errorf("%s\ngot  %v (%d, ours: %t)\nwant %s (%d)", text, err, catalog.CodeOf(err), Ours(text), message, code)
+	}
+}
+
+func TestBadSyntax(t *testing.T) {
+	for text, message := range map[string]string{
+		"-- note\nSTART\n  TABLE t": `line 2, column 3: expected REPLICATE or GROUP but found "TABLE"; write START {REPLICATE | GROUP} name`,
+		"CREATE SERVER":             "expected the name of a server but found the end",
+		"CREATE SERVER s ID 0":      "expected an id from 1 to 32767",
+		"CREATE SERVER s /* ID 1":   "a /* that is never closed",
+		"CREATE REPLICATE " + pair:  "expected the name of a replicate",
+		"CREATE GROUP g":            "expected FOR TABLES",
+		"STOP GROUP g; SHOW LAG":    "one statement at a time",
+		"RETRY TRANSACTION -1":      "expected ALL or an id",
+
+		"CREATE REPLICATE r PRIMARY d@a:s.t":                            "expected a participant in quotes",
+		"CREATE REPLICATE r 'd@a:s.t' TARGET 'd@b:s.t'":                 "expected a comma or an option",
+		"CREATE REPLICATE r 'd@a:s.t":                                   "a ' that is never closed",
+		"CREATE REPLICATE r " + pair + " ON ERROR GO":                   "expected SPOOL or HALT",
+		"CREATE REPLICATE r " + pair + " ON ERROR HALT ON ERROR SPOOL":  "only one ON ERROR",
+		"WAIT FOR REPLICATION TIMEOUT 5m":                               "expected a number of seconds",
+		"WAIT FOR REPLICATION TIMEOUT 99999999999999999999999999999999": "expected a number of seconds",
+	} {
+		wantRefusal(t, text, catalog.CodeSyntax, message)
+	}
+	wantRefusal(t, "CREATE REPLICATE r 'd@a:t', TARGET 'd@b:s.t'", catalog.CodeBadParticipant, "db@server:schema.table")
+}
+
+func TestUnsupported(t *testing.T) {
+	for _, text := range []string{
+		"ALTER SERVER s CONNECT", "STOP REPLICATION", "SUSPEND GROUP g", "CHECK REPLICATE r", "EXPLAIN START GROUP g",
+		"CREATE SERVER s ID 2 LEAF PARENT p", "SUSPEND SERVER s FROM a", "START GROUP g ON a", "CREATE GROUP g (r1, r2)",
+		"CREATE REPLICATE r 'd@a:s.t' AS 'select 1', TARGET 'd@b:s.t'", "CREATE REPLICATE r " + pair + " CONFLICT TIMESTAMP",
+		"CREATE REPLICATE r FOR PROCEDURE " + pair, "CREATE GROUP g FOR TABLES 's.*' ON EVENT e",
+	} {
+		wantRefusal(t, text, catalog.CodeUnsupported, "not supported")
+	}
+}
+
+func TestMySQLStatementsAreNotOurs(t *testing.T) {
+	for _, text := range []string{"", "SELECT 1", "START TRANSACTION", "SHOW TABLES", "EXPLAIN SELECT 1", "CREATE USER server", "`START` GROUP g"} {
+		if Ours(text) {
+			t.Errorf("%q is taken for ours", text)
+		}
+	}
+}
+
+func TestTokenStaysOutOfErrors(t *testing.T) {
+	for _, text := range []string{"JOIN DOMAIN hush", "JOIN 'hush'", "JOIN DOMAIN 'hush", "JOIN DOMAIN `hush`", "JOIN DOMAIN 'a' hush", "JION DOMAIN 'hush'"} {
+		if _, err := Parse(text); err == nil || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
+func TestCut(t *testing.T) {
+	const statement = "SELECT ';', \"\\\";\", `;` /* ; */ -- ;'\r\n# ;\n"
+	if first, rest, found := Cut(statement + "; next"); first != statement || rest != " next" || !found {
+		t.Errorf("got %q, %q, %t", first, rest, found)
+	}
+	if first, _, found := Cut("SELECT 'a;"); first != "SELECT 'a;" || found {
+		t.Errorf("an open string was cut: %q", first)
+	}
+}
+
+func TestMask(t *testing.T) {
+	got := Mask("/* hush */ CALL cdr('JOIN DOMAIN ''hush''',\n\"hush\"); SELECT 1", 100)
+	if want := "CALL cdr('?', '?')"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
