@@ -19,6 +19,7 @@ type Catalog struct {
 
 	// Derived by Merge.
 	clock          int64
+	digest         uint64
 	liveServers    []Server
 	liveReplicates []Replicate
 	liveGroups     []Group
@@ -63,6 +64,7 @@ func supersedes(m, old Meta) bool {
 
 func (c *Catalog) derive() {
 	c.clock = max(newest(c.servers), newest(c.suspensions), newest(c.replicates), newest(c.groups))
+	c.digest = digest(c.servers) + 3*digest(c.suspensions) + digest(c.replicates) + digest(c.groups)
 	c.liveServers, c.liveGroups = live(c.servers), live(c.groups)
 	c.byID = map[ID]Replicate{}
 	for _, r := range live(c.replicates) {
@@ -88,6 +90,17 @@ func newest[R record](records map[ID]R) (time int64) {
 	}
 	return time
 }
+
+func digest[R record](records map[ID]R) (sum uint64) {
+	for id, r := range records {
+		// Ids are random, so the product changes unpredictably with the version.
+		sum += (uint64(id) | 1) * (uint64(r.meta().Version.Time) ^ uint64(r.meta().Version.Writer))
+	}
+	return sum
+}
+
+// Digest is equal for catalogs that hold the same records, and almost never otherwise.
+func (c *Catalog) Digest() uint64 { return c.digest }
 
 // sorted lists records oldest first.
 func sorted[R record](records map[ID]R) []R {

@@ -150,6 +150,16 @@ func (l *Log) Cursor(name string) (seq uint64, isReader bool) {
 	return 0, false
 }
 
+// Foremost returns the cursor that is furthest on; with no readers, zero.
+func (l *Log) Foremost() (seq uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, r := range l.readers {
+		seq = max(seq, r.cursor)
+	}
+	return seq
+}
+
 // Backlog returns what a reader has yet to pass.
 func (l *Log) Backlog(name string) Backlog {
 	l.mu.Lock()

@@ -24,8 +24,9 @@ type Source interface {
 	// Publish puts a table in the log, and commits a marker at the exact point
 	// from which all its changes are there. It says what it had to alter.
 	Publish(ctx context.Context, table catalog.Table, note func(Published) []byte) (altered string, err error)
-	// Retain takes every other table out of the log, and undoes its alterations.
-	Retain(ctx context.Context, tables []catalog.Table) error
+	// Retain takes out of the log every table that is neither published as one of
+	// refs nor has one of the names, and undoes what Publish altered.
+	Retain(ctx context.Context, refs []TableRef, names []catalog.Table) error
 	// Verify says, for each table, why some of its changes no longer reach the
 	// log, or "" if they all do.
 	Verify(ctx context.Context, tables []Published) ([]string, error)
@@ -87,10 +88,13 @@ type Log interface {
 
 // Sink takes what a Log reads. It must copy the bytes that it keeps.
 type Sink interface {
-	// Table returns the published table that ref is, or is a part of.
-	Table(ref TableRef) (Published, bool)
+	// Table returns the published table that ref is or was a part of, or nil if
+	// its changes are not wanted. The pointer changes when the value does.
+	Table(ref TableRef) *Published
 	Begin(txn TxnID)
 	Change(table TableRef, shape *change.Shape, c change.Change) error
+	// Lose says that a table's changes can no longer be told, and why.
+	Lose(table TableRef, reason string)
 	// Marker is part of a transaction that holds no change.
 	Marker(count int64, note []byte) error
 	Commit(commit change.Commit) error

@@ -39,11 +39,11 @@ type Target interface {
 type Progress struct {
 	// Count is the number of times that it was stored.
 	Count int64
-	// Frame is the last frame that is wholly applied, and Txns the number of
-	// transactions that are applied after it.
+	// Frame is the last frame reached. If Txns is zero all of it is applied, and
+	// otherwise that many of its transactions.
 	Frame uint64
 	Txns  int
-	// Last is the last commit or heartbeat of Frame.
+	// Last is the last commit or heartbeat that is applied.
 	Last change.Commit
 	// State is the applier's own.
 	State []byte

@@ -1,0 +1,167 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/store"
+)
+
+// retryPatience is how long Retry waits for a lane that is failing for another reason.
+const retryPatience = 10 * time.Second
+
+// Config is what an Applier works with.
+type Config struct {
+	Route catalog.Route
+	// Lane names its progress in the database.
+	Lane     string
+	Database engine.Database
+	Store    *store.Store
+	Stream   store.Stream
+	// Defined returns an error until the replicate's table here has been checked, or made.
+	Defined func(catalog.Replicate) error
+	// Requested is called when the requests in the report may have changed.
+	Requested  func()
+	BatchBytes int
+	RetryMax   time.Duration
+}
+
+// Applier applies one lane. Its methods are safe for concurrent use.
+type Applier struct {
+	Config
+	retries chan retryRequest
+	// resolving orders retries and discards.
+	resolving sync.Mutex
+	resolved  retry.Signal
+	advanced  retry.Signal
+
+	mu     sync.Mutex
+	report status.Applier
+	last   engine.Progress
+}
+
+type retryRequest struct {
+	seq    int64
+	result chan error
+}
+
+// New makes an Applier.
+func New(config Config) *Applier {
+	return &Applier{Config: config, retries: make(chan retryRequest), report: status.Applier{Route: config.Route}}
+}
+
+func (a *Applier) name() string { return store.DatabaseReader(a.Route.Target) }
+
+// Run applies until ctx is done, connecting again after any failure.
+func (a *Applier) Run(ctx context.Context) {
+	for backoff := (retry.Backoff{Max: a.RetryMax}); ; {
+		changed := a.Store.Changed.Next()
+		if err := a.session(ctx); ctx.Err() == nil {
+			a.setTrouble(a.raise(err))
+		}
+		if backoff.Wait(ctx, changed) != nil {
+			return
+		}
+	}
+}
+
+// Remove deletes the lane's progress, and gives up the transaction that it waits
+// for. Run must have returned.
+func (a *Applier) Remove(ctx context.Context) error {
+	for _, spool := range a.Store.Spools(func(s store.Spool) bool { return s.Route == a.Route && s.State == status.SpoolHeld }) {
+		if _, err := Discard(a.Store, spool); err != nil {
+			return err
+		}
+	}
+	return a.Database.Forget(ctx, a.Lane)
+}
+
+func (a *Applier) raise(err error) *status.Trouble {
+	cat := a.Store.Catalog()
+	return a.Store.Raise(fmt.Sprintf("apply of %s at %s", cat.SiteName(a.Route.Source), cat.SiteName(a.Route.Target)), a.Route.Source.Server, err)
+}
+
+func (a *Applier) setTrouble(trouble *status.Trouble) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.report.Trouble = trouble
+}
+
+// publish updates the report. Edited is nil if the state has not changed, and
+// counts is nil if nothing was committed.
+func (a *Applier) publish(progress engine.Progress, edited *state, counts *status.Counts) {
+	a.mu.Lock()
+	if counts != nil {
+		a.report.Counts.Add(*counts)
+		if a.report.Trouble = nil; progress.Last != a.last.Last {
+			a.report.Delay = time.Since(progress.Last.When())
+		}
+	}
+	a.last = progress
+	if edited != nil {
+		a.report.Gap, a.report.Follows = edited.Gap, make([]status.Follow, 0, len(edited.Follows))
+		for _, f := range edited.Follows {
+			a.report.Follows = append(a.report.Follows, f.Follow)
+		}
+	}
+	a.mu.Unlock()
+	if a.advanced.Raise(); edited != nil {
+		a.Requested()
+	}
+}
+
+// Report describes the lane.
+func (a *Applier) Report() status.Applier {
+	a.mu.Lock()
+	report, last := a.report, a.last
+	a.mu.Unlock()
+	if report.Frame, report.CommitTime = wholeFrames(last), last.Last.When(); last.Last.Position != 0 {
+		report.Position = a.Database.Spell(last.Last.Position)
+	}
+	report.Backlog = a.Stream.Waiting(a.name())
+	return report
+}
+
+// AwaitApplied returns once a frame is wholly applied.
+func (a *Applier) AwaitApplied(ctx context.Context, frame uint64) error {
+	return a.advanced.Until(ctx, func() bool {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return wholeFrames(a.last) >= frame
+	})
+}
+
+// Retry applies a spooled transaction as it was.
+func (a *Applier) Retry(ctx context.Context, spool store.Spool) error {
+	a.resolving.Lock()
+	defer a.resolving.Unlock()
+	request := retryRequest{seq: spool.Seq, result: make(chan error, 1)}
+	patience := time.NewTicker(retryPatience)
+	defer patience.Stop()
+	for {
+		select {
+		case a.retries <- request:
+			return <-request.result
+		case <-patience.C:
+			if trouble := a.Report().Trouble; trouble != nil {
+				return catalog.Errorf(trouble.Code, "%s", trouble)
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Discard gives up a spooled transaction, and reports whether it was unresolved.
+func (a *Applier) Discard(spool store.Spool) (bool, error) {
+	a.resolving.Lock()
+	defer a.resolving.Unlock()
+	defer a.resolved.Raise()
+	return Discard(a.Store, spool)
+}

@@ -1,0 +1,230 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/store"
+)
+
+// refuse spools a transaction whose rows the target refused, and passes over
+// it. Any other failure it returns.
+func (s *session) refuse(ctx context.Context, pieces iter.Seq2[[]unit, error], kind unitKind, cause error) error {
+	failure := engine.FailureOf(cause)
+	if failure.Class != engine.Data || kind != txnUnit {
+		return cause
+	}
+	w := s.newWriter(true)
+	spool := store.Spool{After: s.progress, Runs: map[catalog.ID]catalog.Generation{}}
+	spool.Spooled = status.Spooled{Route: s.Route, State: status.SpoolSpooled, Time: time.Now().UTC(), Error: failure.Error(), Detail: failure.Detail}
+	spool, err := s.Store.AddSpool(func(yield func(*change.Frame, error) bool) {
+		for units, err := range pieces {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if !yield(w.spoolPiece(&spool, units[0]), nil) {
+				return
+			}
+		}
+	}, func() store.Spool { return spool })
+	if err != nil {
+		return err
+	}
+	s.raise(&engine.Failure{Err: catalog.Errorf(catalog.CodeData, "%s", refusal(spool).Reason), Fix: refusal(spool).Fix, Detail: failure.Detail})
+	s.publish(s.progress, nil, &status.Counts{TxnsAborted: 1, RowsAborted: spool.Rows})
+	if err := s.track(spool); err != nil {
+		return err
+	}
+	return s.pass(ctx, spool)
+}
+
+// spoolPiece returns what this target wants of a piece, and adds that to the spool's description.
+func (w *writer) spoolPiece(spool *store.Spool, u unit) *change.Frame {
+	var piece change.Builder
+	for rest := u.txn.Changes; len(rest) > 0; {
+		index, c, next := rest.Next()
+		rest = next
+		source := u.frame.Tables[index]
+		if _, wanted := w.wanted(u.frame, &source); !wanted {
+			continue
+		}
+		source.Bytes = 0
+		piece.Add(source, c)
+		if spool.Rows++; spool.Runs[source.Replicate] == 0 {
+			r, _ := w.cat.Replicate(source.Replicate)
+			spool.Runs[r.ID], spool.Replicates = source.Generation, append(spool.Replicates, r.Name)
+			// A copy that went on without a chunk would claim to be complete.
+			if f := w.state.Follows[r.ID]; r.Options.OnError != catalog.OnErrorSpool || u.frame.Copy != nil && f.copying() {
+				spool.State = status.SpoolHeld
+			}
+		}
+	}
+	if u.kind == txnUnit {
+		piece.Commit(u.txn.Commit)
+		spool.After, spool.CommitTime, spool.Position = u.after(spool.After), u.txn.Commit.When(), w.Database.Spell(u.txn.Commit.Position)
+		spool.After.State = nil
+	}
+	frame := piece.Seal(u.frame.Number, 0)
+	frame.Open = u.kind == openUnit
+	return frame
+}
+
+func refusal(spool store.Spool) *status.Trouble {
+	return &status.Trouble{
+		Code: catalog.CodeData, Held: true,
+		Reason: fmt.Sprintf("transaction %d is kept in syscdrats, because %s", spool.ID, spool.Error),
+		Fix:    fmt.Sprintf("mend the cause and run RETRY TRANSACTION %d, or give it up with DISCARD TRANSACTION %[1]d", spool.ID),
+	}
+}
+
+// pass moves progress over a spooled transaction.
+func (s *session) pass(ctx context.Context, spool store.Spool) error {
+	w := s.newWriter(true)
+	w.progress = spool.After
+	return w.commit(ctx, whole(nil))
+}
+
+// loadSpools finishes what a crash interrupted, and finds the unresolved transactions.
+func (s *session) loadSpools(ctx context.Context) error {
+	if err := s.carryOut(s.state.Notes); err != nil {
+		return err
+	}
+	spools := s.Store.Spools(func(spool store.Spool) bool { return spool.Route == s.Route })
+	if n := len(spools); n > 0 && spools[n-1].After.Count == s.progress.Count && spools[n-1].After.Frame >= s.progress.Frame {
+		if err := s.pass(ctx, spools[n-1]); err != nil {
+			return err
+		}
+	}
+	for _, spool := range spools {
+		if err := s.track(spool); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// track makes the lane mind an unresolved transaction.
+func (s *session) track(spool store.Spool) error {
+	switch {
+	case spool.State == status.SpoolHeld:
+		s.held, s.reader = &spool, nil
+	case spool.State == status.SpoolSpooled && !spool.Overtaken:
+		return s.spooled.add(spool.Seq, spoolUnits(s.Store, spool))
+	}
+	return nil
+}
+
+// halted reports whether the lane still waits for a transaction. It stops
+// waiting for one whose replicates have all been dropped or are copied anew.
+func (s *session) halted() (bool, error) {
+	if s.held == nil {
+		return false, nil
+	}
+	matters := false
+	for id, generation := range s.held.Runs {
+		_, _, ok := s.participant(s.Store.Catalog(), id, generation)
+		matters = matters || ok
+	}
+	if !matters {
+		if _, err := Discard(s.Store, *s.held); err != nil {
+			return false, err
+		}
+	}
+	if !s.Store.Spool(s.held.Seq).State.Unresolved() {
+		s.held = nil
+		s.setTrouble(nil)
+		return false, nil
+	}
+	s.setTrouble(refusal(*s.held))
+	return true, nil
+}
+
+// serve retries a spooled transaction. A refusal goes to whoever asked; only a
+// passing failure ends the session.
+func (s *session) serve(ctx context.Context, request retryRequest) error {
+	spool := s.Store.Spool(request.seq)
+	err := s.checkRetry(spool)
+	if err != nil {
+		request.result <- err
+		return nil
+	}
+	err = s.attempt(ctx, spoolUnits(s.Store, spool), &spool)
+	if request.result <- err; err != nil && engine.FailureOf(err).Class == engine.Passing {
+		return err
+	}
+	return nil
+}
+
+func (s *session) checkRetry(spool store.Spool) error {
+	if !spool.State.Unresolved() {
+		return catalog.Errorf(catalog.CodeNoTransaction, "it is already resolved")
+	}
+	cat, matters := s.Store.Catalog(), false
+	for id, generation := range spool.Runs {
+		r, _, ok := s.participant(cat, id, generation)
+		if matters = matters || ok; ok && spool.Overtaken {
+			return catalog.Errorf(catalog.CodeOvertaken, "it would overwrite later changes to its rows: run DISCARD TRANSACTION %d, and to make the copies equal, %s",
+				spool.ID, status.SyncFix(cat, r))
+		}
+	}
+	if !matters {
+		return catalog.Errorf(catalog.CodeOvertaken, "its replicates have since been dropped or copied anew: run DISCARD TRANSACTION %d", spool.ID)
+	}
+	return nil
+}
+
+// spoolUnits reads a spooled transaction back.
+func spoolUnits(st *store.Store, spool store.Spool) iter.Seq2[[]unit, error] {
+	return func(yield func([]unit, error) bool) {
+		for frame, err := range st.Pieces(spool) {
+			var txns []change.Txn
+			if err == nil {
+				txns, err = frame.Transactions()
+			}
+			var units []unit
+			for _, txn := range txns {
+				if units = append(units, unit{frame: frame, txn: txn}); frame.Open {
+					units[0].kind = openUnit
+				}
+			}
+			if !yield(units, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// overtake notes the earlier spooled transactions whose rows a change writes.
+func (w *writer) overtake(t *table, c change.Change) {
+	for _, seq := range w.spooled.hit(t.replicate, t.shape, c) {
+		if (w.retrying == nil || seq < w.retrying.Seq) && !slices.Contains(w.edit().Notes.Overtaken, seq) {
+			w.state.Notes.Overtaken = append(w.state.Notes.Overtaken, seq)
+		}
+	}
+}
+
+// carryOut writes a commit's notes to the spool. Doing so twice changes nothing.
+func (s *session) carryOut(n notes) error {
+	for _, seq := range n.Overtaken {
+		if _, err := s.Store.UpdateSpool(seq, func(spool *store.Spool) { spool.Overtaken = true }); err != nil {
+			return err
+		}
+		s.spooled.remove(seq)
+	}
+	s.spooled.remove(n.Retried)
+	_, err := s.Store.UpdateSpool(n.Retried, func(spool *store.Spool) { spool.State = status.SpoolRetried })
+	return err
+}
+
+// Discard gives up a spooled transaction, and reports whether it was unresolved.
+func Discard(st *store.Store, spool store.Spool) (bool, error) {
+	return st.UpdateSpool(spool.Seq, func(spool *store.Spool) { spool.State = status.SpoolDiscarded })
+}

@@ -1,0 +1,87 @@
+package apply
+
+import (
+	"slices"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/status"
+)
+
+// maxMissing is the most rows that are asked for by key. Past it, the whole table is.
+const maxMissing = 1000
+
+// state is what a lane stores with its progress.
+type state struct {
+	// Follows holds the replicates whose changes are applied.
+	Follows map[catalog.ID]follow
+	// Gap says why Follows was last emptied.
+	Gap   string `json:",omitempty"`
+	Notes notes  `json:",omitzero"`
+}
+
+// notes say what a commit means for the spool. They hold spool sequence numbers.
+type notes struct {
+	Retried   int64   `json:",omitempty"`
+	Overtaken []int64 `json:",omitempty"`
+}
+
+// follow is one replicate at this target. What it points to is never changed in place.
+type follow struct {
+	status.Follow
+	// Skipping is set until a copy begins that will bring the changes so far with it.
+	Skipping bool `json:",omitempty"`
+	// Missing is the request to make once the current one is answered.
+	Missing     *change.Request `json:",omitempty"`
+	LastRequest uint64          `json:",omitempty"`
+}
+
+// ask makes a request, in place of any other. Frame is the one being applied.
+func (f *follow) ask(request change.Request, frame uint64) {
+	request.ID = max(f.LastRequest+1, frame)
+	f.Request, f.LastRequest, f.Missing = &request, request.ID, nil
+	f.Skipping = request.Kind != change.Mend
+	if len(request.Keys) == 0 {
+		f.Job = &status.JobProgress{Request: request.ID, Started: time.Now().UTC()}
+	}
+}
+
+// copying reports whether the whole table is on its way.
+func (f *follow) copying() bool { return f.Request != nil && len(f.Request.Keys) == 0 }
+
+// answers reports whether a copy is the one that was asked for.
+func (f *follow) answers(c *change.Copy, site catalog.Site) bool {
+	return c.Target == site && f.Request != nil && f.Request.ID == c.Request
+}
+
+// received notes that a frame of the copy has been applied.
+func (f *follow) received(c *change.Copy) {
+	if f.Skipping = false; f.copying() {
+		job := *f.Job
+		if job.Rows = c.Rows; c.Done {
+			job.Finished = time.Now().UTC()
+		}
+		f.Job = &job
+	}
+	if c.Done {
+		f.Request = nil
+	}
+}
+
+// miss notes that a row must be fetched, because an update left some of its values out.
+func (f *follow) miss(key change.Row, format change.Format) {
+	next := change.Request{Kind: change.Mend, Format: format}
+	if f.Missing != nil {
+		if slices.ContainsFunc(f.Missing.Keys, func(other change.Row) bool { return slices.Equal(other, key) }) {
+			return
+		}
+		if n := len(f.Missing.Keys); n == 0 || n >= maxMissing || f.Missing.Format != format {
+			f.Missing = &next
+			return
+		}
+		next.Keys = slices.Clone(f.Missing.Keys)
+	}
+	next.Keys = append(next.Keys, slices.Clone(key))
+	f.Missing = &next
+}

@@ -1,0 +1,194 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/store"
+)
+
+// Config is what a Capture works with.
+type Config struct {
+	Site     catalog.Site
+	Database engine.Database
+	Source   engine.Source
+	Store    *store.Store
+	Stream   store.Stream
+	// Readers brings the stream's readers up to date with the catalog.
+	Readers  func() error
+	QueueMax int64
+	RetryMax time.Duration
+}
+
+// Capture reads one database's log. Its methods are safe for concurrent use.
+type Capture struct {
+	Config
+	hooks hooks
+	// Changed is raised when a feed starts, stops or is lost.
+	Changed retry.Signal
+
+	mu sync.Mutex
+	// stored is the durable state.
+	stored state
+	// marked holds, for each replicate, the last marker written since the log was opened.
+	marked  map[catalog.ID]marking
+	trouble *status.Trouble
+	// retained is the catalog that the database's published tables last matched.
+	retained      *catalog.Catalog
+	retainTrouble *status.Trouble
+}
+
+// New loads a stream's state.
+func New(config Config) (*Capture, error) {
+	c := &Capture{Config: config}
+	return c, c.load()
+}
+
+// Run captures until ctx is done, starting again after any failure.
+func (c *Capture) Run(ctx context.Context) error {
+	for backoff := (retry.Backoff{Max: c.RetryMax}); ; {
+		err := c.session(ctx)
+		if gap, ok := errors.AsType[*engine.Gap](err); ok {
+			c.raise(catalog.Errorf(catalog.CodeNeedsSync, "changes are lost, and its targets need a sync: %s", gap.Reason))
+			err = c.recordGap(gap.Reason)
+		}
+		if err != nil && ctx.Err() == nil {
+			c.setTrouble(c.raise(err))
+		}
+		if err := backoff.Wait(ctx, nil); err != nil {
+			return err
+		}
+	}
+}
+
+// session reads the log until something fails. Markers are written only during
+// a session, because Open counts them to find out whether the database was restored.
+func (c *Capture) session(ctx context.Context) error {
+	if err := errors.Join(c.Readers(), c.Stream.Room(c.QueueMax, c.snapshot().Open)); err != nil {
+		return err
+	}
+	if err := c.attach(ctx); err != nil {
+		return err
+	}
+	from := c.snapshot()
+	log, err := c.Source.Open(ctx, from.Checkpoint)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	c.mu.Lock()
+	c.trouble, c.marked, c.retained = nil, map[catalog.ID]marking{}, nil
+	c.mu.Unlock()
+
+	group, ctx := errgroup.WithContext(ctx)
+	c.hooks.open(ctx)
+	group.Go(func() error { return log.Read(ctx, newSink(ctx, c, log, from)) })
+	group.Go(func() error { return c.beat(ctx) })
+	group.Go(func() error { return c.steward(ctx) })
+	return group.Wait()
+}
+
+func (c *Capture) attach(ctx context.Context) error {
+	head := c.snapshot().head
+	if head.Attached {
+		return nil
+	}
+	checkpoint, err := c.Source.Attach(ctx, func(reason string) { c.setTrouble(&status.Trouble{Reason: reason}) })
+	if err != nil {
+		return err
+	}
+	head.Attached, head.Checkpoint = true, checkpoint
+	return c.save(nil, head, nil, nil)
+}
+
+// recordGap makes the next session start a new log, and its first frame say so.
+func (c *Capture) recordGap(reason string) error {
+	return c.save(nil, head{Gap: reason, Open: c.snapshot().Open}, nil, nil)
+}
+
+// beat writes heartbeats. They let an idle database release its log, and tell
+// targets their true lag.
+func (c *Capture) beat(ctx context.Context) error {
+	for {
+		if err := c.Source.Mark(ctx, nil); err != nil {
+			return err
+		}
+		if err := retry.Sleep(ctx, status.Heartbeat, nil); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *Capture) raise(err error) *status.Trouble {
+	return c.Store.Raise("capture of "+c.Store.Catalog().SiteName(c.Site), 0, err)
+}
+
+func (c *Capture) setTrouble(trouble *status.Trouble) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.trouble = trouble
+}
+
+// Remove deletes the stream, and all that it added to the database. Run must have returned.
+func (c *Capture) Remove(ctx context.Context) error {
+	if err := c.Source.Detach(ctx); err != nil {
+		return err
+	}
+	puts, err := c.Store.Deletions(c.prefix())
+	if err != nil {
+		return err
+	}
+	return c.Stream.Clear(puts...)
+}
+
+// Report describes the stream. Cleanup, if not empty, says what it has yet to
+// undo in the database.
+func (c *Capture) Report() (report status.Stream, cleanup string) {
+	cat := c.Store.Catalog()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	report = status.Stream{Database: c.Site.Database, Position: c.Database.Spell(c.stored.Checkpoint.Position), Trouble: c.trouble}
+	for _, r := range c.replicates(cat) {
+		feed, marked := c.stored.feeds[r.ID], c.marked[r.ID]
+		entry := status.Feed{Replicate: r.ID, Generation: feed.Run.Generation, Frame: feed.Frame, Note: marked.altered, Trouble: marked.trouble}
+		if marked.Run.Generation > feed.Run.Generation {
+			entry.Generation, entry.Frame = marked.Run.Generation, 0
+		}
+		report.Feeds = append(report.Feeds, entry)
+	}
+	for _, server := range cat.Servers() {
+		if _, ok := c.Stream.Cursor(store.ServerReader(server.ID)); ok {
+			backlog := c.Stream.Waiting(store.ServerReader(server.ID))
+			backlog.Server = server.ID
+			report.Queues = append(report.Queues, backlog)
+		}
+	}
+	if c.retained != cat {
+		cleanup = "releasing the tables of " + cat.SiteName(c.Site)
+		for _, trouble := range []*status.Trouble{c.trouble, c.retainTrouble} {
+			if trouble != nil {
+				cleanup += ": " + trouble.String()
+			}
+		}
+	}
+	return report, cleanup
+}
+
+// replicates lists those that this database is the primary of, and that have ever been started.
+func (c *Capture) replicates(cat *catalog.Catalog) []catalog.Replicate {
+	var own []catalog.Replicate
+	for _, r := range cat.Replicates() {
+		if r.Primary.Site == c.Site && r.Run.Generation != 0 && cat.Clash(r.ID) == nil {
+			own = append(own, r)
+		}
+	}
+	return own
+}

@@ -1,0 +1,208 @@
+package capture
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/queue"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/store"
+)
+
+// Observer is shown a replicate's changes as they are read, on capture's
+// goroutine. It must copy the bytes that it keeps. After an interruption it is
+// shown some again, in the same order.
+type Observer interface {
+	Observe(txn engine.TxnID, shape *change.Shape, c change.Change)
+}
+
+// hooks is how other goroutines act at a point of the stream.
+type hooks struct {
+	observers atomic.Pointer[map[catalog.ID][]Observer]
+
+	mu      sync.Mutex
+	session context.Context
+	pending map[uint64]*hook
+}
+
+// hook waits for its marker to be read.
+type hook struct {
+	// ready is closed once the marker's writer has returned, and emit is set.
+	ready chan struct{}
+	emit  func(*Emitter) error
+	// taken is set, under the lock, once capture has reached the marker.
+	taken bool
+	done  chan struct{}
+	frame uint64
+	err   error
+}
+
+func (h *hooks) open(session context.Context) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.session, h.pending = session, map[uint64]*hook{}
+}
+
+func (h *hooks) take(id uint64) *hook {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	taken := h.pending[id]
+	if taken != nil {
+		taken.taken = true
+		delete(h.pending, id)
+	}
+	return taken
+}
+
+func (h *hooks) observe(replicate catalog.ID, txn engine.TxnID, shape *change.Shape, c change.Change) {
+	if observers := h.observers.Load(); observers != nil {
+		for _, o := range (*observers)[replicate] {
+			o.Observe(txn, shape, c)
+		}
+	}
+}
+
+// Watch shows an observer a replicate's changes until stop is called.
+func (c *Capture) Watch(replicate catalog.ID, o Observer) (stop func()) {
+	edit := func(edit func([]Observer) []Observer) {
+		c.hooks.mu.Lock()
+		defer c.hooks.mu.Unlock()
+		next := map[catalog.ID][]Observer{}
+		if old := c.hooks.observers.Load(); old != nil {
+			maps.Copy(next, *old)
+		}
+		if next[replicate] = edit(slices.Clone(next[replicate])); len(next[replicate]) == 0 {
+			delete(next, replicate)
+		}
+		c.hooks.observers.Store(&next)
+	}
+	edit(func(all []Observer) []Observer { return append(all, o) })
+	return func() {
+		edit(func(all []Observer) []Observer {
+			return slices.DeleteFunc(all, func(other Observer) bool { return other == o })
+		})
+	}
+}
+
+// Flush returns the number of a stored frame that follows all that has committed so far.
+func (c *Capture) Flush(ctx context.Context) (uint64, error) {
+	return c.Inject(ctx, c.Source.Mark, nil)
+}
+
+// Inject has mark commit a marker, and where capture reads it, has emit, which
+// may be nil, add to the stream. Capture waits meanwhile. Inject returns the
+// number of the last frame once it is stored, and never while emit runs.
+func (c *Capture) Inject(ctx context.Context, mark func(context.Context, []byte) error, emit func(*Emitter) error) (uint64, error) {
+	id, h := uint64(store.NewID()), &hook{ready: make(chan struct{}), done: make(chan struct{})}
+	c.hooks.mu.Lock()
+	session := c.hooks.session
+	if session == nil || session.Err() != nil {
+		c.hooks.mu.Unlock()
+		return 0, c.notReading()
+	}
+	c.hooks.pending[id] = h
+	c.hooks.mu.Unlock()
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(session, func() { cancel(c.notReading()) })()
+	err := mark(ctx, store.JSON(note{Hook: id}))
+	if err == nil {
+		h.emit = emit
+	}
+	close(h.ready)
+	if err == nil {
+		select {
+		case <-h.done:
+			return h.frame, h.err
+		case <-ctx.Done():
+		}
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if !c.hooks.abandon(id, h) {
+		<-h.done
+	}
+	return 0, err
+}
+
+// abandon reports whether the hook is sure never to run.
+func (h *hooks) abandon(id uint64, abandoned *hook) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.pending, id)
+	return !abandoned.taken
+}
+
+func (c *Capture) notReading() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	reason := "the log of " + c.Store.Catalog().SiteName(c.Site) + " is not being read"
+	if c.trouble != nil {
+		reason += ": " + c.trouble.String()
+	}
+	return &engine.Waiting{Reason: reason}
+}
+
+// runHook ends the frame at a hook's marker, and lets the hook add frames. One
+// that nobody waits for is from before a restart.
+func (s *sink) runHook(id uint64, commit change.Commit) error {
+	h := s.c.hooks.take(id)
+	if h == nil {
+		return s.flush()
+	}
+	defer close(h.done)
+	<-h.ready
+	if h.emit == nil || s.builder.Size() > 0 {
+		h.err = s.flush()
+	}
+	if h.emit != nil && h.err == nil {
+		h.err = s.emit(h.emit, commit)
+	}
+	h.frame = s.c.Stream.Last()
+	return h.err
+}
+
+// emit ends the session if it fails, which makes the pieces that it stored void.
+func (s *sink) emit(emit func(*Emitter) error, commit change.Commit) error {
+	if err := emit(&Emitter{s: s}); err != nil {
+		return fmt.Errorf("copy a table: %w", err)
+	}
+	s.builder.Commit(commit)
+	return s.flush()
+}
+
+// Emitter adds one transaction of a refresh to the stream.
+type Emitter struct {
+	s     *sink
+	table change.Table
+	copy  change.Copy
+}
+
+// Begin says whose rows follow. It reports false, and nothing may be added, if
+// the stream no longer carries that generation.
+func (e *Emitter) Begin(generation catalog.Generation, c change.Copy) bool {
+	feed := e.s.feeds.all[c.Replicate]
+	e.table, e.copy = change.Table{Replicate: c.Replicate, Generation: generation}, c
+	return feed.Flowing() && feed.Run.Generation == generation
+}
+
+// Add adds a change.
+func (e *Emitter) Add(shape *change.Shape, c change.Change) error {
+	e.table.Shape, e.s.builder.Copy = shape, &e.copy
+	e.s.builder.Add(e.table, c)
+	return e.s.cut()
+}
+
+// End says how far the refresh has come, and what to store with its last frame.
+func (e *Emitter) End(rows int64, done bool, put queue.Put) {
+	e.copy.Rows, e.copy.Done = rows, done
+	e.s.builder.Copy, e.s.puts = &e.copy, append(e.s.puts, put)
+}

@@ -1,0 +1,187 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/store"
+)
+
+const (
+	// verifyEvery is how often the published tables are checked.
+	verifyEvery = 5 * time.Second
+	// blockedPause is the longest pause before a start that was held up is tried again.
+	blockedPause = time.Second
+)
+
+// marking is the steward's last word on a replicate.
+type marking struct {
+	// Feed is the last marker written.
+	Feed
+	altered string
+	trouble *status.Trouble
+}
+
+// steward writes the markers that make the stream carry what the catalog says.
+func (c *Capture) steward(ctx context.Context) error {
+	for backoff := (retry.Backoff{Max: blockedPause}); ; {
+		changed, cat := c.Store.Changed.Next(), c.Store.Catalog()
+		// A target must be a reader before its start is stored.
+		if err := c.Readers(); err != nil {
+			return err
+		}
+		if err := errors.Join(c.stop(ctx, cat), c.verify(ctx)); err != nil {
+			return err
+		}
+		started, retained := c.start(ctx, cat), c.retain(ctx, cat)
+		var err error
+		if started && retained {
+			err = retry.Sleep(ctx, verifyEvery, changed)
+		} else {
+			err = backoff.Wait(ctx, changed)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// latest returns each replicate's newest marker, whether or not it has been read yet.
+func (c *Capture) latest() map[catalog.ID]Feed {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	latest := make(map[catalog.ID]Feed, len(c.stored.feeds))
+	for id, feed := range c.stored.feeds {
+		latest[id] = feed
+	}
+	for id, m := range c.marked {
+		if stored := latest[id]; m.Dropped {
+			delete(latest, id)
+		} else if m.Run.Generation > stored.Run.Generation || m.Run.Generation == stored.Run.Generation && m.Lost != "" {
+			latest[id] = m.Feed
+		}
+	}
+	return latest
+}
+
+func (c *Capture) remember(replicate catalog.ID, update func(*marking)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m := c.marked[replicate]
+	update(&m)
+	c.marked[replicate] = m
+}
+
+// mark writes one marker for several feeds, so that they change at the same point.
+func (c *Capture) mark(ctx context.Context, feeds []Feed) error {
+	if len(feeds) == 0 {
+		return nil
+	}
+	if err := c.Source.Mark(ctx, store.JSON(note{Feeds: feeds})); err != nil {
+		return err
+	}
+	for _, feed := range feeds {
+		c.remember(feed.Replicate, func(m *marking) { *m = marking{Feed: feed} })
+	}
+	return nil
+}
+
+func (c *Capture) stop(ctx context.Context, cat *catalog.Catalog) error {
+	var feeds []Feed
+	latest := c.latest()
+	for _, r := range c.replicates(cat) {
+		if !r.Run.Active && r.Run.Generation > latest[r.ID].Run.Generation {
+			feeds = append(feeds, Feed{Replicate: r.ID, Run: r.Run})
+		}
+	}
+	for id := range latest {
+		if _, ok := cat.Runnable(id); !ok {
+			feeds = append(feeds, Feed{Replicate: id, Dropped: true})
+		}
+	}
+	return c.mark(ctx, feeds)
+}
+
+// start tries once to publish each table that is due. One that is held up does
+// not hold up the others.
+func (c *Capture) start(ctx context.Context, cat *catalog.Catalog) (done bool) {
+	done = true
+	latest := c.latest()
+	for _, r := range c.replicates(cat) {
+		if !r.Run.Active || r.Run.Generation <= latest[r.ID].Run.Generation || ctx.Err() != nil {
+			continue
+		}
+		feed := Feed{Replicate: r.ID, Run: r.Run}
+		altered, err := c.Source.Publish(ctx, r.Primary.Table, func(table engine.Published) []byte {
+			feed.Table = table
+			return store.JSON(note{Feeds: []Feed{feed}})
+		})
+		if err == nil {
+			c.remember(r.ID, func(m *marking) { *m = marking{Feed: feed, altered: altered} })
+		} else if done = false; ctx.Err() == nil {
+			trouble := c.Store.Raise("start of replicate "+r.Name, 0, err)
+			c.remember(r.ID, func(m *marking) { m.trouble = trouble })
+		}
+	}
+	return done
+}
+
+// retain releases the tables that no replicate needs any more.
+func (c *Capture) retain(ctx context.Context, cat *catalog.Catalog) (done bool) {
+	c.mu.Lock()
+	done = c.retained == cat
+	c.mu.Unlock()
+	if done {
+		return true
+	}
+	var refs []engine.TableRef
+	var names []catalog.Table
+	latest := c.latest()
+	for _, r := range c.replicates(cat) {
+		if r.Run.Active {
+			// The name covers a start whose marker was written before a crash, and is not yet read.
+			refs, names = append(refs, latest[r.ID].Table.Ref), append(names, r.Primary.Table)
+		}
+	}
+	var trouble *status.Trouble
+	err := c.Source.Retain(ctx, refs, names)
+	if err != nil && ctx.Err() == nil {
+		trouble = c.raise(err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.retainTrouble = trouble; err == nil {
+		c.retained = cat
+	}
+	return err == nil
+}
+
+// verify ends the feeds whose tables have stopped reaching the log.
+func (c *Capture) verify(ctx context.Context) error {
+	var feeds, lost []Feed
+	var tables []engine.Published
+	cat := c.Store.Catalog()
+	for id, feed := range c.latest() {
+		if r, ok := cat.Runnable(id); ok && r.Run == feed.Run && feed.Flowing() {
+			feeds, tables = append(feeds, feed), append(tables, feed.Table)
+		}
+	}
+	reasons, err := c.Source.Verify(ctx, tables)
+	if err != nil {
+		return err
+	}
+	for i, reason := range reasons {
+		if feeds[i].Lost = reason; reason != "" {
+			lost = append(lost, feeds[i])
+		}
+	}
+	if len(lost) == 0 {
+		return nil
+	}
+	return c.mark(ctx, lost)
+}

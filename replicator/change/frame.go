@@ -1,0 +1,174 @@
+package change
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"cdr.example/cdr/catalog"
+)
+
+// Frame is a numbered run of a stream: many small transactions, a piece of a
+// large one, or a chunk of a refresh. It describes its own tables.
+type Frame struct {
+	// Number rises along a stream, with gaps, and is never used twice.
+	Number uint64
+	// Prev is the Number of the frame before, or zero if changes were lost between them.
+	Prev uint64
+	// Continues is set if the body begins inside the previous frame's last
+	// transaction. If that frame is Open and this is not set, capture was
+	// interrupted: the transaction is void, and comes again from its beginning.
+	Continues bool
+	// Open is set if the body ends inside a transaction.
+	Open bool
+	// Last is the last commit or heartbeat so far.
+	Last Commit
+	// Txns is the number of the application's transactions that end here.
+	Txns   int
+	Tables []Table
+	Extras
+
+	codec Codec
+	body  []byte
+}
+
+// Extras are the parts that most frames lack.
+type Extras struct {
+	// Copy, if set, says that the body holds rows of a refresh and nothing else.
+	Copy *Copy `json:",omitempty"`
+	// Events take effect after the frame's last whole transaction.
+	Events []Event `json:",omitempty"`
+	// Gap says why Prev is zero.
+	Gap string `json:",omitempty"`
+}
+
+// Table is a replicate's table, as the changes of one frame refer to it.
+type Table struct {
+	Replicate  catalog.ID
+	Generation catalog.Generation
+	Shape      *Shape
+	// Bytes is the size of its changes in the frame.
+	Bytes int64
+}
+
+// Copy says which Request a frame answers.
+type Copy struct {
+	Replicate catalog.ID
+	Target    catalog.Site
+	Request   uint64
+	// Rows is the number of rows that the refresh has covered, once this frame is applied.
+	Rows int64
+	Done bool `json:",omitempty"`
+}
+
+// Event is a change in what a stream carries.
+type Event struct {
+	Replicate catalog.ID
+	Run       catalog.Run
+	// Lost, if not empty, says why the run's changes end here.
+	Lost string `json:",omitempty"`
+}
+
+// Txn is a transaction of a frame, or a piece of one.
+type Txn struct {
+	Changes Changes
+	// Commit is zero for a piece that is not the last.
+	Commit Commit
+}
+
+// Changes is a run of encoded changes.
+//
+// A change is its Op, its table's index, and the lengths of Old and New, as
+// uvarints, and then Old and New. In a body, a zero and a Commit end each transaction.
+type Changes []byte
+
+const commitSize = 1 + 8 + 8
+
+// Next splits off the first change, and gives its index in the frame's Tables.
+func (c Changes) Next() (table int, first Change, rest Changes) {
+	index, n := binary.Uvarint(c[1:])
+	rest = c[1+n:]
+	oldLen, n := binary.Uvarint(rest)
+	rest = rest[n:]
+	newLen, n := binary.Uvarint(rest)
+	rest = rest[n:]
+	end := oldLen + newLen
+	return int(index), Change{Op: Op(c[0]), Old: Row(rest[:oldLen:oldLen]), New: Row(rest[oldLen:end:end])}, rest[end:]
+}
+
+func appendChange(body []byte, table int, c Change) []byte {
+	body = binary.AppendUvarint(append(body, byte(c.Op)), uint64(table))
+	body = binary.AppendUvarint(binary.AppendUvarint(body, uint64(len(c.Old))), uint64(len(c.New)))
+	return append(append(body, c.Old...), c.New...)
+}
+
+func appendCommit(body []byte, commit Commit) []byte {
+	body = binary.BigEndian.AppendUint64(append(body, 0), uint64(commit.Position))
+	return binary.BigEndian.AppendUint64(body, uint64(commit.Time))
+}
+
+var errDamaged = errors.New("damaged frame")
+
+// Transactions unpacks the body. If the frame is Open, the last is a piece.
+func (f *Frame) Transactions() ([]Txn, error) {
+	body, err := f.codec.expand(f.body)
+	if err != nil {
+		return nil, err
+	}
+	txns := make([]Txn, 0, min(f.Txns, len(body)/commitSize)+1)
+	for start, r := 0, (reader{data: body}); ; {
+		at := len(body) - len(r.data)
+		switch {
+		case r.failed:
+			return nil, errDamaged
+		case len(r.data) == 0 && f.Open:
+			return append(txns, Txn{Changes: body[start:]}), nil
+		case len(r.data) == 0 && at == start:
+			return txns, nil
+		case r.byte() == 0:
+			txns = append(txns, Txn{body[start:at], r.commit()})
+			start = at + commitSize
+		default:
+			table, oldLen, newLen := r.uvarint(), r.uvarint(), r.uvarint()
+			r.bytes(oldLen)
+			r.bytes(newLen)
+			r.failed = r.failed || table >= uint64(len(f.Tables))
+		}
+	}
+}
+
+// For returns the frame without what a server is not to receive; f itself if
+// that is nothing. Emptied transactions stay, so that every server counts alike.
+func (f *Frame) For(server catalog.ID, receives func(replicate catalog.ID) bool) (*Frame, error) {
+	foreign := f.Copy != nil && f.Copy.Target.Server != server
+	hideTable := func(t Table) bool { return foreign || !receives(t.Replicate) }
+	hideEvent := func(e Event) bool { return !receives(e.Replicate) }
+	if !slices.ContainsFunc(f.Tables, hideTable) && !slices.ContainsFunc(f.Events, hideEvent) {
+		return f, nil
+	}
+	txns, err := f.Transactions()
+	if err != nil {
+		return nil, err
+	}
+	out := *f
+	out.Events = slices.DeleteFunc(slices.Clone(f.Events), hideEvent)
+	out.Tables, out.codec, out.body = nil, Plain, nil
+	index := make([]int, len(f.Tables))
+	for i, t := range f.Tables {
+		if index[i] = -1; !hideTable(t) {
+			index[i], out.Tables = len(out.Tables), append(out.Tables, t)
+		}
+	}
+	for i, txn := range txns {
+		for rest := txn.Changes; len(rest) > 0; {
+			table, c, next := rest.Next()
+			if rest = next; index[table] >= 0 {
+				out.body = appendChange(out.body, index[table], c)
+			}
+		}
+		if !f.Open || i < len(txns)-1 {
+			out.body = appendCommit(out.body, txn.Commit)
+		}
+	}
+	return &out, nil
+}

@@ -1,0 +1,197 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/capture"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/store"
+)
+
+const (
+	// A chunk aims at chunkBytes, so that it stays in one frame.
+	chunkBytes = capture.PieceBytes * 3 / 4
+	// firstRows is the size of the first chunk, before the rows' size is known.
+	firstRows = 1000
+)
+
+// errEnded says that the stream no longer carries the job's replicate.
+var errEnded = errors.New("the replicate has stopped")
+
+// progress is what is stored of a job, with each of its frames.
+type progress struct {
+	Generation catalog.Generation
+	Request    uint64
+	// Begun is set once the target has been told to take live changes.
+	Begun bool
+	Done  bool
+	Rows  int64
+	// After is the last key sent, in Format.
+	After  change.Row
+	Format change.Format
+}
+
+// job answers one request. It is made anew after a failure.
+type job struct {
+	*Refresher
+	wish     Wish
+	table    engine.Published
+	progress progress
+	pace     *pace
+	waiting  func(reason string)
+}
+
+func (j *job) key() string {
+	return j.Capture.KeyPrefix(j.wish.Replicate) + "copy/" + store.SiteKey(j.wish.Target)
+}
+
+// load reads the job's progress. A request older than the stored one counts as done.
+func (j *job) load() error {
+	if _, err := j.Capture.Store.Load(j.key(), &j.progress); err != nil {
+		return err
+	}
+	if j.progress.Generation != j.wish.Generation || j.progress.Request < j.wish.Request.ID {
+		j.progress = progress{Generation: j.wish.Generation, Request: j.wish.Request.ID, Begun: j.wish.Request.Kind == change.Mend}
+	}
+	j.progress.Done = j.progress.Done || j.progress.Request > j.wish.Request.ID
+	return nil
+}
+
+// emit adds a transaction at a marker. Fill adds its rows and returns the progress made.
+func (j *job) emit(ctx context.Context, mark func(context.Context, []byte) error, fill func(add adder) (progress, error)) error {
+	next, size, ended := j.progress, 0, false
+	frame, err := j.Capture.Inject(ctx, mark, func(e *capture.Emitter) (err error) {
+		if ended = !e.Begin(j.wish.Generation, change.Copy{Replicate: j.wish.Replicate, Target: j.wish.Target, Request: j.wish.Request.ID}); ended {
+			return nil
+		}
+		if !j.progress.Begun && j.wish.Request.Kind == change.Replace {
+			if err := e.Add(new(change.Shape), change.Change{Op: change.Truncate}); err != nil {
+				return err
+			}
+		}
+		next, err = fill(func(shape *change.Shape, c change.Change) error {
+			size += len(c.New)
+			return e.Add(shape, c)
+		})
+		next.Begun = true
+		e.End(next.Rows, next.Done, store.Put(j.key(), next))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if ended {
+		return errEnded
+	}
+	j.progress = next
+	j.pace.sent(frame, size)
+	return nil
+}
+
+type adder func(*change.Shape, change.Change) error
+
+// copyChunks copies a table with a key, or some of its rows.
+func (j *job) copyChunks(ctx context.Context) error {
+	w := newWindow(!j.progress.Begun)
+	defer j.Capture.Watch(j.wish.Replicate, w)()
+	for maxRows := firstRows; !j.progress.Done; {
+		if err := j.pace.wait(ctx); err != nil {
+			return err
+		}
+		if err := j.settle(ctx, w); err != nil {
+			return err
+		}
+		chunk, err := j.Capture.Source.Read(ctx, j.table, j.part(maxRows))
+		if err != nil {
+			return err
+		}
+		if err := j.emit(ctx, j.Capture.Source.Mark, func(add adder) (progress, error) { return j.addChunk(w, chunk, add) }); err != nil {
+			return err
+		}
+		maxRows = nextRows(chunk.Rows)
+	}
+	return nil
+}
+
+// settle opens the window anew, once snapshots see all that came before it. A
+// database may log a commit some time before it shows it.
+func (j *job) settle(ctx context.Context, w *window) error {
+	txns, complete := w.reset()
+	if complete {
+		return j.Capture.Source.AwaitVisible(ctx, txns)
+	}
+	defer j.waiting("")
+	return j.Capture.Source.AwaitWriters(ctx, j.table, j.waiting)
+}
+
+func (j *job) part(maxRows int) engine.Part {
+	part := engine.Part{After: j.progress.After, Format: j.progress.Format, MaxRows: maxRows, MaxBytes: chunkBytes}
+	if request := j.wish.Request; len(request.Keys) > 0 {
+		// Rows counts the keys here. One at a time keeps memory bounded, since it is
+		// rows with large values that are asked for.
+		part.Keys, part.Format = request.Keys[j.progress.Rows:][:1], request.Format
+	}
+	return part
+}
+
+func (j *job) addChunk(w *window, chunk engine.Chunk, add adder) (progress, error) {
+	next := j.progress
+	// Until it has begun the target skips changes, so they cover nothing.
+	if !w.fits(chunk) || !next.Begun && !w.quiet() {
+		return next, nil
+	}
+	if keys := j.wish.Request.Keys; len(keys) > 0 {
+		next.Rows++
+		next.Done = next.Rows == int64(len(keys))
+	} else if next.Done = !chunk.More; len(chunk.Rows) > 0 {
+		next.Rows += int64(len(chunk.Rows))
+		next.After, next.Format = slices.Clone(chunk.Shape.Identity(chunk.Rows[len(chunk.Rows)-1])), chunk.Shape.Format
+	}
+	return next, w.merge(chunk, func(c change.Change) error { return add(chunk.Shape, c) })
+}
+
+// nextRows is the number of rows like the last that fit in a chunk, with a little to spare.
+func nextRows(last []change.Row) int {
+	size := 1
+	for _, row := range last {
+		size += len(row) + 4
+	}
+	if len(last) == 0 {
+		return firstRows
+	}
+	return max(1, chunkBytes*9/10/(size/len(last)))
+}
+
+// copyWhole copies a table with no key.
+func (j *job) copyWhole(ctx context.Context) error {
+	// With capture and the target caught up, the snapshot is held no longer than it takes to read.
+	if _, err := j.Capture.Flush(ctx); err != nil {
+		return err
+	}
+	if err := j.pace.wait(ctx); err != nil {
+		return err
+	}
+	var snapshot engine.Snapshot
+	defer func() {
+		if snapshot != nil {
+			snapshot.Close()
+		}
+	}()
+	freeze := func(ctx context.Context, note []byte) (err error) {
+		snapshot, err = j.Capture.Source.Freeze(ctx, j.table, note)
+		return err
+	}
+	return j.emit(ctx, freeze, func(add adder) (progress, error) {
+		next := j.progress
+		next.Done = true
+		err := snapshot.Scan(ctx, func(shape *change.Shape, row change.Row) error {
+			next.Rows++
+			return add(shape, change.Change{Op: change.Insert, New: row})
+		})
+		return next, err
+	})
+}

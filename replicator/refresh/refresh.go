@@ -1,0 +1,221 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/capture"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/status"
+)
+
+// aheadBytes is how far a copy may run ahead of its target. More would only
+// fill the queues, and make live changes wait behind it.
+const aheadBytes = 48 << 20
+
+// Wish is a target's request, as its last report gave it.
+type Wish struct {
+	Replicate  catalog.ID
+	Generation catalog.Generation
+	Target     catalog.Site
+	Request    change.Request
+}
+
+// wishID tells wishes apart.
+type wishID struct {
+	replicate  catalog.ID
+	generation catalog.Generation
+	target     catalog.Site
+	request    uint64
+}
+
+func (w Wish) id() wishID { return wishID{w.Replicate, w.Generation, w.Target, w.Request.ID} }
+
+// Refresher answers the requests of one stream's targets.
+type Refresher struct {
+	Capture *capture.Capture
+	// Wishes lists the current requests, and Changed is raised when they may have changed.
+	Wishes  func() []Wish
+	Changed *retry.Signal
+	// AwaitApplied returns once a target has applied a frame.
+	AwaitApplied func(ctx context.Context, target catalog.Site, frame uint64) error
+
+	mu      sync.Mutex
+	running map[wishID]*running
+	paces   map[catalog.Site]*pace
+}
+
+type running struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+	report status.Copy
+}
+
+// Run answers requests until ctx is done.
+func (r *Refresher) Run(ctx context.Context) {
+	r.mu.Lock()
+	r.running, r.paces = map[wishID]*running{}, map[catalog.Site]*pace{}
+	r.mu.Unlock()
+	defer r.keep(nil)
+	for {
+		changed := r.Changed.Next()
+		wishes := r.Wishes()
+		r.keep(wishes)
+		for _, wish := range wishes {
+			r.start(ctx, wish)
+		}
+		if retry.Await(ctx, changed) != nil {
+			return
+		}
+	}
+}
+
+// keep ends the jobs that answer none of the wishes.
+func (r *Refresher) keep(wishes []Wish) {
+	wanted := map[wishID]bool{}
+	for _, wish := range wishes {
+		wanted[wish.id()] = true
+	}
+	var ending []*running
+	r.mu.Lock()
+	for id, job := range r.running {
+		if !wanted[id] {
+			job.cancel()
+			ending = append(ending, job)
+			delete(r.running, id)
+		}
+	}
+	r.mu.Unlock()
+	for _, job := range ending {
+		<-job.done
+	}
+}
+
+func (r *Refresher) start(ctx context.Context, wish Wish) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.running[wish.id()] != nil {
+		return
+	}
+	if r.paces[wish.Target] == nil {
+		r.paces[wish.Target] = r.newPace(wish.Target)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	run := &running{cancel: cancel, done: make(chan struct{}), report: status.Copy{Replicate: wish.Replicate, Target: wish.Target}}
+	r.running[wish.id()] = run
+	pace := r.paces[wish.Target]
+	if len(wish.Request.Keys) > 0 {
+		pace = r.newPace(wish.Target) // a few rows do not queue behind whole tables
+	}
+	go func() {
+		defer close(run.done)
+		r.answer(ctx, wish, pace, func(update func(*status.Copy)) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			update(&run.report)
+		})
+	}()
+}
+
+// answer tries a job until it is done or no longer wanted.
+func (r *Refresher) answer(ctx context.Context, wish Wish, pace *pace, report func(func(*status.Copy))) {
+	for backoff := (retry.Backoff{Max: r.Capture.RetryMax}); ; {
+		err := r.attempt(ctx, &job{Refresher: r, wish: wish, pace: pace}, report)
+		if err == nil || errors.Is(err, errEnded) || ctx.Err() != nil {
+			return
+		}
+		cat := r.Capture.Store.Catalog()
+		replicate, _ := cat.Replicate(wish.Replicate)
+		trouble := r.Capture.Store.Raise(fmt.Sprintf("copy of replicate %s to %s", replicate.Name, cat.SiteName(wish.Target)), 0, err)
+		report(func(c *status.Copy) { c.Trouble = trouble })
+		if backoff.Wait(ctx, nil) != nil {
+			return
+		}
+	}
+}
+
+func (r *Refresher) attempt(ctx context.Context, j *job, report func(func(*status.Copy))) error {
+	if err := r.Capture.Changed.Until(ctx, func() bool { return r.Capture.Feed(j.wish.Replicate).Run.Generation >= j.wish.Generation }); err != nil {
+		return err
+	}
+	feed := r.Capture.Feed(j.wish.Replicate)
+	if !feed.Flowing() || feed.Run.Generation != j.wish.Generation {
+		return errEnded
+	}
+	if err := j.load(); err != nil || j.progress.Done {
+		return err
+	}
+	select {
+	case j.pace.turn <- struct{}{}:
+		defer func() { <-j.pace.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	estimate, err := r.Capture.Source.Estimate(ctx, feed.Table)
+	if err != nil {
+		return err
+	}
+	report(func(c *status.Copy) { c.Request, c.Estimate, c.Trouble = j.wish.Request.ID, estimate, nil })
+	j.table = feed.Table
+	j.waiting = func(reason string) {
+		report(func(c *status.Copy) {
+			if c.Trouble = nil; reason != "" {
+				c.Trouble = &status.Trouble{Reason: reason}
+			}
+		})
+	}
+	if len(feed.Table.Key) == 0 {
+		return j.copyWhole(ctx)
+	}
+	return j.copyChunks(ctx)
+}
+
+// Report describes the copies that are wanted.
+func (r *Refresher) Report() []status.Copy {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var copies []status.Copy
+	for _, job := range r.running {
+		copies = append(copies, job.report)
+	}
+	return copies
+}
+
+// pace lets jobs take turns at one target, and keeps them from running far ahead of it.
+type pace struct {
+	turn         chan struct{}
+	awaitApplied func(ctx context.Context, frame uint64) error
+	// ahead lists the frames that may not be applied yet, and bytes is their size.
+	ahead []sentFrame
+	bytes int
+}
+
+type sentFrame struct {
+	number uint64
+	bytes  int
+}
+
+func (r *Refresher) newPace(target catalog.Site) *pace {
+	return &pace{
+		turn:         make(chan struct{}, 1),
+		awaitApplied: func(ctx context.Context, frame uint64) error { return r.AwaitApplied(ctx, target, frame) },
+	}
+}
+
+func (p *pace) sent(frame uint64, bytes int) {
+	p.ahead, p.bytes = append(p.ahead, sentFrame{frame, bytes}), p.bytes+bytes
+}
+
+func (p *pace) wait(ctx context.Context) error {
+	for p.bytes > aheadBytes {
+		if err := p.awaitApplied(ctx, p.ahead[0].number); err != nil {
+			return err
+		}
+		p.ahead, p.bytes = p.ahead[1:], p.bytes-p.ahead[0].bytes
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+// Package store keeps what a server must remember, through the queue: who it
+// is, the catalog, the error log and spooled transactions. Every write is
+// durable when it returns. Values are JSON, under one format version for the
+// whole data folder.
+package store
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/queue"
+	"cdr.example/cdr/replicator/retry"
+)
+
+// format is the version of everything in the queue's folder.
+const format = 1
+
+const identityKey = "identity"
+
+// identity is who a server is.
+type identity struct {
+	Format int
+	Name   string
+	Key    ed25519.PrivateKey
+	// Self is zero until the server has founded or joined a domain.
+	Self catalog.ID
+}
+
+// Store is safe for concurrent use.
+type Store struct {
+	*queue.Queue
+	// Changed is raised when the catalog changes.
+	Changed retry.Signal
+
+	log *slog.Logger
+
+	// editing orders changes to the catalog and to identity.Self.
+	editing  sync.Mutex
+	identity identity
+	view     atomic.Pointer[view]
+
+	errors errorLog
+	spools spoolIndex
+}
+
+// view is the catalog, with this server's id in it.
+type view struct {
+	self    catalog.ID
+	catalog *catalog.Catalog
+}
+
+// Open reads the store of the server with the given name, or starts one.
+func Open(q *queue.Queue, name string, log *slog.Logger) (*Store, error) {
+	s := &Store{Queue: q, log: log}
+	for _, load := range []func() error{func() error { return s.loadIdentity(name) }, s.loadCatalog, s.loadErrors, s.loadSpools} {
+		if err := load(); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *Store) loadIdentity(name string) error {
+	found, err := s.Load(identityKey, &s.identity)
+	switch {
+	case err != nil:
+		return err
+	case found && s.identity.Format != format:
+		return catalog.Errorf(catalog.CodeVersion, "the data folder has format %d, and this release reads %d: run the release that wrote it, or a later one", s.identity.Format, format)
+	case s.identity.Self != 0 && catalog.Fold(s.identity.Name) != catalog.Fold(name):
+		return catalog.Errorf(catalog.CodeBadServerName, "the data folder belongs to server %s: start with --name %[1]s, or give %s a folder of its own", s.identity.Name, name)
+	case !found:
+		if _, s.identity.Key, err = ed25519.GenerateKey(nil); err != nil {
+			return fmt.Errorf("make key: %w", err)
+		}
+	}
+	s.identity.Format, s.identity.Name = format, name
+	return s.Write(Put(identityKey, s.identity))
+}
+
+// Name returns the server's name.
+func (s *Store) Name() string { return s.identity.Name }
+
+// Key returns the server's private key.
+func (s *Store) Key() ed25519.PrivateKey { return s.identity.Key }
+
+// NewID returns a random id, never zero.
+func NewID() catalog.ID {
+	var id [8]byte
+	_, _ = rand.Read(id[:]) // documented never to fail
+	return catalog.ID(max(1, binary.BigEndian.Uint64(id[:])))
+}
+
+// JSON encodes a value of a type that cannot fail to encode: plain structs, slices and maps.
+func JSON[T any](value T) []byte {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("%T is not plain data: %v", value, err))
+	}
+	return data
+}
+
+// Put is the write of a value.
+func Put[T any](key string, value T) queue.Put { return queue.Put{Key: key, Value: JSON(value)} }
+
+// Load reads a key's value into what value points to, if the key has one.
+func (s *Store) Load(key string, value any) (found bool, err error) {
+	data, err := s.Get(key)
+	if data == nil || err != nil {
+		return false, err
+	}
+	if err := json.Unmarshal(data, value); err != nil {
+		return false, fmt.Errorf("read %s: %w", key, err)
+	}
+	return true, nil
+}
+
+// LoadAll reads the values of the keys with a prefix, in key order.
+func LoadAll[T any](s *Store, prefix string) ([]T, error) {
+	var values []T
+	err := s.Scan(prefix, func(key string, data []byte) error {
+		var value T
+		if err := json.Unmarshal(data, &value); err != nil {
+			return fmt.Errorf("read %s%s: %w", prefix, key, err)
+		}
+		values = append(values, value)
+		return nil
+	})
+	return values, err
+}
+
+// Deletions returns the writes that delete the keys with a prefix.
+func (s *Store) Deletions(prefix string) ([]queue.Put, error) {
+	var puts []queue.Put
+	err := s.Scan(prefix, func(key string, _ []byte) error {
+		puts = append(puts, queue.Put{Key: prefix + key})
+		return nil
+	})
+	return puts, err
+}

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"fmt"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/queue"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/status"
+)
+
+// diskReserve is the free space below which streams stop growing, so that
+// Pebble can still flush and trim.
+const diskReserve = 256 << 20
+
+// txnsKey is where a tally counts transactions. Its other keys are replicates.
+const txnsKey = 0
+
+// Stream is the frames of one source database on this server: its send queue at
+// the origin, and a receive queue elsewhere. Its readers are the servers that
+// it is sent to and the local databases that it is applied to.
+type Stream struct {
+	*queue.Log
+	store *Store
+}
+
+// Stream opens the stream that starts at a site.
+func (s *Store) Stream(origin catalog.Site) (Stream, error) {
+	log, err := s.Log(SiteKey(origin))
+	return Stream{log, s}, err
+}
+
+// SiteKey spells a site for use in keys and names.
+func SiteKey(site catalog.Site) string { return site.Server.String() + "/" + site.Database }
+
+// ServerReader names the reader that sends a stream to a server.
+func ServerReader(server catalog.ID) string { return server.String() }
+
+// DatabaseReader names the reader that applies a stream to a local database.
+func DatabaseReader(target catalog.Site) string { return SiteKey(target) }
+
+// Entry makes the queue entry of a frame that is encoded as data.
+func Entry(frame *change.Frame, data []byte) queue.Entry {
+	tally := make(queue.Tally, 0, 1+len(frame.Tables))
+	tally = append(tally, queue.Amount{Key: txnsKey, N: int64(frame.Txns)})
+	for _, table := range frame.Tables {
+		tally = append(tally, queue.Amount{Key: uint64(table.Replicate), N: table.Bytes})
+	}
+	return queue.Entry{Seq: frame.Number, Data: data, Tally: tally}
+}
+
+// Waiting returns what a reader has yet to pass.
+func (s Stream) Waiting(reader string) status.Backlog {
+	backlog := status.Backlog{Bytes: map[catalog.ID]int64{}}
+	for key, n := range s.Backlog(reader).Amounts {
+		if key == txnsKey {
+			backlog.Txns = n
+		} else {
+			backlog.Bytes[catalog.ID(key)] = n
+		}
+	}
+	return backlog
+}
+
+// Room returns an error if the stream may not grow. The cap holds only between
+// transactions: a reader could never make room by applying half of one.
+func (s Stream) Room(maxBytes int64, inTxn bool) error {
+	if !inTxn && s.Bytes() >= maxBytes {
+		return &engine.Failure{
+			Err: catalog.Errorf(catalog.CodeLimit, "the queue is full, so it takes nothing more for now, and nothing is lost"),
+			Fix: "mend or drop the target that is furthest behind, or raise --queue-max",
+		}
+	}
+	free, err := s.store.Free()
+	if err != nil {
+		return fmt.Errorf("measure free space: %w", err)
+	}
+	if free < diskReserve {
+		return &engine.Failure{
+			Err: catalog.Errorf(catalog.CodeLimit, "the data folder's disk is nearly full, so the queue takes nothing more for now, and nothing is lost"),
+			Fix: "free some space",
+		}
+	}
+	return nil
+}
