@@ -1,0 +1,96 @@
+package smi
+
+import (
+	"slices"
+	"time"
+
+	"github.com/dolthub/go-mysql-server/sql/types"
+
+	"cdr.example/cdr/catalog"
+)
+
+func serverTable() Table {
+	type row = catalog.Server
+	number := func(_ View, s row) int { return s.Number }
+	queueDir := func(v View, s row) string { return v.Reports[s.ID].QueueDir }
+	return newTable("syscdrserver", "The servers of the domain, as this one sees them",
+		func(v View) []row { return v.Catalog.Servers() },
+		integer("servid", "Server id", number),
+		word("servername", "Server name", func(_ View, s row) string { return s.Name }),
+		letter("connstate", "Link from this server: C connected, D dropped and retried, L local", connectionState),
+		bigint("connstatechange", "When connstate last changed, in Unix seconds", func(v View, s row) int64 { return connectionChange(v, s).Unix() }),
+		letter("servstate", "A active, S suspended, Q invited but not yet joined", serverState),
+		fixed[row]("ishub", "Y if it forwards for other servers", letterType, "N"),
+		fixed[row]("isleaf", "Y if it is a leaf", letterType, "N"),
+		integer("rootserverid", "Id of its root; a root's own", number),
+		null[row]("forwardnodeid", "Id of its parent; NULL for a root", types.Int32),
+		fixed[row]("idletimeout", "Minutes before an idle link closes; 0 for never", types.Int32, int32(0)),
+		prose("sendqueueloc", "Folder of its send queues", queueDir).orNull(),
+		prose("rcvqueueloc", "Folder of its receive queues", queueDir).orNull(),
+		null[row]("atsdir", "Folder of its transaction spool files; NULL for none", proseType),
+		null[row]("risdir", "Folder of its row spool files; NULL for none", proseType),
+		prose("address", "Where other servers dial it", func(_ View, s row) string { return s.Address }).orNull(),
+		prose("reason", "Why the link to it is down", linkError).orNull(),
+	)
+}
+
+func connectionState(v View, s catalog.Server) string {
+	switch {
+	case s.ID == v.Self:
+		return "L"
+	case v.Links[s.ID].Connected:
+		return "C"
+	}
+	return "D"
+}
+
+// connectionChange falls back on the server's definition, since which a link
+// with no history has been as it is.
+func connectionChange(v View, s catalog.Server) time.Time {
+	if since := v.Links[s.ID].Since; !since.IsZero() {
+		return since
+	}
+	return time.UnixMicro(s.Created.Time)
+}
+
+func serverState(v View, s catalog.Server) string {
+	switch {
+	case v.Catalog.Suspended(s.ID):
+		return "S"
+	case !s.Joined():
+		return "Q"
+	}
+	return "A"
+}
+
+func linkError(v View, s catalog.Server) string {
+	if v.Reachable(s.ID) {
+		return ""
+	}
+	return v.Links[s.ID].Error
+}
+
+func transactionTable() Table {
+	type row = catalog.ID
+	id := func(source row) catalog.ID { return source }
+	return newTable("syscdrtx", "What this server has applied from each source since it started", senders,
+		serverNumber("srvid", "Id of the source server", id),
+		serverName("srvname", "Source server", id),
+		bigint("txprocssd", "Transactions committed or aborted", func(v View, s row) int64 { return v.Counts(s).TxnsCommitted + v.Counts(s).TxnsAborted }),
+		bigint("txcmmtd", "Transactions committed", func(v View, s row) int64 { return v.Counts(s).TxnsCommitted }),
+		bigint("txabrtd", "Transactions aborted and spooled", func(v View, s row) int64 { return v.Counts(s).TxnsAborted }),
+		bigint("rowscmmtd", "Rows committed", func(v View, s row) int64 { return v.Counts(s).RowsCommitted }),
+		bigint("rowsabrtd", "Rows of aborted transactions", func(v View, s row) int64 { return v.Counts(s).RowsAborted }),
+		bigint("txbadcnt", "Transactions whose commit time was ahead of our clock", func(v View, s row) int64 { return v.Counts(s).TxnsAhead }),
+	)
+}
+
+// senders lists the servers that send to this one, which may include itself.
+func senders(v View) (servers []catalog.ID) {
+	for _, route := range v.Catalog.Routes() {
+		if route.Target.Server == v.Self && !slices.Contains(servers, route.Source.Server) {
+			servers = append(servers, route.Source.Server)
+		}
+	}
+	return servers
+}

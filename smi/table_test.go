@@ -1,0 +1,136 @@
+package smi
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dolthub/go-mysql-server/sql"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/status"
+)
+
+var noon = time.Date(2030, 1, 2, 13, 0, 0, 0, time.FixedZone("CET", 3600))
+
+// sample is a domain as italy sees it. It receives one table from usa, which it
+// cannot reach, and japan has not joined yet.
+func sample() View {
+	usa, italy := catalog.Site{Server: 1, Database: "shop"}, catalog.Site{Server: 2, Database: "copy"}
+	server := func(id catalog.ID, name, key string) catalog.Server {
+		meta := catalog.Meta{ID: id, Name: name, Created: catalog.Version{Time: int64(id) * 1e6}}
+		return catalog.Server{Meta: meta, Number: 10 * int(id), Key: key}
+	}
+	const id = 5 << 33
+	table := catalog.Table{Schema: "public", Name: "My Stock"}
+	c, _ := new(catalog.Catalog).Merge(catalog.Records{
+		Servers: []catalog.Server{server(1, "usa", "k"), server(2, "italy", "k"), server(3, "japan", "")},
+		Groups:  []catalog.Group{{Meta: catalog.Meta{ID: 4, Name: "g"}}},
+		Replicates: []catalog.Replicate{{Meta: catalog.Meta{ID: id, Name: "r"}, Group: 4, Run: catalog.Run{Generation: 1, Active: true},
+			Primary: catalog.Participant{Site: usa, Table: table}, Targets: []catalog.Participant{{Site: italy, Table: table}}}},
+	})
+	route := catalog.Route{Source: usa, Target: italy}
+	source := status.Report{Server: 1, AsOf: noon, Streams: []status.Stream{{Database: "shop", Position: "0/B",
+		Copies: []status.Copy{{Replicate: id, Target: italy, Estimate: 300}}}}}
+	target := status.Report{Server: 2, AsOf: noon, QueueDir: "data/queue",
+		Appliers: []status.Applier{{Route: route, Position: "0/A", CommitTime: noon, Delay: 7 * time.Millisecond,
+			Backlog: status.Backlog{Txns: 2, Bytes: map[catalog.ID]int64{id: 64}},
+			Counts:  status.Counts{TxnsCommitted: 8, TxnsAborted: 1, RowsCommitted: 80, RowsAborted: 3, TxnsAhead: 4},
+			Follows: []status.Follow{{Replicate: id, Generation: 1, Job: &status.JobProgress{Rows: 100, Started: noon}}}}},
+		Journal: &status.Journal{
+			Errors: []status.Error{{Server: 2, Seq: 6, Code: catalog.CodeData, Message: "bad \xff", Detail: "key (7)", First: noon, Last: noon, Count: 2}},
+			Spools: []status.Spooled{{ID: 9, Route: route, State: status.SpoolHeld, Time: noon, Rows: 3, Replicates: []string{"r", "s"}, Detail: "key (7)"}},
+		}}
+	return View{RowData: true, Domain: status.Domain{Self: 2, Now: noon, Catalog: c,
+		Reports: map[catalog.ID]status.Report{1: source, 2: target},
+		Links:   map[catalog.ID]status.Link{1: {Since: time.Unix(99, 0), Error: "refused"}}}}
+}
+
+// pick prints the named columns of every row.
+func pick(t *testing.T, v View, name, columns string) string {
+	t.Helper()
+	table, _ := Find(name)
+	var lines []string
+	for _, row := range table.Rows(v) {
+		var values []string
+		for _, column := range strings.Fields(columns) {
+			values = append(values, fmt.Sprint(row[table.Schema.IndexOfColName(column)]))
+		}
+		lines = append(lines, strings.Join(values, "|"))
+	}
+	return strings.Join(lines, "; ")
+}
+
+func TestValues(t *testing.T) {
+	const utcNoon = "2030-01-02 12:00:00 +0000 UTC"
+	for _, c := range []struct{ table, columns, want string }{
+		{"syscdrserver", "servid connstate connstatechange servstate rootserverid sendqueueloc atsdir reason",
+			"10|D|99|A|10|<nil>|<nil>|refused; 20|L|2|A|20|data/queue|<nil>|<nil>; 30|D|3|Q|30|<nil>|<nil>|<nil>"},
+		{"SYSCDRREPL", "replname grpname freqtype freqmin scope primresolution onerror", "r|g|C|<nil>|R|A|HALT"},
+		{"syscdrpart", "servername partmode dbsname owner tabname selectstmnt",
+			`usa|P|shop|public|My Stock|select * from public."My Stock"; italy|R|copy|public|My Stock|select * from public."My Stock"`},
+		{"syscdrgrp", "grpname isseq", "g|Y"},
+		{"syscdrq", "srvid repid srcid srvname replname srcname bytesqued", "20|5|10|italy|r|usa|64"},
+		{"syscdrtx", "srvid srvname txprocssd txcmmtd txabrtd rowscmmtd rowsabrtd txbadcnt", "10|usa|9|8|1|80|3|4"},
+		{"syscdrlag", "source target dbsname target_dbsname state lag_ms queued_txns queued_bytes applied_position captured_position as_of",
+			"usa|italy|shop|copy|UNREACHABLE|7|2|64|0/A|0/B|" + utcNoon},
+		{"syscdrjob", "replname source target rows_done rows_total percent_done seconds_left finished", "r|usa|italy|100|300|33.3|<nil>|<nil>"},
+		{"syscdrerror", "errornum errorserv errorseqnum errorstmnt errortime sendserv errorcount detail", "114|italy|6|bad \uFFFD|" + utcNoon + "|<nil>|2|key (7)"},
+		{"syscdrats", "id source target state replicates rowcount detail", "9|usa|italy|HELD|r,s|3|key (7)"},
+	} {
+		if got := pick(t, sample(), c.table, c.columns); got != c.want {
+			t.Errorf("%s (%s)\ngot  %s\nwant %s", c.table, c.columns, got, c.want)
+		}
+	}
+}
+
+func TestDetailsAreWithheld(t *testing.T) {
+	for _, table := range Tables() {
+		if rows := fmt.Sprint(table.Rows(View{Domain: sample().Domain})); strings.Contains(rows, "key (7)") {
+			t.Errorf("%s shows row data: %s", table.Name, rows)
+		}
+	}
+}
+
+func TestTablesAreEmptyBeforeADomainExists(t *testing.T) {
+	for _, table := range Tables() {
+		if rows := table.Rows(View{Domain: status.Domain{Catalog: new(catalog.Catalog)}}); len(rows) > 0 {
+			t.Errorf("%s has rows %v", table.Name, rows)
+		}
+	}
+}
+
+func TestValuesFitTheirColumns(t *testing.T) {
+	for _, table := range Tables() {
+		for _, row := range table.Rows(sample()) {
+			for i, column := range table.Schema {
+				converted, _, err := column.Type.Convert(sql.NewEmptyContext(), row[i])
+				if err != nil || converted != row[i] || row[i] == nil && !column.Nullable || column.Comment == "" {
+					t.Errorf("%s.%s (%s, %q) holds %#v: %v", table.Name, column.Name, column.Type, column.Comment, row[i], err)
+				}
+			}
+		}
+	}
+}
+
+func TestFixedColumnsComeFirst(t *testing.T) {
+	for name, want := range map[string]string{
+		"syscdrserver": "servid servername connstate connstatechange servstate ishub isleaf rootserverid forwardnodeid idletimeout sendqueueloc rcvqueueloc atsdir risdir",
+		"syscdrrepl":   "replname grpname replstate freqtype freqmin freqhour freqday scope invokerowspool invoketranspool primresolution secresolution storedprocname istriggerfire iscanonical",
+		"syscdrpart":   "replname servername partstate partmode usetabowner dbsname owner tabname selectstmnt",
+		"syscdrgrp":    "grpname isseq",
+		"syscdrq":      "srvid repid srcid srvname replname srcname bytesqued",
+		"syscdrerror":  "errornum errorserv errorseqnum errorstmnt errortime sendserv reviewed",
+		"syscdrtx":     "srvid srvname txprocssd txcmmtd txabrtd rowscmmtd rowsabrtd txbadcnt",
+		"syscdrlag":    "source target dbsname lane state lag_ms queued_txns queued_bytes applied_position applied_commit_time reason fix as_of",
+		"syscdrats":    "id source target time error state",
+	} {
+		table, _ := Find(name)
+		for i, column := range strings.Fields(want) {
+			if got := table.Schema[i].Name; got != column {
+				t.Errorf("column %d of %s is %s, want %s", i+1, name, got, column)
+			}
+		}
+	}
+}
