@@ -1,0 +1,163 @@
+package sqlfront
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/go-sql-driver/mysql"
+
+	"cdr.example/cdr/catalog"
+)
+
+func (s *site) wantNoLogin(logins ...string) {
+	s.t.Helper()
+	for _, login := range logins {
+		if err := s.connect(login, "").Ping(); errorNumber(err) != 1045 {
+			s.t.Errorf("login as %s: got %v, want access denied", login, err)
+		}
+	}
+}
+
+func TestAccountsLastOverARestart(t *testing.T) {
+	dir := t.TempDir()
+	s := startSite(t, dir, "", listen())
+	first := "admin:" + strings.TrimSpace(string(must(os.ReadFile(filepath.Join(dir, PasswordFile)))))
+	s.wantNoLogin("admin", "admin:wrong", "root", "")
+	s.connect(first, "").run("CREATE USER bi IDENTIFIED BY 'pw', gone IDENTIFIED BY 'pw'", "GRANT SELECT ON sysmaster.* TO bi",
+		"DROP USER gone", "ALTER USER admin IDENTIFIED BY 'second'")
+	s.stop()
+
+	s = startSite(t, dir, "ignored", listen())
+	s.wantNoLogin(first, "admin:ignored", "gone:pw", "bi")
+	s.connect("admin:second", "").run("SUSPEND SERVER a", "CREATE USER later IDENTIFIED BY 'pw'", "GRANT SELECT ON cdr_rows.* TO later")
+	s.connect("bi:pw", "").want("g|Y", "SHOW GROUPS")
+	for _, entry := range must(os.ReadDir(dir)) {
+		if mode := must(entry.Info()).Mode(); mode != 0o600 {
+			t.Errorf("%s has mode %v", entry.Name(), mode)
+		}
+	}
+}
+
+func TestUnreadableAccountsStopTheServer(t *testing.T) {
+	for content, want := range map[string]string{
+		"": "damaged", `{"Format":1}`: "damaged", `{"Format":1,"Grants":"bm9uc2Vuc2U="}`: "damaged", `{"Format":2}`: "newer cdr",
+	} {
+		dir := t.TempDir()
+		must(0, os.WriteFile(filepath.Join(dir, accountsFile), []byte(content), 0o600))
+		if _, err := New(Config{Dir: dir, Log: slog.Default()}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", content, err, want)
+		}
+	}
+}
+
+func TestReadOnlyAccount(t *testing.T) {
+	s := newSite(t)
+	reader := s.reader()
+	reader.run("SHOW SERVERS", "SHOW REPLICATES", "SHOW LAG", "SHOW CREATE REPLICATE g_stock", "WAIT FOR REPLICATION", "CALL cdr('SHOW LAG')")
+	s.calls()
+	for _, text := range []string{
+		"CREATE SERVER s", "JOIN DOMAIN 't'", "DROP SERVER s", "SUSPEND SERVER s", "CREATE REPLICATE r", "CREATE GROUP g FOR TABLES 'a.*'",
+		"START GROUP g", "STOP GROUP g", "DROP GROUP g", "DISCARD TRANSACTION ALL",
+	} {
+		reader.wantCode(catalog.CodeNoPermission, text)
+		reader.wantCode(catalog.CodeNoPermission, "CALL cdr(?)", text)
+	}
+	if commands, _ := s.calls(); len(commands) > 0 {
+		t.Errorf("ran %v", commands)
+	}
+	for _, text := range []string{
+		"CREATE USER x", "DROP USER admin", "ALTER USER admin IDENTIFIED BY 'x'", "ALTER USER bi IDENTIFIED BY 'x'", "CREATE ROLE x",
+		"GRANT SUPER ON *.* TO bi", "GRANT SELECT ON cdr_rows.* TO bi", "REVOKE ALL ON *.* FROM admin", "FLUSH PRIVILEGES", "SELECT * FROM mysql.user",
+		"SHOW GRANTS FOR admin",
+	} {
+		reader.wantCode(catalog.CodeNoPermission, text)
+	}
+}
+
+func TestAccountWithoutGrants(t *testing.T) {
+	s := newSite(t)
+	s.admin().run("CREATE USER nobody IDENTIFIED BY 'pw'")
+	for _, text := range []string{"SELECT * FROM syscdrserver", "SHOW SERVERS", "SHOW CREATE GROUP g", "WAIT FOR REPLICATION"} {
+		s.connect("nobody:pw", "").wantCode(catalog.CodeNoPermission, text)
+	}
+}
+
+func TestRowDataNeedsItsOwnGrant(t *testing.T) {
+	const details = "SELECT detail FROM syscdrerror UNION ALL SELECT detail FROM syscdrats"
+	s := newSite(t)
+	reader, admin := s.reader(), s.admin()
+	admin.want("key (7);key (7)", details)
+	reader.want("NULL;NULL", details)
+	reader.want("0", "SELECT COUNT(*) FROM syscdrats WHERE detail LIKE 'key%'")
+	admin.run("GRANT SELECT ON cdr_rows.* TO bi")
+	reader.want("key (7);key (7)", details)
+	admin.run("REVOKE SELECT ON cdr_rows.* FROM bi")
+	reader.want("NULL;NULL", details)
+}
+
+func TestIgnoredAccountClausesAreRefused(t *testing.T) {
+	s := newSite(t)
+	for _, text := range []string{
+		"CREATE USER x IDENTIFIED BY 'pw' ACCOUNT LOCK", "ALTER USER admin ACCOUNT LOCK", "CREATE USER x IDENTIFIED BY RANDOM PASSWORD",
+		"CREATE USER x IDENTIFIED WITH mysql_native_password AS '*00'", "CREATE USER x IDENTIFIED BY 'pw' PASSWORD EXPIRE INTERVAL 1 DAY",
+		"CREATE USER x WITH MAX_USER_CONNECTIONS 1", "ALTER USER admin IDENTIFIED BY RANDOM PASSWORD", "ALTER USER admin",
+	} {
+		s.admin().wantCode(catalog.CodeUnsupported, text)
+	}
+	s.wantNoLogin("x", "x:pw", "admin")
+}
+
+func TestSecretsStayHidden(t *testing.T) {
+	s := newSite(t)
+	reader, admin := s.reader(), s.admin()
+	id := must(admin.ask("SELECT CONNECTION_ID()"))
+	for query, shown := range map[string]string{"JOIN DOMAIN 'hush'": "JOIN DOMAIN '?'", `CALL cdr("JOIN DOMAIN 'hush'")`: "CALL cdr('?')"} {
+		result := s.begin(t.Context(), admin, query)
+		reader.want(shown, "SELECT info FROM information_schema.processlist WHERE id = "+id)
+		s.admin().run("KILL QUERY " + id)
+		await(t, "the cancellation", s.cancelled)
+		await(t, "the reply", result)
+	}
+	for _, query := range []string{"CREATE USER x IDENTIFIED 'hush'", "CREATE USER x IDENTIFIED BY hush", "ALTER USER nope IDENTIFIED BY 'hush'", "JOIN DOMAIN hush"} {
+		if _, err := admin.ask(query); err == nil || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%s: got %v", query, err)
+		}
+		_, _ = admin.Prepare(query)
+	}
+	if text := logs.String(); strings.Contains(text, "hush") || strings.Contains(text, "-pw") || !strings.Contains(text, "sql library") {
+		t.Errorf("the log holds a secret, or nothing of the libraries:\n%s", text)
+	}
+}
+
+// remoteListener makes its loopback clients seem to come from another host.
+type remoteListener struct{ net.Listener }
+
+type remoteConn struct{ net.Conn }
+
+func (l remoteListener) Accept() (net.Conn, error) {
+	c, err := l.Listener.Accept()
+	return remoteConn{c}, err
+}
+
+func (remoteConn) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.ParseIP("192.0.2.1"), Port: 1} }
+
+func TestOtherHostsMustUseTLS(t *testing.T) {
+	dir := t.TempDir()
+	s := startSite(t, dir, adminPassword, remoteListener{listen()})
+	for _, login := range []string{"admin:" + adminPassword, "admin:wrong", "unknown:pw"} {
+		if err := s.connect(login, "").Ping(); errorNumber(err) != 30061 || !strings.Contains(err.Error(), "TLS") {
+			t.Errorf("%s without TLS: got %v", login, err)
+		}
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(must(os.ReadFile(filepath.Join(dir, CertificateFile))))
+	must(0, mysql.RegisterTLSConfig("pinned", &tls.Config{RootCAs: roots}))
+	s.stop()
+	startSite(t, dir, "", remoteListener{listen()}).connect("admin:"+adminPassword, "tls=pinned").want("g|Y", "SHOW GROUPS")
+}

@@ -1,0 +1,92 @@
+package sqlfront
+
+import (
+	"strings"
+	"time"
+
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/types"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/control"
+	"cdr.example/cdr/smi"
+	"cdr.example/cdr/sqlfront/statement"
+)
+
+// executor authorises and runs our statements.
+type executor struct {
+	backend  Backend
+	accounts accounts
+}
+
+type result struct {
+	schema sql.Schema
+	rows   []sql.Row
+}
+
+func (e executor) execute(ctx *sql.Context, text string) (result, error) {
+	parsed, err := statement.Parse(text)
+	if err == nil {
+		err = e.authorise(ctx, parsed)
+	}
+	if err != nil {
+		return result{}, err
+	}
+	switch s := parsed.(type) {
+	case statement.Show:
+		t, _ := smi.Find(s.Table)
+		return result{t.Schema, t.Rows(viewOf(ctx))}, nil
+	case statement.ShowCreate:
+		name, text, err := statement.Definition(viewOf(ctx).Catalog, s.Object)
+		return result{definitionSchema, []sql.Row{{name, text}}}, err
+	}
+	done, err := e.backend.Execute(ctx, parsed.(statement.Do).Command)
+	return render(done), err
+}
+
+func (e executor) authorise(ctx *sql.Context, parsed statement.Statement) error {
+	table := ""
+	switch s := parsed.(type) {
+	case statement.Show:
+		table = s.Table
+	case statement.Do:
+		if _, waits := s.Command.(control.Wait); !waits && !e.accounts.mayAdminister(ctx) {
+			return denied(ctx, "change replication", "SUPER ON *.*")
+		}
+	}
+	if !e.accounts.mayRead(ctx, smi.Database, table) {
+		return denied(ctx, "read the state of replication", "SELECT ON sysmaster.*")
+	}
+	return nil
+}
+
+func denied(ctx *sql.Context, action, privilege string) error {
+	return catalog.Errorf(catalog.CodeNoPermission, "account %s may not %s: ask an administrator to GRANT %s to it", ctx.Client().User, action, privilege)
+}
+
+var (
+	definitionSchema = textColumns("name", "statement")
+	outcomeSchema    = textColumns("replname", "participant", "state", "note")
+	invitationSchema = append(textColumns("token", "server"), &sql.Column{Name: "expires", Type: types.Datetime})
+)
+
+func textColumns(names ...string) (schema sql.Schema) {
+	for _, name := range names {
+		schema = append(schema, &sql.Column{Name: name, Type: types.MediumText})
+	}
+	return schema
+}
+
+func render(done control.Result) result {
+	if i := done.Invitation; i != nil {
+		return result{invitationSchema, []sql.Row{{i.Token, i.Server, i.Expires.UTC().Truncate(time.Second)}}}
+	}
+	if len(done.Outcomes) == 0 {
+		return result{types.OkResultSchema, []sql.Row{{types.NewOkResult(done.Resolved)}}}
+	}
+	rows := make([]sql.Row, len(done.Outcomes))
+	for i, o := range done.Outcomes {
+		rows[i] = sql.Row{o.Replicate, o.Participant, o.State, strings.ToValidUTF8(o.Note, "\uFFFD")}
+	}
+	return result{outcomeSchema, rows}
+}

@@ -1,0 +1,97 @@
+package sqlfront
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"time"
+
+	sqle "github.com/dolthub/go-mysql-server"
+	"github.com/dolthub/go-mysql-server/server"
+	"github.com/dolthub/go-mysql-server/sql"
+	"github.com/dolthub/go-mysql-server/sql/analyzer"
+	"github.com/dolthub/vitess/go/mysql"
+
+	"cdr.example/cdr/replicator/control"
+	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/smi"
+)
+
+// Backend is the replicator, as statements see it.
+type Backend interface {
+	// Execute carries out a command. Its errors carry a catalog.Code.
+	Execute(ctx context.Context, command control.Command) (control.Result, error)
+	// Observe returns the domain as it is now; with journal, its errors and spools too.
+	Observe(ctx context.Context, journal bool) status.Domain
+}
+
+// Config is what a Server needs.
+type Config struct {
+	// Dir is the data folder, which must exist. The accounts are kept in it.
+	Dir string
+	// AdminPassword counts only while Dir has no accounts. If it is empty, a
+	// random one is written to PasswordFile.
+	AdminPassword string
+	TLS           *tls.Config
+	Backend       Backend
+	Log           *slog.Logger
+}
+
+// Server answers MySQL clients.
+type Server struct {
+	config Config
+	engine *sqle.Engine
+}
+
+// New loads the accounts, or at first start makes the account admin.
+func New(config Config) (*Server, error) {
+	if err := configureLibraries(); err != nil {
+		return nil, err
+	}
+	p := &parser{}
+	overrides := sql.EngineOverrides{Builder: sql.BuilderOverrides{Parser: p}}
+	a := analyzer.NewBuilder(provider{sql.NewDatabaseProvider(sysmaster{})}).AddOverrides(overrides).Build()
+	p.executor = executor{backend: config.Backend, accounts: accounts{a.Catalog.MySQLDb}}
+	if err := p.accounts.load(config); err != nil {
+		return nil, err
+	}
+	engine := sqle.New(a, nil)
+	engine.ProcessList = maskedProcessList{engine.ProcessList}
+	return &Server{config: config, engine: engine}, nil
+}
+
+// stopWait bounds the wait for a query that does not heed its cancellation.
+const stopWait = 5 * time.Second
+
+// Serve answers clients until ctx ends. Then it closes the listener and every
+// connection, which cancels their statements. It may be called once.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	clients := &listener{Listener: l, ctx: ctx, log: s.config.Log}
+	config := server.Config{Listener: clients, Address: l.Addr().String(), TLSConfig: s.config.TLS, ProtocolListenerFactory: newProtocolListener}
+	wrap := func(h mysql.Handler) (mysql.Handler, error) { return handler{h, ctx, s.config.Log}, nil }
+	protocol, err := server.NewServerWithHandler(config, s.engine, s.newContext, newSession, nil, wrap)
+	if err != nil {
+		return fmt.Errorf("start SQL server: %w", err)
+	}
+	defer context.AfterFunc(ctx, protocol.Listener.Close)()
+	protocol.Listener.Accept()
+	clients.wait(stopWait)
+	return protocol.Close()
+}
+
+func newSession(ctx context.Context, c *mysql.Conn, address string) (sql.Session, error) {
+	session, err := sql.BaseSessionFromConnection(ctx, c, address)
+	if err != nil {
+		return nil, fmt.Errorf("start session: %w", err)
+	}
+	session.SetCurrentDatabase(smi.Database)
+	return session, nil
+}
+
+// newContext is called once for each statement.
+func (s *Server) newContext(ctx context.Context, options ...sql.ContextOption) *sql.Context {
+	snap := &snapshot{backend: s.config.Backend, accounts: accounts{s.engine.Analyzer.Catalog.MySQLDb}}
+	return sql.NewContext(context.WithValue(ctx, snapshotKey{}, snap), options...)
+}

@@ -1,0 +1,135 @@
+package sqlfront
+
+import (
+	"sync"
+	"time"
+
+	"github.com/dolthub/go-mysql-server/sql"
+
+	"cdr.example/cdr/smi"
+)
+
+// snapshot is the one view of the domain that a statement has, so that its
+// joins agree. The engine finds all of a statement's tables before it reads
+// any, so by the first read it is known whether the journal is needed.
+type snapshot struct {
+	backend  Backend
+	accounts accounts
+	journal  bool
+	once     sync.Once
+	view     smi.View
+}
+
+type snapshotKey struct{}
+
+func snapshotOf(ctx *sql.Context) *snapshot { return ctx.Value(snapshotKey{}).(*snapshot) }
+
+func viewOf(ctx *sql.Context) smi.View {
+	s := snapshotOf(ctx)
+	s.once.Do(func() {
+		s.view = smi.View{Domain: s.backend.Observe(ctx, s.journal), RowData: s.accounts.mayRead(ctx, rowsDatabase, "")}
+	})
+	return s.view
+}
+
+// sysmaster is the database of the smi tables.
+type sysmaster struct{ onlyTables }
+
+func (sysmaster) Name() string { return smi.Database }
+
+func (sysmaster) GetTableNames(*sql.Context) (names []string, err error) {
+	for _, t := range smi.Tables() {
+		names = append(names, t.Name)
+	}
+	return names, nil
+}
+
+func (sysmaster) GetTableInsensitive(ctx *sql.Context, name string) (sql.Table, bool, error) {
+	t, ok := smi.Find(name)
+	if !ok {
+		return nil, false, nil
+	}
+	if t.Journal {
+		snapshotOf(ctx).journal = true
+	}
+	return &table{smi: t}, true, nil
+}
+
+// table is an smi table within one statement. A join reads it many times, so
+// it keeps its rows.
+type table struct {
+	smi  smi.Table
+	once sync.Once
+	rows []sql.Row
+}
+
+func (t *table) Name() string                   { return t.smi.Name }
+func (t *table) String() string                 { return t.smi.Name }
+func (t *table) Comment() string                { return t.smi.Comment }
+func (t *table) Schema(*sql.Context) sql.Schema { return t.smi.Schema.Copy() }
+func (t *table) Collation() sql.CollationID     { return sql.Collation_Default }
+
+func (t *table) Partitions(*sql.Context) (sql.PartitionIter, error) {
+	return sql.PartitionsToPartitionIter(wholeTable{}), nil
+}
+
+func (t *table) PartitionRows(ctx *sql.Context, _ sql.Partition) (sql.RowIter, error) {
+	t.once.Do(func() { t.rows = t.smi.Rows(viewOf(ctx)) })
+	return sql.RowsToRowIter(t.rows...), nil
+}
+
+type wholeTable struct{}
+
+func (wholeTable) Key() []byte { return nil }
+
+// onlyTables says that a database has no views, triggers, procedures or events.
+// With accounts on, the engine fails queries on a database that does not say so.
+type onlyTables struct{}
+
+var (
+	_ sql.ViewDatabase            = sysmaster{}
+	_ sql.TriggerDatabase         = sysmaster{}
+	_ sql.StoredProcedureDatabase = sysmaster{}
+	_ sql.EventDatabase           = sysmaster{}
+
+	errReadOnly = sql.ErrReadOnly.New()
+)
+
+func (onlyTables) AllViews(*sql.Context) ([]sql.ViewDefinition, error)        { return nil, nil }
+func (onlyTables) CreateView(*sql.Context, string, string, string) error      { return errReadOnly }
+func (onlyTables) DropView(*sql.Context, string) error                        { return errReadOnly }
+func (onlyTables) GetTriggers(*sql.Context) ([]sql.TriggerDefinition, error)  { return nil, nil }
+func (onlyTables) CreateTrigger(*sql.Context, sql.TriggerDefinition) error    { return errReadOnly }
+func (onlyTables) DropTrigger(*sql.Context, string) error                     { return errReadOnly }
+func (onlyTables) DropStoredProcedure(*sql.Context, string) error             { return errReadOnly }
+func (onlyTables) GetEvents(*sql.Context) ([]sql.EventDefinition, any, error) { return nil, nil, nil }
+func (onlyTables) SaveEvent(*sql.Context, sql.EventDefinition) (bool, error) {
+	return false, errReadOnly
+}
+func (onlyTables) DropEvent(*sql.Context, string) error                     { return errReadOnly }
+func (onlyTables) UpdateLastExecuted(*sql.Context, string, time.Time) error { return errReadOnly }
+func (onlyTables) NeedsToReloadEvents(*sql.Context, any) (bool, error)      { return false, nil }
+
+func (onlyTables) GetViewDefinition(*sql.Context, string) (sql.ViewDefinition, bool, error) {
+	return sql.ViewDefinition{}, false, nil
+}
+
+func (onlyTables) GetStoredProcedure(*sql.Context, string) (sql.StoredProcedureDetails, bool, error) {
+	return sql.StoredProcedureDetails{}, false, nil
+}
+
+func (onlyTables) GetStoredProcedures(*sql.Context) ([]sql.StoredProcedureDetails, error) {
+	return nil, nil
+}
+
+func (onlyTables) SaveStoredProcedure(*sql.Context, sql.StoredProcedureDetails) error {
+	return errReadOnly
+}
+
+func (onlyTables) GetEvent(*sql.Context, string) (sql.EventDefinition, bool, error) {
+	return sql.EventDefinition{}, false, nil
+}
+
+func (onlyTables) UpdateEvent(*sql.Context, string, sql.EventDefinition) (bool, error) {
+	return false, errReadOnly
+}
