@@ -1,0 +1,107 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lib/pq"
+
+	"cdr.example/cdr/cli/sandbox"
+)
+
+// subscription is PostgreSQL's built-in logical replication.
+type subscription struct {
+	source, target *sandbox.Database
+	patience       time.Duration
+}
+
+// publish lists the tables by name, which leaves out cdr's own.
+func (t *trial) publish(ctx context.Context, target *sandbox.Database) (*subscription, error) {
+	var tables string
+	err := t.source.App.QueryRowContext(ctx,
+		"SELECT string_agg(quote_ident(tablename), ', ') FROM pg_tables WHERE schemaname = 'public'").Scan(&tables)
+	if err != nil {
+		return nil, fmt.Errorf("list tables: %w", err)
+	}
+	if err := execute(ctx, t.source.App, "CREATE PUBLICATION builtin FOR TABLE "+tables); err != nil {
+		return nil, err
+	}
+	return &subscription{source: t.source, target: target, patience: t.scale.patience()}, nil
+}
+
+// create makes the subscription and its slot, but starts no worker.
+func (s *subscription) create(ctx context.Context, copyData bool) error {
+	return execute(ctx, s.target.Superuser, fmt.Sprintf(
+		"CREATE SUBSCRIPTION builtin CONNECTION %s PUBLICATION builtin WITH (binary = true, enabled = false, copy_data = %t)",
+		pq.QuoteLiteral(s.source.Superuser.URL()), copyData))
+}
+
+func (s *subscription) follow(ctx context.Context) error {
+	if err := s.hold(ctx); err != nil {
+		return err
+	}
+	_, err := s.release(ctx)
+	return err
+}
+
+func (s *subscription) hold(ctx context.Context) error { return s.create(ctx, false) }
+
+// settle has nothing to wait for: the backlog can only be in the source's log.
+func (s *subscription) settle(context.Context) error { return nil }
+
+const workerStart = `
+	SELECT backend_start FROM pg_stat_subscription JOIN pg_stat_activity USING (pid) ORDER BY 1 LIMIT 1`
+
+func (s *subscription) release(ctx context.Context) (start time.Time, err error) {
+	if err := execute(ctx, s.target.Superuser, "ALTER SUBSCRIPTION builtin ENABLE"); err != nil {
+		return start, err
+	}
+	err = sandbox.Until(ctx, s.patience, func(ctx context.Context) error {
+		return s.target.Superuser.QueryRowContext(ctx, workerStart).Scan(&start)
+	})
+	if err != nil {
+		return start, fmt.Errorf("find the subscription's worker: %w", err)
+	}
+	return start, nil
+}
+
+func (s *subscription) copyTables(ctx context.Context) (time.Duration, error) {
+	if err := s.create(ctx, true); err != nil {
+		return 0, err
+	}
+	start, err := s.release(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if err := s.awaitCopy(ctx); err != nil {
+		return 0, fmt.Errorf("wait for the copy: %w", err)
+	}
+	return time.Since(start), nil
+}
+
+// A table leaves the states i and d in the transaction that holds its rows.
+const copyFinished = "SELECT bool_and(srsubstate NOT IN ('i', 'd')) FROM pg_subscription_rel"
+
+// awaitCopy polls at a steady pace: sandbox.Until's growing pauses would add to
+// the built-in's time.
+func (s *subscription) awaitCopy(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, s.patience)
+	defer cancel()
+	for {
+		var finished bool
+		if err := s.target.Superuser.QueryRowContext(ctx, copyFinished).Scan(&finished); err != nil || finished {
+			return err
+		}
+		if err := sleep(ctx, 20*time.Millisecond); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *subscription) memory() ([]int64, error) { return nil, nil }
+
+func (s *subscription) diagnose(context.Context) string { return s.target.Cluster.Log() }
+
+// Close has nothing to end: the workers belong to the target's cluster.
+func (s *subscription) Close() error { return nil }

@@ -1,0 +1,35 @@
+// Package bench is `cdr bench`, which measures cdr against PostgreSQL's built-in
+// logical replication on throw-away sites. It drives cdr only through SQL.
+//
+// # Equal terms
+//
+// Every trial has a new source cluster. Each contender has a target cluster of
+// its own, with the same settings and the same rows, and fsync is on everywhere.
+// The built-in subscription uses binary=true over TCP, and otherwise its
+// defaults. Contenders run one at a time, after a CHECKPOINT, and swap places on
+// each run. When one has finished, its tables are compared with the source's, and
+// its processes are ended so that they cannot disturb the other.
+//
+// # When the clock stops
+//
+// Every trial replicates a small table of marks. On a target, a trigger sends a
+// notification for each mark. PostgreSQL delivers that when the applying
+// transaction has committed, so it says when a reader could first see the mark,
+// without polling. A backlog ends with a mark. A mark's delay runs from its
+// insert on the source, so it includes both commits and the notification.
+//
+// A first copy has no last row, so each contender says when it is done: the
+// built-in when the copy's transaction has committed, cdr when WAIT FOR
+// REPLICATION returns.
+//
+// # When the clock starts
+//
+// For the built-in, always when its worker process starts: the launcher's delay
+// does not count. It has no queue, so it does the same work in both kinds of drain.
+//
+// For cdr in catch-up, at RESUME SERVER, with the whole backlog in the source
+// server's queue. End to end, both servers are down during the load, so that
+// nothing is decoded early; the clock starts when the restarted source server
+// first connects to its database or reports healthy, whichever is first. In a
+// first copy, at START GROUP.
+package bench

@@ -1,0 +1,77 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// measure is one way of judging replication.
+type measure struct {
+	name  string
+	loads []load
+	take  func(context.Context, *trial) ([]figure, error)
+}
+
+var measures = []measure{
+	{"catch-up", backlogs, measureCatchUp},
+	{"end-to-end", backlogs, measureEndToEnd},
+	{"first-copy", []load{fullTable}, measureFirstCopy},
+	{"delay", []load{{}}, measureDelay},
+	{"large-transaction", []load{largeTransaction}, measureLargeTransaction},
+	{"idle", []load{{}}, measureIdle},
+}
+
+// experiment is a measure under one of its loads.
+type experiment struct {
+	measure measure
+	load    load
+}
+
+func (e experiment) name() string { return strings.TrimSpace(e.measure.name + " " + e.load.name) }
+
+// choose selects experiments by the names of measures and loads. Naming no
+// measure selects all that use a named load; naming no load selects all loads.
+func choose(names []string) ([]experiment, error) {
+	var wantedMeasures, wantedLoads []string
+	for _, name := range names {
+		switch {
+		case slices.ContainsFunc(measures, func(m measure) bool { return m.name == name }):
+			wantedMeasures = append(wantedMeasures, name)
+		case slices.ContainsFunc(backlogs, func(l load) bool { return l.name == name }):
+			wantedLoads = append(wantedLoads, name)
+		default:
+			return nil, fmt.Errorf("--only: %q is neither a measure (%s) nor a load (%s)", name, measureNames(), loadNames())
+		}
+	}
+	var chosen []experiment
+	for _, m := range measures {
+		named := slices.Contains(wantedMeasures, m.name)
+		if !named && len(wantedMeasures) > 0 {
+			continue
+		}
+		for _, l := range m.loads {
+			if len(wantedLoads) == 0 || slices.Contains(wantedLoads, l.name) || named && l.name == "" {
+				chosen = append(chosen, experiment{m, l})
+			}
+		}
+	}
+	return chosen, nil
+}
+
+func measureNames() string {
+	return joinNames(measures, func(m measure) string { return m.name })
+}
+
+func loadNames() string {
+	return joinNames(backlogs, func(l load) string { return l.name })
+}
+
+func joinNames[T any](things []T, name func(T) string) string {
+	names := make([]string, len(things))
+	for i, thing := range things {
+		names[i] = name(thing)
+	}
+	return strings.Join(names, ", ")
+}

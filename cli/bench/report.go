@@ -1,0 +1,72 @@
+package bench
+
+import (
+	"fmt"
+	"io"
+	"runtime"
+
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/renderer"
+	"github.com/olekukonko/tablewriter/tw"
+)
+
+// report is the benchmark's result, and the conditions that it holds under.
+type report struct {
+	settings
+	postgres string
+	figures  []figure
+}
+
+// print writes a Markdown table, which reads well in a terminal and in a page.
+func (r *report) print(w io.Writer) error {
+	if len(r.figures) == 0 {
+		return nil
+	}
+	fmt.Fprintf(w, "\n%s\n\n", r.conditions())
+	table := tablewriter.NewTable(w,
+		tablewriter.WithRenderer(renderer.NewMarkdown()),
+		tablewriter.WithHeaderAutoFormat(tw.Off),
+		tablewriter.WithHeaderAlignment(tw.AlignLeft),
+		tablewriter.WithRowAlignment(tw.AlignLeft))
+	table.Header("Measure", "cdr", "Built-in", "Ratio", "Goal", "Met", "Peak MB, source / target")
+	for _, f := range r.figures {
+		if err := table.Append(f.cells()); err != nil {
+			return fmt.Errorf("print report: %w", err)
+		}
+	}
+	if err := table.Render(); err != nil {
+		return fmt.Errorf("print report: %w", err)
+	}
+	fmt.Fprintln(w, "\nAfter each load, every target's tables were compared with the source's and found equal.")
+	if r.scale != 1 {
+		fmt.Fprintln(w, "The goals are meant for scale 1.")
+	}
+	return nil
+}
+
+func (r *report) conditions() string {
+	text := fmt.Sprintf("PostgreSQL %s, fsync on, %d cores (%s/%s), scale %g",
+		r.postgres, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, r.scale)
+	if r.runs > 1 {
+		text += fmt.Sprintf(", median of %d runs", r.runs)
+	}
+	if r.unixSocket {
+		text += ", cdr on Unix sockets"
+	}
+	for _, flag := range r.serveFlags {
+		text += ", " + flag
+	}
+	return text
+}
+
+func (f figure) cells() []string {
+	var builtin, ratio, memory string
+	if f.values[builtinSide] != 0 {
+		builtin, ratio = f.unit.format(f.values[builtinSide]), fmt.Sprintf("%.2fx", f.ratio())
+	}
+	if len(f.memory) == 2 {
+		memory = fmt.Sprintf("%d / %d", f.memory[0]/megabyte, f.memory[1]/megabyte)
+	}
+	aim, met := f.verdict()
+	return []string{f.name, f.unit.format(f.values[cdrSide]), builtin, ratio, aim, met, memory}
+}

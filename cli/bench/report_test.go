@@ -1,0 +1,68 @@
+package bench
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/urfave/cli/v2"
+
+	"cdr.example/cdr/cli/sandbox/sandboxtest"
+)
+
+func TestChoose(t *testing.T) {
+	cases := []struct{ only, want string }{
+		{"tpcb", "catch-up tpcb, end-to-end tpcb"},
+		{"idle delay", "delay, idle"},
+		{"end-to-end updates inserts first-copy", "end-to-end inserts, end-to-end updates, first-copy"},
+	}
+	for _, c := range cases {
+		chosen, err := choose(strings.Fields(c.only))
+		sandboxtest.Must(t, err)
+		if got := joinNames(chosen, experiment.name); got != c.want {
+			t.Errorf("--only %s: got %q, want %q", c.only, got, c.want)
+		}
+	}
+	if all, err := choose(nil); err != nil || len(all) != 14 {
+		t.Errorf("without --only: got %d experiments and error %v, want 14", len(all), err)
+	}
+}
+
+func TestBadFlagsNameTheFix(t *testing.T) {
+	cases := []struct{ flag, want string }{
+		{"--only=tpcc", "bulk-update"},
+		{"--scale=0", "above 0"},
+		{"--scale=NaN", "above 0"},
+		{"--runs=0", "at least 1"},
+		{"tpcb", "--only"},
+	}
+	for _, c := range cases {
+		app := &cli.App{Commands: []*cli.Command{Command()}, Writer: io.Discard, ErrWriter: io.Discard}
+		if err := app.Run([]string{"cdr", "bench", c.flag}); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got error %v, want one with %q", c.flag, err, c.want)
+		}
+	}
+}
+
+func TestReportShowsMediansAndVerdicts(t *testing.T) {
+	run := func(builtin, cdr float64, peak int64) []figure {
+		return []figure{
+			{"rate", rowsPerSecond, ratioAtLeast(3), [2]float64{builtin, cdr}, []int64{peak * megabyte, megabyte}},
+			{"delay", milliseconds, ratioAtMost(4), [2]float64{builtin, cdr}, nil},
+			{"memory", megabytes, under(512), [2]float64{0, cdr}, nil},
+		}
+	}
+	r := report{figures: medians([][]figure{run(100, 900, 5), run(200, 250, 9), run(90, 10, 7)})}
+	var out strings.Builder
+	sandboxtest.Must(t, r.print(&out))
+	got := strings.Join(strings.Fields(out.String()), " ")
+	for _, want := range []string{
+		"| rate | 250 rows/s | 100 rows/s | 2.50x | at least 3x | NO | 9 / 1 |",
+		"| delay | 250.00 ms | 100.00 ms | 2.50x | at most 4x | yes | |",
+		"| memory | 250 MB | | | under 512 MB | yes | |",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("the report lacks %q:\n%s", want, &out)
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"cdr.example/cdr/cli/sandbox"
+)
+
+// trial is one run of an experiment, and owns everything that the run starts.
+type trial struct {
+	settings
+	experiment
+	// swapped says that cdr goes before the built-in.
+	swapped bool
+
+	source   *sandbox.Database
+	postgres string // the version
+	started  []io.Closer
+}
+
+func (t *trial) run(ctx context.Context) (figures []figure, err error) {
+	defer func() { err = errors.Join(err, t.close()) }()
+	if err := t.startSource(ctx); err != nil {
+		return nil, err
+	}
+	return t.measure.take(ctx, t)
+}
+
+func (t *trial) close() (err error) {
+	for _, thing := range slices.Backward(t.started) {
+		err = errors.Join(err, thing.Close())
+	}
+	return err
+}
+
+// startSource turns autovacuum off: after a load it would compete with whichever
+// contender happened to be running.
+func (t *trial) startSource(ctx context.Context) (err error) {
+	if t.source, err = t.startDatabase(ctx, sandbox.Setting("autovacuum", "off")); err != nil {
+		return err
+	}
+	return t.source.Superuser.QueryRowContext(ctx, "SHOW server_version").Scan(&t.postgres)
+}
+
+// startDatabase starts a cluster with the load's tables and seed in it.
+func (t *trial) startDatabase(ctx context.Context, options ...sandbox.ClusterOption) (*sandbox.Database, error) {
+	cluster, err := sandbox.StartCluster(ctx, options...)
+	if err != nil {
+		return nil, err
+	}
+	t.started = append(t.started, cluster)
+	db, err := cluster.CreateDatabase(ctx, "bench")
+	if err != nil {
+		return nil, err
+	}
+	if err := execute(ctx, db.App, marksTable, t.load.tables, t.load.expand(t.load.seed, t.scale)); err != nil {
+		return nil, err
+	}
+	return db, tidy(ctx, db)
+}
+
+// tidy does the housekeeping that would otherwise fall into a timed part. Empty
+// tables are left alone, since their statistics would mislead the planner.
+func tidy(ctx context.Context, db *sandbox.Database) error {
+	filled, err := sandbox.Query(ctx, db.App,
+		"SELECT relid::regclass FROM pg_stat_user_tables WHERE pg_relation_size(relid) > 0")
+	if err != nil {
+		return err
+	}
+	for _, row := range filled.Rows {
+		if err := execute(ctx, db.App, "VACUUM ANALYZE "+row[0]); err != nil {
+			return err
+		}
+	}
+	return checkpoint(ctx, db)
+}
+
+// work runs the load on the source and commits a mark after it. Only the mark
+// waits for the disk, which makes a backlog quickly and changes nothing in it.
+func (t *trial) work(ctx context.Context) error {
+	session, err := t.source.App.Conn(ctx)
+	if err != nil {
+		return fmt.Errorf("run load: %w", err)
+	}
+	defer session.Close()
+	for _, statement := range []string{
+		"SET synchronous_commit = off", t.load.expand(t.load.work, t.scale), "RESET synchronous_commit", insertMark,
+	} {
+		if _, err := session.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("run load: %w", err)
+		}
+	}
+	return nil
+}
+
+// execute passes over empty statements.
+func execute(ctx context.Context, db *sandbox.Login, statements ...string) error {
+	for _, statement := range statements {
+		if statement == "" {
+			continue
+		}
+		if _, err := db.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("%.40s: %w", statement, err)
+		}
+	}
+	return nil
+}
+
+func checkpoint(ctx context.Context, databases ...*sandbox.Database) error {
+	for _, db := range databases {
+		if err := execute(ctx, db.Superuser, "CHECKPOINT"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
