@@ -122,7 +122,9 @@ func TestSecretsStayHidden(t *testing.T) {
 		reader.want(shown, "SELECT info FROM information_schema.processlist WHERE id = "+id)
 		s.admin().run("KILL QUERY " + id)
 		await(t, "the cancellation", s.cancelled)
-		await(t, "the reply", result)
+		if err := await(t, "the reply", result); err == nil || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%s: got %v", query, err)
+		}
 	}
 	for _, query := range []string{"CREATE USER x IDENTIFIED 'hush'", "CREATE USER x IDENTIFIED BY hush", "ALTER USER nope IDENTIFIED BY 'hush'", "JOIN DOMAIN hush"} {
 		if _, err := admin.ask(query); err == nil || strings.Contains(err.Error(), "hush") {
