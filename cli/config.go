@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	"github.com/urfave/cli/v2"
+
+	"cdr.example/cdr/catalog"
+)
+
+// values are what one source says of one option. As a flag it keeps commas,
+// which URLs hold and at which the library's own lists split.
+type values []string
+
+// Set ignores an empty value, as if the flag were absent.
+func (v *values) Set(text string) error {
+	if text != "" {
+		*v = append(*v, text)
+	}
+	return nil
+}
+
+// String is empty, which keeps secrets out of the library's messages.
+func (v *values) String() string { return "" }
+
+// UnmarshalTOML takes a value, an array of values, or a table as KEY=VALUE pairs.
+func (v *values) UnmarshalTOML(data any) error {
+	switch data := data.(type) {
+	case string, int64, float64:
+		*v = append(*v, fmt.Sprint(data))
+	case []any:
+		for _, item := range data {
+			if err := v.UnmarshalTOML(item); err != nil {
+				return err
+			}
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(data)) {
+			text, ok := data[key].(string)
+			if !ok {
+				return errors.ErrUnsupported
+			}
+			*v = append(*v, key+"="+text)
+		}
+	default:
+		return errors.ErrUnsupported
+	}
+	return nil
+}
+
+func serveFlags() []cli.Flag {
+	flags := []cli.Flag{&cli.StringFlag{Name: "config", Usage: "TOML `FILE` whose keys are these flags' names", EnvVars: []string{"CDR_CONFIG"}}}
+	for _, o := range new(settings).options() {
+		flags = append(flags, &cli.GenericFlag{Name: o.name, Usage: o.usage + " [$" + o.variable() + "]", DefaultText: o.fallback, Value: new(values)})
+	}
+	return flags
+}
+
+// loadSettings takes each option from its flag, or else the environment, or
+// else the config file.
+func loadSettings(c *cli.Context) (*settings, error) {
+	if c.Args().Present() {
+		return nil, badUsage("cdr serve takes only flags: put quotes around a value that holds spaces, and repeat --db for each database")
+	}
+	s := new(settings)
+	file, err := readConfig(c.String("config"), s.options())
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range s.options() {
+		given, origin := o.choose(*c.Generic(o.name).(*values), os.Getenv(o.variable()), file[o.name])
+		for _, text := range given {
+			if err := o.set(text); err != nil {
+				return nil, badValue(origin, err)
+			}
+		}
+	}
+	return s, s.check()
+}
+
+// choose returns the values that count, and words for where they come from.
+func (o option) choose(flag values, variable string, file values) (values, string) {
+	switch {
+	case len(flag) > 0:
+		return flag, "--" + o.name
+	case variable != "" && o.repeats:
+		return strings.FieldsFunc(variable, func(r rune) bool { return r == '\n' || r == '\r' }), "$" + o.variable()
+	case variable != "":
+		return values{variable}, "$" + o.variable()
+	case len(file) > 0:
+		return file, o.name + " in the config file"
+	}
+	return strings.Fields(o.fallback), "default of --" + o.name
+}
+
+func badValue(origin string, err error) error {
+	code := catalog.CodeOf(err)
+	if code == catalog.CodeFatal {
+		code = catalog.CodeSyntax
+	}
+	return catalog.Errorf(code, "bad %s: %v", origin, err)
+}
+
+// readConfig returns the file's values by key; with no path, none.
+func readConfig(path string, options []option) (map[string]values, error) {
+	if path == "" {
+		return nil, nil
+	}
+	text, err := readFile(path)
+	if err != nil {
+		return nil, badUsage("read config file: %v", err)
+	}
+	var file map[string]values
+	if _, err := toml.Decode(text, &file); err != nil {
+		// The library's message may quote a password.
+		failure, _ := errors.AsType[toml.ParseError](err)
+		return nil, badUsage(`%s, line %d: bad TOML: write each key once, as key = "text" or key = number`, path, cmp.Or(failure.Position.Line, 1))
+	}
+	for _, key := range slices.Sorted(maps.Keys(file)) {
+		i := slices.IndexFunc(options, func(o option) bool { return o.name == key })
+		if i < 0 {
+			return nil, badUsage("%s: unknown key %.40q: the keys are the flags of cdr serve --help, such as queue-mem", path, key)
+		}
+		if len(file[key]) > 1 && !options[i].repeats {
+			return nil, badUsage("%s: %s takes one value", path, key)
+		}
+	}
+	return file, nil
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"cdr.example/cdr/sqlfront"
+)
+
+const httpWait = 10 * time.Second
+
+// health answers /healthz.
+type health struct{ ready atomic.Bool }
+
+func (h *health) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
+	if !h.ready.Load() {
+		http.Error(w, "starting", http.StatusServiceUnavailable)
+		return
+	}
+	_, _ = io.WriteString(w, "ok\n")
+}
+
+type connKey struct{}
+
+// serveHTTP serves HTTP and HTTPS on one port until ctx ends.
+func serveHTTP(ctx context.Context, l net.Listener, security *tls.Config, probe *health, log *slog.Logger) error {
+	routes := http.NewServeMux()
+	routes.Handle("GET /healthz", probe)
+	server := &http.Server{
+		Handler:      requireTLS(routes),
+		ConnContext:  func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
+		ReadTimeout:  httpWait,
+		WriteTimeout: httpWait,
+		ErrorLog:     slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(dualListener{l, security}); !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve HTTP: %w", err)
+	}
+	return nil
+}
+
+func requireTLS(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c := r.Context().Value(connKey{}).(*dualConn)
+		if _, secure := c.stream().(*tls.Conn); !secure && !sqlfront.Loopback(c.RemoteAddr()) {
+			http.Error(w, "a client on another host must use https", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// dualListener accepts both plain and TLS clients.
+type dualListener struct {
+	net.Listener
+	security *tls.Config
+}
+
+// tlsHandshake is the first byte that a TLS client sends.
+const tlsHandshake = 0x16
+
+func (l dualListener) Accept() (net.Conn, error) {
+	raw, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &dualConn{raw, sync.OnceValue(func() net.Conn {
+		plain := bufferedConn{raw, bufio.NewReader(raw)}
+		if first, err := plain.reader.Peek(1); err == nil && first[0] == tlsHandshake {
+			return tls.Server(plain, l.security)
+		}
+		return plain
+	})}, nil
+}
+
+// dualConn picks its stream at the first read, so that a silent client holds up no other.
+type dualConn struct {
+	net.Conn
+	stream func() net.Conn
+}
+
+func (c *dualConn) Read(p []byte) (int, error)  { return c.stream().Read(p) }
+func (c *dualConn) Write(p []byte) (int, error) { return c.stream().Write(p) }
+
+type bufferedConn struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
