@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/cli/sandbox"
 )
 
@@ -70,16 +71,20 @@ func readSettings(c *cli.Context) (s settings, err error) {
 	}
 	switch {
 	case c.Args().Present():
-		return s, fmt.Errorf("unexpected argument %q: name measures and loads with --only", c.Args().First())
+		return s, badUsage("unexpected argument %q: name measures and loads with --only", c.Args().First())
 	case !(s.scale > 0 && s.scale <= maxScale):
-		return s, fmt.Errorf("--scale must be above 0 and at most %d", maxScale)
+		return s, badUsage("--scale must be above 0 and at most %d", maxScale)
 	case s.runs < 1:
-		return s, errors.New("--runs must be at least 1")
+		return s, badUsage("--runs must be at least 1")
 	}
 	if s.binary, err = os.Executable(); err != nil {
 		return s, fmt.Errorf("find own program: %w", err)
 	}
 	return s, nil
+}
+
+func badUsage(format string, args ...any) error {
+	return catalog.Errorf(catalog.CodeSyntax, format, args...)
 }
 
 // collect runs the experiments, and says on progress how each run went.

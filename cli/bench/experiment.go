@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -42,7 +41,7 @@ func choose(names []string) ([]experiment, error) {
 		case slices.ContainsFunc(backlogs, func(l load) bool { return l.name == name }):
 			wantedLoads = append(wantedLoads, name)
 		default:
-			return nil, fmt.Errorf("--only: %q is neither a measure (%s) nor a load (%s)", name, measureNames(), loadNames())
+			return nil, badUsage("--only: %q is neither a measure (%s) nor a load (%s)", name, measureNames(), loadNames())
 		}
 	}
 	var chosen []experiment

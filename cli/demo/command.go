@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/cli/sandbox"
 )
 
@@ -28,11 +29,11 @@ func Command() *cli.Command {
 
 func action(c *cli.Context) error {
 	if c.Args().Present() {
-		return fmt.Errorf("unexpected argument %q: demo takes none", c.Args().First())
+		return catalog.Errorf(catalog.CodeSyntax, "unexpected argument %q: demo takes none", c.Args().First())
 	}
 	duration := c.Duration("duration")
 	if duration <= 0 {
-		return errors.New("--duration must be positive, such as 10s")
+		return catalog.Errorf(catalog.CodeSyntax, "--duration must be positive, such as 10s")
 	}
 	binary, err := os.Executable()
 	if err != nil {

@@ -136,7 +136,7 @@ type cursor struct {
 }
 
 func openCursor(ctx context.Context, tx *sql.Tx, query string) (*cursor, error) {
-	rows, err := tx.QueryContext(ctx, query)
+	rows, err := tx.QueryContext(ctx, query) //nolint:rowserrcheck // close checks it
 	if err != nil {
 		return nil, fmt.Errorf("read rows: %w", err)
 	}

@@ -35,18 +35,19 @@ func build() (string, error) {
 		return "", err
 	}
 	dir := filepath.Join(strings.TrimSpace(module), "bin", "test")
-	unlock, err := lock(dir)
+	held, err := lock(dir)
 	if err != nil {
 		return "", fmt.Errorf("lock %s: %w", dir, err)
 	}
-	defer unlock()
+	defer held.Close()
 	path := filepath.Join(dir, "cdr")
 	_, err = goCommand(dir, "build", "-buildvcs=false", "-tags", "gms_pure_go", "-o", path, "cdr.example/cdr/cli/cdr")
 	return path, err
 }
 
-// lock keeps the tests of other packages from building into dir at the same time.
-func lock(dir string) (unlock func() error, err error) {
+// lock keeps the tests of other packages from building into dir, until the
+// returned file is closed.
+func lock(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
@@ -57,7 +58,7 @@ func lock(dir string) (unlock func() error, err error) {
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return file.Close, nil
+	return file, nil
 }
 
 func goCommand(dir string, args ...string) (string, error) {
