@@ -22,7 +22,7 @@ func Command() *cli.Command {
 		Description: "Measures: " + measureNames() + ".\nLoads, for the first two: " + loadNames() + ".\n" +
 			"A full run needs about 8 GB in $TMPDIR, which should be on a real disk.",
 		Flags: []cli.Flag{
-			&cli.StringSliceFlag{Name: "only", Usage: "run only these measures and loads, such as `catch-up,tpcb`"},
+			&cli.StringSliceFlag{Name: "only", Usage: "run only the measures and loads in `LIST`, such as catch-up,tpcb"},
 			&cli.Float64Flag{Name: "scale", Value: 1, Usage: "multiply every size and duration by `FACTOR`"},
 			&cli.IntFlag{Name: "runs", Value: 1, Usage: "report the median of `N` runs"},
 			&cli.BoolFlag{Name: "unix-socket", Usage: "let cdr reach its databases by Unix socket instead of TCP"},
