@@ -142,6 +142,22 @@ func (c *Catalog) Groups() []Group { return c.liveGroups }
 // still name it. An unknown id gives the zero Server.
 func (c *Catalog) Server(id ID) Server { return c.servers[id] }
 
+// ServerWithKey returns the member with a key; failing that a dropped server
+// that had it, or the zero Server.
+func (c *Catalog) ServerWithKey(key string) (found Server) {
+	for _, s := range c.servers {
+		if s.Joined() && s.Key == key && (found.ID == 0 || found.Deleted && (!s.Deleted || s.Created.Compare(found.Created) > 0)) {
+			found = s
+		}
+	}
+	return found
+}
+
+// Receives reports whether a server holds a target of a replicate.
+func (c *Catalog) Receives(server, replicate ID) bool {
+	return slices.ContainsFunc(c.byID[replicate].Targets, func(p Participant) bool { return p.Site.Server == server })
+}
+
 // Member reports whether a server is defined and not dropped.
 func (c *Catalog) Member(id ID) bool {
 	s, ok := c.servers[id]

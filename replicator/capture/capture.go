@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -53,7 +54,7 @@ func New(config Config) (*Capture, error) {
 }
 
 // Run captures until ctx is done, starting again after any failure.
-func (c *Capture) Run(ctx context.Context) error {
+func (c *Capture) Run(ctx context.Context) {
 	for backoff := (retry.Backoff{Max: c.RetryMax}); ; {
 		err := c.session(ctx)
 		if gap, ok := errors.AsType[*engine.Gap](err); ok {
@@ -63,8 +64,8 @@ func (c *Capture) Run(ctx context.Context) error {
 		if err != nil && ctx.Err() == nil {
 			c.setTrouble(c.raise(err))
 		}
-		if err := backoff.Wait(ctx, nil); err != nil {
-			return err
+		if backoff.Wait(ctx, nil) != nil {
+			return
 		}
 	}
 }
@@ -149,9 +150,8 @@ func (c *Capture) Remove(ctx context.Context) error {
 	return c.Stream.Clear(puts...)
 }
 
-// Report describes the stream. Cleanup, if not empty, says what it has yet to
-// undo in the database.
-func (c *Capture) Report() (report status.Stream, cleanup string) {
+// Report describes the stream. Cleanups says what it has yet to undo in the database.
+func (c *Capture) Report() (report status.Stream, cleanups []status.Cleanup) {
 	cat := c.Store.Catalog()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -172,14 +172,9 @@ func (c *Capture) Report() (report status.Stream, cleanup string) {
 		}
 	}
 	if c.retained != cat {
-		cleanup = "releasing the tables of " + cat.SiteName(c.Site)
-		for _, trouble := range []*status.Trouble{c.trouble, c.retainTrouble} {
-			if trouble != nil {
-				cleanup += ": " + trouble.String()
-			}
-		}
+		cleanups = []status.Cleanup{{What: "releasing tables of database " + c.Site.Database, Trouble: cmp.Or(c.trouble, c.retainTrouble)}}
 	}
-	return report, cleanup
+	return report, cleanups
 }
 
 // replicates lists those that this database is the primary of, and that have ever been started.

@@ -24,8 +24,6 @@ const (
 	// frame, so the sink lingers and makes fewer and fuller ones.
 	farBehind = 3 * time.Second
 	linger    = 20 * time.Millisecond
-	// roomEvery is how many bytes are stored between two checks for room.
-	roomEvery = 256 << 10
 )
 
 // note is what a marker says. A heartbeat says nothing.
@@ -185,7 +183,7 @@ func (s *sink) flush() error {
 	}
 	s.log.Confirm(s.head.Checkpoint.Position)
 	s.dirty, s.changed, s.puts = false, nil, nil
-	if s.unchecked += len(data); s.unchecked < roomEvery {
+	if s.unchecked += len(data); s.unchecked < store.RoomEvery {
 		return nil
 	}
 	s.unchecked = 0

@@ -104,13 +104,13 @@ type Sink interface {
 	Idle() error
 }
 
-// Part selects rows: those with the given Keys if there are any, and otherwise
-// those after a key, in key order, until about MaxBytes or MaxRows are read.
+// Part selects the row with Key if that is not empty, and otherwise the rows
+// after a key, in key order, until about MaxBytes or MaxRows are read.
 type Part struct {
-	Keys []change.Row
+	Key change.Row
 	// After is empty to start at the first row.
 	After change.Row
-	// Format is that of Keys or After.
+	// Format is that of Key or After.
 	Format   change.Format
 	MaxRows  int
 	MaxBytes int

@@ -133,7 +133,7 @@ func (j *job) part(maxRows int) engine.Part {
 	if request := j.wish.Request; len(request.Keys) > 0 {
 		// Rows counts the keys here. One at a time keeps memory bounded, since it is
 		// rows with large values that are asked for.
-		part.Keys, part.Format = request.Keys[j.progress.Rows:][:1], request.Format
+		part.Key, part.Format = request.Keys[j.progress.Rows], request.Format
 	}
 	return part
 }

@@ -6,49 +6,69 @@ import (
 	"cdr.example/cdr/catalog"
 )
 
-// Goal asks that a target has all of a replicate up to a frame of its stream.
+// Goal asks that a target has all that a replicate's primary had committed at some moment.
 type Goal struct {
 	Replicate catalog.ID
-	Target    catalog.Site
-	Frame     uint64
+	Route     catalog.Route
+	// DataOnly asks only that none of its changes are on their way.
+	DataOnly bool
 }
 
-// Unmet says why the first goal that is not yet met is not, or returns nil. A
-// goal is met once the frame is applied and no copy is outstanding. The trouble
-// has the code CodeNeedsSync if waiting cannot help.
-func (d Domain) Unmet(goals []Goal) *Trouble {
+// Unmet lists the goals that are not met, and says why one of them is not: with
+// the code CodeNeedsSync if waiting cannot help. Frames gives, for each source,
+// a frame that follows the moment, if one is known yet.
+func (d Domain) Unmet(goals []Goal, frames map[catalog.Site]uint64) (unmet []Goal, why *Trouble) {
 	x := d.index()
 	for _, goal := range goals {
-		r, ok := d.Catalog.Runnable(goal.Replicate)
-		target, takesPart := r.TargetAt(goal.Target)
-		if !ok || !takesPart {
+		r, runnable := d.Catalog.Runnable(goal.Replicate)
+		target, takesPart := r.TargetAt(goal.Route.Target)
+		if !runnable || !takesPart {
 			continue
 		}
-		if trouble := x.unmet(r, target, goal.Frame); trouble != nil {
-			trouble.Reason = fmt.Sprintf("replicate %s at %s %s", r.Name, d.Catalog.SiteName(goal.Target), trouble.Reason)
-			return trouble
+		trouble := x.unmet(goal, r, target, frames[goal.Route.Source])
+		if trouble == nil {
+			continue
+		}
+		if unmet = append(unmet, goal); why == nil || trouble.Code == catalog.CodeNeedsSync && why.Code != catalog.CodeNeedsSync {
+			why = trouble
+			why.Reason = fmt.Sprintf("replicate %s at %s %s", r.Name, d.Catalog.SiteName(target.Site), why.Reason)
 		}
 	}
-	return nil
+	return unmet, why
 }
 
-func (x index) unmet(r catalog.Replicate, target catalog.Participant, frame uint64) *Trouble {
-	route := catalog.Route{Source: r.Primary.Site, Target: target.Site}
-	follow := x.follows[place{r.ID, target.Site}]
-	_, obstacle := x.routeObstacle(route)
-	switch part := x.part(r, target, catalog.Target); {
-	case part.State == Inactive:
+func (x index) unmet(goal Goal, r catalog.Replicate, target catalog.Participant, frame uint64) *Trouble {
+	follow, applier := x.follows[place{r.ID, target.Site}], x.appliers[goal.Route]
+	part := x.part(r, target, catalog.Target)
+	_, obstacle := x.routeObstacle(goal.Route)
+	switch {
+	case part.State == Inactive, goal.DataOnly && (part.State == NeedsSync || x.nothingOnItsWay(goal, r, frame)):
 		return nil
 	case part.State == NeedsSync:
 		return &Trouble{Code: catalog.CodeNeedsSync, Reason: "needs a sync: " + part.Note}
 	case part.State != Active:
-		return &Trouble{Reason: "is " + string(part.State), Fix: part.Note}
-	case x.appliers[route].Frame < frame:
+		return because("is "+string(part.State), part.Trouble)
+	case frame == 0 || applier.Frame < frame:
 		return because("is behind", obstacle)
 	case follow.Request != nil || follow.Indexing:
 		return because("is being copied", firstTrouble(obstacle, x.copies[place{r.ID, target.Site}].Trouble))
 	}
 	return nil
+}
+
+// nothingOnItsWay reports whether no queue holds changes of a replicate, though
+// its lane may be behind for other reasons.
+func (x index) nothingOnItsWay(goal Goal, r catalog.Replicate, frame uint64) bool {
+	if !x.Reachable(goal.Route.Source.Server) {
+		return false
+	}
+	if _, capturing := x.streams[goal.Route.Source]; capturing && x.feeds[r.ID].Generation == 0 {
+		return true // it never got as far as a marker
+	}
+	applier, reported := x.appliers[goal.Route]
+	held := applier.Trouble != nil && applier.Trouble.Code == catalog.CodeData
+	return frame != 0 && reported && !held && x.follows[place{r.ID, goal.Route.Target}].Request == nil &&
+		x.sending(goal.Route).Bytes[r.ID]+applier.Backlog.Bytes[r.ID] == 0
 }
 
 func because(what string, cause *Trouble) *Trouble {

@@ -49,6 +49,8 @@ const (
 type ReplicateView struct {
 	catalog.Replicate
 	State State
+	// Marked is set once the primary has written the marker of the last start or stop.
+	Marked bool
 	// Parts lists the primary, then the targets.
 	Parts []PartView
 }
@@ -60,8 +62,8 @@ type PartView struct {
 	State State
 	// Note explains the state, if it needs explaining.
 	Note string
-	// Blocked is set if only time or the administrator can move it on.
-	Blocked bool
+	// Trouble, if any, is what keeps it in that state.
+	Trouble *Trouble
 }
 
 // LaneState is the state of delivery from one database to another.

@@ -81,11 +81,7 @@ func (x index) laneState(route catalog.Route, replicates []ReplicateView) (LaneS
 			follow := x.follows[place{r.ID, part.Site}]
 			switch {
 			case part.State == NeedsSync:
-				reason := follow.Lost
-				if reason == "" {
-					reason = x.appliers[route].Gap
-				}
-				return LaneNeedsSync, &Trouble{Reason: fmt.Sprintf("replicate %s: %s", r.Name, reason), Fix: SyncFix(x.Catalog, r.Replicate)}
+				return LaneNeedsSync, &Trouble{Reason: fmt.Sprintf("replicate %s: %s", r.Name, part.Trouble.Reason), Fix: part.Trouble.Fix}
 			case part.State != Active && starting == nil:
 				starting = &Trouble{Reason: fmt.Sprintf("replicate %s is starting", r.Name)}
 				if part.Note != "" {
@@ -113,7 +109,7 @@ func (x index) laneState(route catalog.Route, replicates []ReplicateView) (LaneS
 // routeObstacle says what, if anything, stops frames from being applied.
 func (x index) routeObstacle(route catalog.Route) (LaneState, *Trouble) {
 	if target := x.Catalog.Server(route.Target.Server); x.Catalog.Suspended(target.ID) {
-		return LaneSuspended, &Trouble{Reason: fmt.Sprintf("delivery to server %s is suspended", target.Name), Fix: "run RESUME SERVER " + target.Name}
+		return LaneSuspended, &Trouble{Reason: fmt.Sprintf("delivery to server %s is suspended", target.Name), Fix: "run RESUME SERVER " + target.Name, Held: true}
 	}
 	trouble := firstTrouble(
 		x.obstacle(route.Target.Server, x.appliers[route].Trouble),

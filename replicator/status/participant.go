@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -62,7 +63,7 @@ func (x index) replicates() []ReplicateView {
 		for _, target := range r.Targets {
 			view.Parts = append(view.Parts, x.part(r, target, catalog.Target))
 		}
-		view.State = overall(view.Parts)
+		view.State, view.Marked = overall(view.Parts), r.Run.Generation != 0 && x.feeds[r.ID].Generation == r.Run.Generation
 		views = append(views, view)
 	}
 	return views
@@ -83,7 +84,7 @@ func (x index) part(r catalog.Replicate, p catalog.Participant, mode catalog.Mod
 	def, checked := x.definitions[place{r.ID, p.Site}]
 	switch {
 	case x.Catalog.Clash(r.ID) != nil:
-		view.State, view.Note, view.Blocked = DefnFailed, x.Catalog.Clash(r.ID).Error(), true
+		view.waits(DefnFailed, &Trouble{Code: catalog.CodeOf(x.Catalog.Clash(r.ID)), Reason: x.Catalog.Clash(r.ID).Error(), Held: true})
 	case !checked:
 		view.waits(Pending, x.obstacle(p.Site.Server, nil))
 	case def.Trouble != nil && def.Trouble.Held:
@@ -103,7 +104,7 @@ func (x index) part(r catalog.Replicate, p catalog.Participant, mode catalog.Mod
 func (p *PartView) waits(state State, trouble *Trouble) {
 	p.State = state
 	if trouble != nil {
-		p.Note, p.Blocked = trouble.String(), true
+		p.Note, p.Trouble = trouble.String(), trouble
 	}
 }
 
@@ -154,10 +155,7 @@ func (x index) target(r catalog.Replicate, view *PartView) {
 	case !r.Run.Active:
 		view.State = Inactive
 	case !following || follow.Lost != "":
-		reason := follow.Lost
-		if !following {
-			reason = x.appliers[route].Gap
-		}
+		reason := cmp.Or(follow.Lost, x.appliers[route].Gap, "the target has lost its record of what was applied")
 		view.waits(NeedsSync, &Trouble{Code: catalog.CodeNeedsSync, Reason: reason, Fix: SyncFix(x.Catalog, r)})
 	case follow.Unchecked:
 		view.State, view.Note = Active, "the table had rows, so none were copied: if it may differ, "+SyncFix(x.Catalog, r)

@@ -20,7 +20,7 @@ type Report struct {
 	Streams     []Stream     `json:",omitempty"`
 	Appliers    []Applier    `json:",omitempty"`
 	// Cleanups says what it has yet to remove from its databases after a DROP.
-	Cleanups []string `json:",omitempty"`
+	Cleanups []Cleanup `json:",omitempty"`
 	// Journal is large, so it is sent only when asked for.
 	Journal *Journal `json:",omitempty"`
 }
@@ -33,6 +33,19 @@ type Trouble struct {
 	Fix    string `json:",omitempty"`
 	// Held is set if it waits for the administrator and not just for time to pass.
 	Held bool `json:",omitempty"`
+}
+
+// Cleanup is something that is being removed.
+type Cleanup struct {
+	What    string
+	Trouble *Trouble `json:",omitempty"`
+}
+
+func (c Cleanup) String() string {
+	if c.Trouble == nil {
+		return c.What
+	}
+	return c.What + ": " + c.Trouble.String()
 }
 
 // Definition is the result of checking one local participant. A participant

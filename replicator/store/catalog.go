@@ -79,13 +79,18 @@ func (s *Store) Outside() error {
 		"server %s is not in a domain: found one with CREATE SERVER %[1]s, or join one with JOIN DOMAIN and a token", s.Name())
 }
 
+// Inside is the error of an attempt to enter a domain, inside one.
+func (s *Store) Inside() error {
+	return catalog.Errorf(catalog.CodeAlreadyConnected, "server %s is already in a domain: DROP SERVER %[1]s leaves it", s.Name())
+}
+
 // Enter makes this server the member self of the domain that records describe,
 // and forgets any domain that it was dropped from.
 func (s *Store) Enter(self catalog.ID, records catalog.Records) error {
 	s.editing.Lock()
 	defer s.editing.Unlock()
 	if s.Self() != 0 {
-		return catalog.Errorf(catalog.CodeAlreadyConnected, "server %s is already in a domain: DROP SERVER %[1]s leaves it", s.Name())
+		return s.Inside()
 	}
 	puts, err := s.Deletions(catalogPrefix)
 	if err != nil {

@@ -14,6 +14,9 @@ import (
 // Pebble can still flush and trim.
 const diskReserve = 256 << 20
 
+// RoomEvery is how many bytes a writer may store between two calls of Room.
+const RoomEvery = 256 << 10
+
 // txnsKey is where a tally counts transactions. Its other keys are replicates.
 const txnsKey = 0
 

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"cdr.example/cdr/cli/bench"
+	"cdr.example/cdr/cli/demo"
+	"cdr.example/cdr/replicator"
+	"cdr.example/cdr/replicator/control"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/postgres"
+)
+
+// Main runs the command line and returns the exit status.
+func Main() int {
+	return runProcess(serveCommand(openNode), sqlCommand(), demo.Command(), bench.Command(), versionCommand())
+}
+
+// node is a replicator with its controller and the databases that it uses.
+type node struct {
+	*control.Controller
+	core      *replicator.Node
+	databases databases
+}
+
+func openNode(s *settings, log *slog.Logger) (replication, error) {
+	opened, err := openDatabases(s)
+	if err != nil {
+		return nil, err
+	}
+	n, err := replicator.Open(replicator.Config{
+		Name: s.name, Dir: s.data, Listen: s.peer, Advertise: s.advertise, Databases: opened,
+		QueueMem: s.queueMem, QueueMax: s.queueMax, RetryMax: s.retryMax, Compress: s.compress, Log: log,
+	})
+	if err != nil {
+		return nil, errors.Join(err, opened.close())
+	}
+	return node{control.New(n), n, opened}, nil
+}
+
+func (n node) Run(ctx context.Context) error { return n.core.Run(ctx) }
+func (n node) Joined() bool                  { return n.core.Joined() }
+func (n node) Close() error                  { return errors.Join(n.core.Close(), n.databases.close()) }
+
+type databases map[string]engine.Database
+
+func openDatabases(s *settings) (databases, error) {
+	opened := databases{}
+	for _, d := range s.databases {
+		db, err := postgres.Open(postgres.Config{Name: d.name, Address: d.address, LockWait: s.lockWait})
+		if err != nil {
+			return nil, errors.Join(badValue("--db "+d.name, err), opened.close())
+		}
+		opened[d.name] = db
+	}
+	return opened, nil
+}
+
+func (all databases) close() (err error) {
+	for _, db := range all {
+		err = errors.Join(err, db.Close())
+	}
+	return err
+}

@@ -1,0 +1,144 @@
+package replicator
+
+import (
+	"context"
+	"fmt"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/apply"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/link"
+	"cdr.example/cdr/replicator/store"
+)
+
+// The calls that every Node answers.
+const (
+	// Merge folds records into the catalog.
+	Merge link.Method[catalog.Records, struct{}] = "merge"
+	// ListTables lists a database's tables.
+	ListTables link.Method[string, []catalog.Table] = "tables"
+	// Describe checks and describes a primary's tables.
+	Describe link.Method[Primaries, []engine.Description] = "describe"
+	// TryTargets checks that tables could be targets.
+	TryTargets link.Method[Targets, struct{}] = "try"
+	// Flush returns the number of a frame that follows all that a database has committed.
+	Flush link.Method[catalog.Site, uint64] = "flush"
+	// AwaitApplied returns once a target has applied a frame.
+	AwaitApplied link.Method[RouteFrame, struct{}] = "await"
+	// Resolve retries or discards a spooled transaction, and reports whether the server had it unresolved.
+	Resolve link.Method[Resolution, bool] = "resolve"
+)
+
+// Primaries names tables of one database.
+type Primaries struct {
+	Database   string
+	Tables     []catalog.Table
+	Blueprints bool
+}
+
+// Targets proposes tables of one database as targets.
+type Targets struct {
+	Database string
+	Tables   []engine.Admission
+}
+
+// RouteFrame is a frame on its way to a target.
+type RouteFrame struct {
+	Route catalog.Route
+	Frame uint64
+}
+
+// Resolution says what to do with a spooled transaction.
+type Resolution struct {
+	ID      int64
+	Discard bool
+}
+
+func (n *Node) answerCalls() {
+	Merge.Handle(n.Mesh, func(_ context.Context, records catalog.Records) (struct{}, error) {
+		return struct{}{}, n.Store.Merge(records)
+	})
+	ListTables.Handle(n.Mesh, func(ctx context.Context, database string) ([]catalog.Table, error) {
+		return withDatabase(n, database, func(db engine.Database) ([]catalog.Table, error) { return db.Tables(ctx) })
+	})
+	Describe.Handle(n.Mesh, func(ctx context.Context, p Primaries) ([]engine.Description, error) {
+		return withDatabase(n, p.Database, func(db engine.Database) ([]engine.Description, error) {
+			return db.Describe(ctx, p.Tables, p.Blueprints)
+		})
+	})
+	TryTargets.Handle(n.Mesh, func(ctx context.Context, t Targets) (struct{}, error) {
+		return withDatabase(n, t.Database, func(db engine.Database) (struct{}, error) { return struct{}{}, db.Admit(ctx, t.Tables, true) })
+	})
+	Flush.Handle(n.Mesh, n.flush)
+	AwaitApplied.Handle(n.Mesh, func(ctx context.Context, at RouteFrame) (struct{}, error) { return struct{}{}, n.awaitApplied(ctx, at) })
+	Resolve.Handle(n.Mesh, n.resolve)
+}
+
+// withDatabase calls a local database, and says in any error whose it is and how to mend it.
+func withDatabase[T any](n *Node, name string, call func(engine.Database) (T, error)) (T, error) {
+	var value T
+	db, err := n.database(name)
+	if err != nil {
+		return value, err
+	}
+	if value, err = call(db); err != nil {
+		err = fmt.Errorf("at server %s, %w", n.config.Name, withFix(err))
+	}
+	return value, err
+}
+
+// withFix puts a failure's fix in its text.
+func withFix(err error) error {
+	if fix := engine.FailureOf(err).Fix; fix != "" {
+		return catalog.Errorf(catalog.CodeOf(err), "%v: %s", err, fix)
+	}
+	return err
+}
+
+// running returns the stage of a duty, or why there is none.
+func running[S stage](ctx context.Context, n *Node, d duty) (S, error) {
+	found, err := n.stageOf(ctx, d)
+	s, ok := found.(S)
+	if broken, isBroken := found.(brokenStage); isBroken {
+		err = broken.err
+	} else if err == nil && !ok {
+		err = catalog.Errorf(catalog.CodeNotActive, "server %s has no started replicate from %s", n.config.Name, n.Store.Catalog().SiteName(d.Route.Source))
+	}
+	return s, err
+}
+
+func (n *Node) flush(ctx context.Context, site catalog.Site) (uint64, error) {
+	s, err := running[captureStage](ctx, n, duty{captureDuty, catalog.Route{Source: site}})
+	if err != nil {
+		return 0, err
+	}
+	return s.capture.Flush(ctx)
+}
+
+func (n *Node) awaitApplied(ctx context.Context, at RouteFrame) error {
+	s, err := running[applyStage](ctx, n, duty{applyDuty, at.Route})
+	if err != nil {
+		return err
+	}
+	return s.AwaitApplied(ctx, at.Frame)
+}
+
+func (n *Node) resolve(ctx context.Context, r Resolution) (bool, error) {
+	spools := n.Store.Spools(func(s store.Spool) bool { return s.ID == r.ID && s.State.Unresolved() })
+	if len(spools) == 0 {
+		return false, nil
+	}
+	s, err := running[applyStage](ctx, n, duty{applyDuty, spools[0].Route})
+	switch {
+	case r.Discard && err != nil:
+		return apply.Discard(n.Store, spools[0])
+	case r.Discard:
+		return s.Discard(spools[0])
+	case err == nil:
+		err = s.Retry(ctx, spools[0])
+	}
+	if err != nil {
+		return false, fmt.Errorf("transaction %d was not applied: %w", r.ID, withFix(err))
+	}
+	return true, nil
+}

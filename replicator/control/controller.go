@@ -1,0 +1,140 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator"
+	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/status"
+)
+
+const (
+	// spreadTimeout is how long a statement waits for a server to take its records.
+	// One that does not gets them with its next exchange.
+	spreadTimeout = 5 * time.Second
+	// A statement waits for its effect for settleTimeout at most, and for
+	// blockedTimeout while all that is left is held up by something else.
+	settleTimeout  = time.Minute
+	blockedTimeout = 3 * time.Second
+	// The pause between two looks at the domain grows with the wait, up to pollMax.
+	pollMin = 2 * time.Millisecond
+	pollMax = 50 * time.Millisecond
+)
+
+// Controller carries out commands on one server. It is safe for concurrent use.
+type Controller struct{ node *replicator.Node }
+
+// New makes a Controller.
+func New(node *replicator.Node) *Controller { return &Controller{node} }
+
+// Observe returns the domain as it is now. With journal, the reports hold errors and spools.
+func (c *Controller) Observe(ctx context.Context, journal bool) status.Domain {
+	return c.node.Observe(ctx, journal)
+}
+
+// Execute carries out a command. A refusal has a catalog.Code, and changes nothing.
+func (c *Controller) Execute(ctx context.Context, command Command) (Result, error) {
+	switch command := command.(type) {
+	case CreateServer:
+		return c.createServer(ctx, command)
+	case JoinDomain:
+		return Result{}, c.join(ctx, command)
+	}
+	if !c.node.Joined() {
+		return Result{}, c.node.Store.Outside()
+	}
+	switch command := command.(type) {
+	case DropServer:
+		return c.dropServer(ctx, command)
+	case SuspendServer:
+		_, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.SuspendServer(command.Name, !command.Resume) })
+		return Result{}, err
+	case CreateReplicate:
+		return c.createReplicate(ctx, command)
+	case CreateGroup:
+		return c.createGroup(ctx, command)
+	case Start:
+		return c.carryOut(ctx, true, func(e catalog.Editor) (catalog.Records, error) {
+			return e.Start(command.Object, command.Sync, command.From)
+		})
+	case Stop:
+		return c.carryOut(ctx, false, func(e catalog.Editor) (catalog.Records, error) { return e.Stop(command.Object) })
+	case Drop:
+		return c.drop(ctx, command)
+	case Wait:
+		return Result{}, c.wait(ctx, command)
+	case Resolve:
+		return c.resolve(ctx, command)
+	}
+	return Result{}, fmt.Errorf("unknown command %T", command)
+}
+
+// edit turns the current catalog into a statement's records.
+type edit func(catalog.Editor) (catalog.Records, error)
+
+// change writes a statement's records here, and hands them to every server that answers.
+func (c *Controller) change(ctx context.Context, edit edit) (catalog.Records, error) {
+	records, err := c.node.Store.Edit(edit)
+	if err == nil {
+		c.spread(ctx, records)
+	}
+	return records, err
+}
+
+func (c *Controller) spread(ctx context.Context, records catalog.Records) {
+	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
+	defer cancel()
+	var spreading sync.WaitGroup
+	defer spreading.Wait()
+	for _, s := range c.node.Store.Catalog().Servers() {
+		if s.ID != c.node.Store.Self() {
+			spreading.Go(func() { _, _ = replicator.Merge.Call(ctx, c.node.Mesh, s.ID, records) })
+		}
+	}
+}
+
+// progress is how a statement's effect is coming along.
+type progress int
+
+const (
+	reached progress = iota
+	// hopeless means that the rest waits for a server or database that is away.
+	hopeless
+	blocked
+	moving
+)
+
+// settle looks at the domain until judge is content or patience runs out, and
+// returns the last look. The statement has been written, so this cannot fail.
+func (c *Controller) settle(ctx context.Context, judge func(status.Domain) progress) status.Domain {
+	began := time.Now()
+	for moved := began; ; {
+		d := c.node.Observe(ctx, false)
+		p := judge(d)
+		if p == moving {
+			moved = time.Now()
+		}
+		if p <= hopeless || time.Since(moved) > blockedTimeout || time.Since(began) > settleTimeout || pause(ctx, began) != nil {
+			return d
+		}
+	}
+}
+
+// pause waits between two looks, for a small part of the time spent so far.
+func pause(ctx context.Context, began time.Time) error {
+	return retry.Sleep(ctx, min(max(time.Since(began)/20, pollMin), pollMax), nil)
+}
+
+// ignore returns nil if the statement said that an error with one of the codes is none.
+func ignore(err error, said bool, codes ...catalog.Code) error {
+	for _, code := range codes {
+		if said && catalog.CodeOf(err) == code {
+			return nil
+		}
+	}
+	return err
+}

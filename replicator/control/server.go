@@ -1,0 +1,100 @@
+package control
+
+import (
+	"context"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/status"
+)
+
+func (c *Controller) createServer(ctx context.Context, command CreateServer) (Result, error) {
+	if !c.node.Joined() {
+		return Result{}, c.found(command)
+	}
+	invite, token := c.node.Mesh.Invite()
+	records, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) {
+		return e.CreateServer(catalog.Server{Meta: catalog.Meta{Name: command.Name}, Number: command.Number, Invite: invite})
+	})
+	if err != nil {
+		return Result{}, ignore(err, command.IfNotExists, catalog.CodeServerNameInUse)
+	}
+	return Result{Invitation: &Invitation{Token: token(records.Servers[0]), Server: command.Name, Expires: invite.Expires}}, nil
+}
+
+// found starts a domain whose only member is this server.
+func (c *Controller) found(command CreateServer) error {
+	records, err := c.node.Store.Editor().CreateServer(catalog.Server{
+		Meta: catalog.Meta{Name: command.Name}, Number: command.Number, Address: c.node.Mesh.Advertise, Key: c.node.Mesh.Fingerprint(),
+	})
+	if err != nil {
+		return err
+	}
+	if catalog.Fold(command.Name) != catalog.Fold(c.node.Store.Name()) {
+		return c.node.Store.Outside()
+	}
+	return c.node.Store.Enter(records.Servers[0].ID, records)
+}
+
+func (c *Controller) join(ctx context.Context, command JoinDomain) error {
+	if c.node.Joined() {
+		return c.node.Store.Inside()
+	}
+	if err := c.node.Mesh.Join(ctx, command.Token); err != nil {
+		return err
+	}
+	// Meeting the others now lets the next statement, here or there, reach this server.
+	c.node.Observe(ctx, false)
+	return nil
+}
+
+func (c *Controller) dropServer(ctx context.Context, command DropServer) (Result, error) {
+	records, err := c.node.Store.Editor().DropServer(command.Name, command.Force)
+	if err != nil {
+		return Result{}, ignore(err, command.IfExists, catalog.CodeUndefinedServer)
+	}
+	// The others hear first: once the records are merged here, links are cut.
+	c.spread(ctx, records)
+	if err := c.node.Store.Merge(records); err != nil {
+		return Result{}, err
+	}
+	return c.awaitCleanup(ctx, nil), nil
+}
+
+// awaitCleanup waits until the reachable servers have removed what is no longer
+// defined, and lists what is left, there and on the absent servers of the replicates.
+func (c *Controller) awaitCleanup(ctx context.Context, dropped []catalog.Replicate) Result {
+	d := c.settle(ctx, func(d status.Domain) progress {
+		left := reached
+		for server, report := range d.Reports {
+			for _, cleanup := range report.Cleanups {
+				if d.Reachable(server) && cleanup.Trouble == nil {
+					return moving
+				} else if d.Reachable(server) {
+					left = blocked
+				}
+			}
+		}
+		return left
+	})
+	involved := map[catalog.ID]bool{}
+	for _, r := range dropped {
+		for _, p := range r.Participants() {
+			involved[p.Site.Server] = true
+		}
+	}
+	var result Result
+	for _, s := range d.Catalog.Servers() {
+		pending := Outcome{Participant: s.Name, State: string(status.Pending)}
+		if !d.Reachable(s.ID) {
+			if pending.Note = "the server is unreachable, and cleans up when it returns"; involved[s.ID] {
+				result.Outcomes = append(result.Outcomes, pending)
+			}
+			continue
+		}
+		for _, cleanup := range d.Reports[s.ID].Cleanups {
+			pending.Note = cleanup.String()
+			result.Outcomes = append(result.Outcomes, pending)
+		}
+	}
+	return result
+}

@@ -1,0 +1,111 @@
+package control
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator"
+	"cdr.example/cdr/replicator/status"
+)
+
+// leastWait gives a marker time to make its way even under TIMEOUT 0.
+const leastWait = 500 * time.Millisecond
+
+func (c *Controller) wait(ctx context.Context, command Wait) (err error) {
+	cat := c.node.Store.Catalog()
+	w := waiter{Controller: c, replicates: cat.Replicates()}
+	if command.Object != (catalog.Object{}) {
+		if w.replicates, err = cat.Find(command.Object); err != nil {
+			return err
+		}
+	}
+	for _, name := range command.Servers {
+		s, err := cat.FindServer(name)
+		if err != nil {
+			return err
+		}
+		w.servers = append(w.servers, s.ID)
+	}
+	limited, cancel := context.WithTimeout(ctx, max(command.Timeout, leastWait))
+	defer cancel()
+	switch trouble := w.run(limited); {
+	case trouble == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case trouble.Code == catalog.CodeNeedsSync:
+		return catalog.Errorf(catalog.CodeNeedsSync, "%s", trouble)
+	default:
+		return catalog.Errorf(catalog.CodeTimeout, "replication has not caught up after %v: %s", command.Timeout, trouble)
+	}
+}
+
+// waiter waits until what has committed is applied.
+type waiter struct {
+	*Controller
+	replicates []catalog.Replicate
+	// servers, if any, are the only ones whose targets count.
+	servers []catalog.ID
+	// forDrop makes it wait only for data that would be lost.
+	forDrop bool
+}
+
+// run returns what is behind, once ctx is done or waiting cannot help.
+func (w waiter) run(ctx context.Context) *status.Trouble {
+	goals := w.goals()
+	// What one round has applied, the next finds in the log of the next hop.
+	for range catalog.Hops(w.replicates) {
+		if trouble := w.round(ctx, goals); trouble != nil {
+			return trouble
+		}
+	}
+	return nil
+}
+
+// goals lists the targets that count, with those that feed them.
+func (w waiter) goals() []status.Goal {
+	var goals []status.Goal
+	feeding, listed := map[catalog.Participant]bool{}, map[catalog.Participant]bool{}
+	for range catalog.Hops(w.replicates) {
+		for _, r := range w.replicates {
+			for _, target := range r.Targets {
+				counts := len(w.servers) == 0 || slices.Contains(w.servers, target.Site.Server) || feeding[target]
+				if counts && !listed[target] && r.Run.Generation != 0 {
+					listed[target], feeding[r.Primary] = true, true
+					goals = append(goals, status.Goal{Replicate: r.ID, Route: catalog.Route{Source: r.Primary.Site, Target: target.Site}, DataOnly: w.forDrop})
+				}
+			}
+		}
+	}
+	return goals
+}
+
+// round flushes each source that something is still expected from, and waits for those frames.
+func (w waiter) round(ctx context.Context, goals []status.Goal) *status.Trouble {
+	frames := map[catalog.Site]uint64{}
+	for began := time.Now(); ; {
+		d := w.node.Observe(ctx, false)
+		unmet, trouble := d.Unmet(goals, frames)
+		if trouble == nil || trouble.Code == catalog.CodeNeedsSync {
+			return trouble
+		}
+		if !w.advance(ctx, unmet, frames) && pause(ctx, began) != nil || ctx.Err() != nil {
+			// What was seen before the time ran out is fresher than what a cancelled look would give.
+			return trouble
+		}
+	}
+}
+
+// advance flushes the sources that have no frame yet, and reports whether any now has.
+func (w waiter) advance(ctx context.Context, unmet []status.Goal, frames map[catalog.Site]uint64) (flushed bool) {
+	tried := map[catalog.Site]bool{}
+	for _, goal := range unmet {
+		if source := goal.Route.Source; frames[source] == 0 && !tried[source] {
+			frames[source], _ = replicator.Flush.Call(ctx, w.node.Mesh, source.Server, source) // the reports say why it fails
+			tried[source], flushed = true, flushed || frames[source] != 0
+		}
+	}
+	return flushed
+}

@@ -1,0 +1,196 @@
+package replicator
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/queue"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/link"
+	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/store"
+)
+
+const definedPrefix = "defined/"
+
+// local is a participant on this server.
+type local struct {
+	Replicate catalog.ID
+	Database  string
+}
+
+func (l local) key() string { return definedPrefix + l.Replicate.String() + "/" + l.Database }
+
+// definitions holds the result of checking each local participant: nil once it
+// has passed, which is for good.
+type definitions struct {
+	mu      sync.Mutex
+	results map[local]*status.Trouble
+}
+
+func (n *Node) loadDefinitions() error {
+	passed, err := store.LoadAll[local](n.Store, definedPrefix)
+	n.definitions.results = map[local]*status.Trouble{}
+	for _, l := range passed {
+		n.definitions.results[l] = nil
+	}
+	return err
+}
+
+func (d *definitions) report() []status.Definition {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var all []status.Definition
+	for l, trouble := range d.results {
+		all = append(all, status.Definition{Replicate: l.Replicate, Database: l.Database, Trouble: trouble})
+	}
+	return all
+}
+
+// check returns an error, which is not worth logging again, until a participant has passed.
+func (d *definitions) check(r catalog.Replicate, database string) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch trouble, checked := d.results[local{r.ID, database}]; {
+	case !checked:
+		return &engine.Waiting{Reason: "replicate " + r.Name + " is being checked"}
+	case trouble == nil:
+		return nil
+	case trouble.Held:
+		return &engine.Failure{Class: engine.Structural, Err: &engine.Waiting{Reason: "replicate " + r.Name + " cannot start: " + trouble.Reason}, Fix: trouble.Fix}
+	default:
+		return &engine.Waiting{Reason: "replicate " + r.Name + " cannot start yet: " + trouble.String()}
+	}
+}
+
+// Pairing is a set of replicates that can be checked together: they have the same
+// route and options. With the zero Target, only their primaries are meant.
+type Pairing struct {
+	catalog.Route
+	CreateTables bool
+}
+
+// Primaries is the request that describes the replicates' primaries for a pairing.
+func (p Pairing) Primaries(replicates []catalog.Replicate) Primaries {
+	request := Primaries{Database: p.Source.Database, Blueprints: p.CreateTables}
+	for _, r := range replicates {
+		request.Tables = append(request.Tables, r.Primary.Table)
+	}
+	return request
+}
+
+// Targets pairs the replicates' targets with the descriptions of their primaries.
+func (p Pairing) Targets(replicates []catalog.Replicate, primaries []engine.Description) Targets {
+	targets := Targets{Database: p.Target.Database}
+	for i, r := range replicates {
+		target, _ := r.TargetAt(p.Target)
+		targets.Tables = append(targets.Tables, engine.Admission{Table: target.Table, Source: primaries[i]})
+	}
+	return targets
+}
+
+// define checks each new local participant, making its table if it is to be made,
+// and keeps trying those that fail.
+func (n *Node) define(ctx context.Context) error {
+	for backoff := (retry.Backoff{Max: n.config.RetryMax}); ; {
+		changed := n.Store.Changed.Next()
+		due, err := n.dueDefinitions()
+		for pairing, replicates := range due {
+			err = errors.Join(err, n.definePairing(ctx, pairing, replicates))
+		}
+		if err == nil && len(due) == 0 {
+			err = retry.Await(ctx, changed)
+		} else if err == nil {
+			err = backoff.Wait(ctx, changed)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// dueDefinitions lists the participants that have not passed, and forgets those that are gone.
+func (n *Node) dueDefinitions() (map[Pairing][]catalog.Replicate, error) {
+	editor := n.Store.Editor()
+	n.definitions.mu.Lock()
+	defer n.definitions.mu.Unlock()
+	due := map[Pairing][]catalog.Replicate{}
+	for _, r := range editor.Replicates() {
+		for i, p := range r.Participants() {
+			trouble, checked := n.definitions.results[local{r.ID, p.Site.Database}]
+			if p.Site.Server != editor.Self || checked && trouble == nil || editor.Clash(r.ID) != nil {
+				continue
+			}
+			pairing := Pairing{Route: catalog.Route{Source: r.Primary.Site}}
+			if i > 0 {
+				pairing.Target, pairing.CreateTables = p.Site, r.Options.CreateTables
+			}
+			due[pairing] = append(due[pairing], r)
+		}
+	}
+	var puts []queue.Put
+	for l := range n.definitions.results {
+		if _, ok := editor.Replicate(l.Replicate); !ok {
+			delete(n.definitions.results, l)
+			puts = append(puts, queue.Put{Key: l.key()})
+		}
+	}
+	if len(puts) == 0 {
+		return due, nil
+	}
+	return due, n.Store.Write(puts...)
+}
+
+// definePairing returns an error only if the result cannot be stored.
+func (n *Node) definePairing(ctx context.Context, p Pairing, replicates []catalog.Replicate) error {
+	database := p.Source.Database
+	primaries, err := Describe.Call(ctx, n.Mesh, p.Source.Server, p.Primaries(replicates))
+	if p.Target != (catalog.Site{}) {
+		if database = p.Target.Database; err == nil {
+			_, err = withDatabase(n, database, func(db engine.Database) (struct{}, error) {
+				return struct{}{}, db.Admit(ctx, p.Targets(replicates, primaries).Tables, false)
+			})
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case err != nil && !Passing(err) && len(replicates) > 1:
+		// One bad table must not fail the others.
+		half := len(replicates) / 2
+		return errors.Join(n.definePairing(ctx, p, replicates[:half]), n.definePairing(ctx, p, replicates[half:]))
+	}
+	return n.settleDefinitions(replicates, database, err)
+}
+
+// Passing reports whether a check failed only because something could not be reached.
+func Passing(err error) bool {
+	return errors.Is(err, link.ErrUnreachable) || catalog.CodeOf(err) == catalog.CodeCannotConnect
+}
+
+func (n *Node) settleDefinitions(replicates []catalog.Replicate, database string, failure error) error {
+	var trouble *status.Trouble
+	var puts []queue.Put
+	switch {
+	case failure == nil:
+		for _, r := range replicates {
+			puts = append(puts, store.Put(local{r.ID, database}.key(), local{r.ID, database}))
+		}
+		if err := n.Store.Write(puts...); err != nil {
+			return err
+		}
+	case Passing(failure):
+		trouble = &status.Trouble{Code: catalog.CodeCannotConnect, Reason: failure.Error()}
+	default:
+		trouble = n.Store.Raise("definition of replicate "+replicates[0].Name, 0, &engine.Failure{Class: engine.Structural, Err: failure})
+	}
+	n.definitions.mu.Lock()
+	defer n.definitions.mu.Unlock()
+	for _, r := range replicates {
+		n.definitions.results[local{r.ID, database}] = trouble
+	}
+	return nil
+}

@@ -1,0 +1,236 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/postgres/blueprint"
+)
+
+// oldest is the first version that is supported.
+const oldest = 140000
+
+// prerequisites gathers all that is missing, so that one error can name it all.
+type prerequisites struct {
+	d          *database
+	role, name string
+	version    int
+	walLevel   string
+	replicates bool
+	slots      bool
+	grants     []string
+}
+
+func (d *database) prerequisites(ctx context.Context, q querier) (*prerequisites, error) {
+	p := &prerequisites{d: d}
+	var creates bool
+	err := q.QueryRowContext(ctx, `
+		SELECT quote_ident(current_user), quote_ident(current_database()), current_setting('server_version_num')::int, current_setting('wal_level'),
+		       rolreplication OR rolsuper OR pg_has_role(to_regrole('rds_replication'), 'USAGE') IS TRUE,
+		       current_setting('max_replication_slots') <> '0' AND current_setting('max_wal_senders') <> '0',
+		       has_database_privilege(current_database(), 'CREATE')
+		FROM pg_roles WHERE rolname = current_user`).Scan(&p.role, &p.name, &p.version, &p.walLevel, &p.replicates, &p.slots, &creates)
+	if err != nil {
+		return nil, err
+	}
+	if p.version < oldest {
+		return nil, catalog.Errorf(catalog.CodeVersion, "database %s runs PostgreSQL %d: upgrade it to 14 or later", d.Name, p.version/10000)
+	}
+	if !creates {
+		p.need("GRANT CREATE ON DATABASE %s TO %s", p.name, p.role)
+	}
+	_, err = d.checkSchema(ctx, q)
+	return p, err
+}
+
+func (p *prerequisites) need(format string, args ...any) {
+	if grant := fmt.Sprintf(format, args...); !slices.Contains(p.grants, grant) {
+		p.grants = append(p.grants, grant)
+	}
+}
+
+// table checks what both a primary and a target need of a table.
+func (p *prerequisites) table(ctx context.Context, q querier, r *relation) error {
+	if r.kind != kindTable && r.kind != kindPartitioned || r.name.Schema == "cdr" || r.oid < firstUserOID {
+		return catalog.Errorf(catalog.CodeUnsupported, "%s in database %s is not one of the application's tables: name an ordinary or partitioned table", r.name, p.d.Name)
+	}
+	var schema string
+	var usable bool
+	if err := q.QueryRowContext(ctx, `SELECT quote_ident($1), has_schema_privilege($1, 'USAGE')`, r.name.Schema).Scan(&schema, &usable); err != nil {
+		return err
+	}
+	if !r.owned {
+		p.need("GRANT %s TO %s", r.owner, p.role)
+	} else if !usable {
+		p.need("GRANT USAGE ON SCHEMA %s TO %s", schema, p.role)
+	}
+	if r.filtered && r.owned {
+		p.need("ALTER ROLE %s BYPASSRLS (row security is forced on %s, and would hide rows)", p.role, r.name)
+	}
+	return nil
+}
+
+func (p *prerequisites) missing() error {
+	if len(p.grants) == 0 {
+		return nil
+	}
+	return catalog.Errorf(catalog.CodeNoPermission, "role %s lacks privileges in database %s: as a superuser, run %s", p.role, p.d.Name, strings.Join(p.grants, "; "))
+}
+
+func (d *database) Describe(ctx context.Context, tables []catalog.Table, blueprints bool) ([]engine.Description, error) {
+	descriptions := make([]engine.Description, len(tables))
+	err := d.inTx(ctx, func(tx *sql.Tx) error {
+		p, err := d.prerequisites(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if p.walLevel != "logical" || !p.slots {
+			return catalog.Errorf(catalog.CodeNotLogged, "database %s cannot be a primary, with wal_level = %s: run ALTER SYSTEM SET wal_level = logical, "+
+				"keep max_replication_slots and max_wal_senders above 0, and restart PostgreSQL", d.Name, p.walLevel)
+		}
+		if !p.replicates {
+			p.need("ALTER ROLE %s REPLICATION", p.role)
+		}
+		for i, table := range tables {
+			if descriptions[i], err = p.describe(ctx, tx, table, blueprints); err != nil {
+				return err
+			}
+		}
+		return p.missing()
+	})
+	return descriptions, d.explain("check the primary", err)
+}
+
+func (p *prerequisites) describe(ctx context.Context, tx *sql.Tx, table catalog.Table, withBlueprint bool) (engine.Description, error) {
+	description := engine.Description{Table: table}
+	r, err := p.d.findRelation(ctx, tx, table)
+	if err == nil {
+		err = p.table(ctx, tx, r)
+	}
+	if err != nil {
+		return description, err
+	}
+	plan, err := p.d.planPublishing(ctx, tx, r)
+	if err != nil {
+		return description, err
+	}
+	for _, leaf := range plan.leaves {
+		if !leaf.owned {
+			p.need("GRANT %s TO %s", leaf.owner, p.role)
+		}
+	}
+	description.Shape = r.shape(r.keyColumns(), change.Text)
+	for _, c := range r.columns {
+		if c.generated != "" {
+			description.Computed = append(description.Computed, c.name)
+		}
+	}
+	if withBlueprint && len(p.grants) == 0 {
+		var drawn blueprint.Blueprint
+		if drawn, err = blueprint.Draw(ctx, tx, r.oid); err == nil {
+			description.Blueprint, err = json.Marshal(drawn)
+		}
+	}
+	return description, err
+}
+
+func (d *database) Admit(ctx context.Context, tables []engine.Admission, dryRun bool) error {
+	return d.explain("check the target", d.inTx(ctx, func(tx *sql.Tx) error {
+		p, err := d.prerequisites(ctx, tx)
+		if err == nil {
+			err = p.tryReplicaRole(ctx, tx)
+		}
+		for i := 0; i < len(tables) && err == nil; i++ {
+			err = p.admit(ctx, tx, tables[i])
+		}
+		if err == nil {
+			err = p.missing()
+		}
+		if err == nil && dryRun {
+			return errDryRun
+		}
+		return err
+	}))
+}
+
+// tryReplicaRole tries the setting, because hosted services grant it in ways of their own.
+func (p *prerequisites) tryReplicaRole(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, `SAVEPOINT try; SET LOCAL session_replication_role = replica`)
+	switch {
+	case err == nil:
+	case !hasState(err, stateNoPrivilege):
+		return err
+	case p.version < 150000:
+		p.need("ALTER ROLE %s SUPERUSER (PostgreSQL 14 cannot grant session_replication_role)", p.role)
+	default:
+		p.need("GRANT SET ON PARAMETER session_replication_role TO %s", p.role)
+	}
+	return execAll(ctx, tx, `ROLLBACK TO try; RELEASE try`)
+}
+
+func (p *prerequisites) admit(ctx context.Context, tx *sql.Tx, a engine.Admission) error {
+	r, err := p.d.findRelation(ctx, tx, a.Table)
+	if code := catalog.CodeOf(err); code == catalog.CodeNoTable || code == catalog.CodeNoSchema {
+		switch {
+		case a.Source.Blueprint == nil:
+			return fmt.Errorf("%w; the option CREATE TABLES makes what a target lacks", err)
+		case len(p.grants) > 0:
+			return nil
+		}
+		if err = p.d.create(ctx, tx, a); err == nil {
+			r, err = p.d.findRelation(ctx, tx, a.Table)
+		}
+	}
+	if err == nil {
+		err = p.table(ctx, tx, r)
+	}
+	if err != nil {
+		return err
+	}
+	return p.d.checkTarget(r, a.Source)
+}
+
+// create makes a table, and keeps the statements that are to follow its copy.
+func (d *database) create(ctx context.Context, tx *sql.Tx, a engine.Admission) error {
+	var drawn blueprint.Blueprint
+	if err := json.Unmarshal(a.Source.Blueprint, &drawn); err != nil {
+		return fmt.Errorf("read the blueprint of %s: %w", a.Source.Table, err)
+	}
+	later, err := blueprint.Build(ctx, tx, drawn, a.Table)
+	if err == nil && len(later) > 0 {
+		err = d.ensureSchema(ctx, tx)
+	}
+	for i := 0; i < len(later) && err == nil; i++ {
+		_, err = tx.ExecContext(ctx, `INSERT INTO cdr.unfinished VALUES ($1::regclass, $2, $3)`, sqlName(a.Table), i, later[i])
+	}
+	return err
+}
+
+// checkTarget says why a table cannot take a source's rows, if it cannot.
+func (d *database) checkTarget(r *relation, source engine.Description) error {
+	layout, err := d.layOut(r, source.Shape)
+	if err != nil {
+		return err
+	}
+	if !r.logged {
+		return catalog.Errorf(catalog.CodeUnsupported, "%s in database %s is unlogged, so a crash would empty it: run ALTER TABLE %[1]s SET LOGGED", r.name, d.Name)
+	}
+	for _, c := range r.columns {
+		computed := slices.Contains(source.Computed, c.name)
+		sent := slices.ContainsFunc(source.Shape.Columns, func(sent change.Column) bool { return sent.Name == c.name })
+		switch {
+		case computed && c.generated == "" && !sent, !computed && c.generated != "" && sent:
+			return catalog.Errorf(catalog.CodeMismatch, "column %s of %s in database %s is generated on one side only: define it as the primary does", catalog.QuotePart(c.name), r.name, d.Name)
+		case slices.Contains(layout.own, c.name) && c.notNull && !c.hasDefault:
+			return catalog.Errorf(catalog.CodeMismatch, "column %s of %s in database %s is NOT NULL, and the primary lacks it: give it a default, or allow NULL", catalog.QuotePart(c.name), r.name, d.Name)
+		}
+	}
+	return nil
+}

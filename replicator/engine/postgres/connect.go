@@ -1,0 +1,160 @@
+package postgres
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
+	"github.com/lib/pq"
+
+	"cdr.example/cdr/catalog"
+)
+
+const connectTimeout = 10 * time.Second
+
+// pinned are the settings of every connection, so that no default of a role or
+// database changes how values are spelled, hides rows, or cuts our work short.
+var pinned = map[string]string{
+	"client_encoding":                     "UTF8",
+	"datestyle":                           "ISO, MDY",
+	"intervalstyle":                       "postgres",
+	"timezone":                            "UTC",
+	"extra_float_digits":                  "3",
+	"bytea_output":                        "hex",
+	"lc_monetary":                         "C",
+	"xmloption":                           "content",
+	"array_nulls":                         "on",
+	"standard_conforming_strings":         "on",
+	"quote_all_identifiers":               "off",
+	"search_path":                         "pg_catalog, pg_temp",
+	"row_security":                        "off",
+	"default_transaction_isolation":       "read committed",
+	"jit":                                 "off",
+	"statement_timeout":                   "0",
+	"lock_timeout":                        "0",
+	"idle_in_transaction_session_timeout": "0",
+	"idle_session_timeout":                "0",
+	"client_min_messages":                 "error",
+}
+
+// pinRest sets what depends on the server's version or on the inherited value.
+const pinRest = `
+	SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off';
+	SELECT set_config('transaction_timeout', '0', false) WHERE current_setting('transaction_timeout', true) IS NOT NULL`
+
+// parseAddress never quotes the address, which may hold a password.
+func (d *database) parseAddress() (*pgconn.Config, error) {
+	address, err := d.Address()
+	if err != nil {
+		return nil, catalog.Errorf(catalog.CodeCannotConnect, "read the address of database %s: %v", d.Name, err)
+	}
+	config, err := pgconn.ParseConfig(address)
+	if err != nil {
+		return nil, catalog.Errorf(catalog.CodeNoDatabase,
+			"the address of database %s cannot be read: write postgres://user:password@host:port/name, and check its options and the files that they name", d.Name)
+	}
+	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return pinned[strings.ToLower(name)] != "" })
+	maps.Copy(config.RuntimeParams, pinned)
+	if config.RuntimeParams["application_name"] == "" {
+		config.RuntimeParams["application_name"] = "cdr"
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	return config, nil
+}
+
+// connect opens a pgconn connection, after adjust, which may be nil, has changed its configuration.
+func (d *database) connect(ctx context.Context, adjust func(*pgconn.Config)) (*pgconn.PgConn, error) {
+	config, err := d.parseAddress()
+	if err != nil {
+		return nil, err
+	}
+	if len(config.Fallbacks) > 0 {
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	}
+	// Without a cancel request, a backend that waits for a lock would outlive its connection.
+	config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: time.Second}
+	}
+	if adjust != nil {
+		adjust(config)
+	}
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, d.connectError(err)
+	}
+	if err := conn.Exec(ctx, pinRest).Close(); err != nil {
+		closeConn(conn)
+		return nil, d.connectError(err)
+	}
+	return conn, nil
+}
+
+func closeConn(conn *pgconn.PgConn) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = conn.Close(ctx) // the socket is closed whatever it returns
+}
+
+// connector opens the pool's lib/pq connections.
+type connector struct{ d *database }
+
+func (connector) Driver() driver.Driver { return pq.Driver{} }
+
+func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
+	config, err := c.d.parseAddress()
+	if err != nil {
+		return nil, err
+	}
+	var worst error
+	for _, host := range append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}}, config.Fallbacks...) {
+		conn, err := connectHost(ctx, config, host)
+		if err == nil {
+			return conn, nil
+		}
+		// What a server said explains more than a host that did not answer.
+		if _, answered := serverError(worst); !answered {
+			worst = err
+		}
+	}
+	return nil, c.d.connectError(worst)
+}
+
+func connectHost(ctx context.Context, config *pgconn.Config, host *pgconn.FallbackConfig) (driver.Conn, error) {
+	settings := pq.Config{
+		Host: host.Host, Port: host.Port, Database: config.Database, User: config.User, Password: config.Password,
+		ConnectTimeout: config.ConnectTimeout, Runtime: config.RuntimeParams,
+		SSLMode: pq.SSLModeDisable, SSLNegotiation: pq.SSLNegotiation(config.SSLNegotiation),
+	}
+	if len(config.Fallbacks) > 0 {
+		settings.TargetSessionAttrs = pq.TargetSessionAttrsPrimary
+	}
+	if host.TLSConfig != nil {
+		// lib/pq takes a ready TLS configuration only by name.
+		name := fmt.Sprintf("%p", host)
+		if err := pq.RegisterTLSConfig(name, host.TLSConfig); err != nil {
+			return nil, err
+		}
+		defer func() { _ = pq.RegisterTLSConfig(name, nil) }() // removing cannot fail
+		settings.SSLMode = pq.SSLMode("pqgo-" + name)
+	}
+	connector, err := pq.NewConnectorConfig(settings)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := connector.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, pinRest, nil); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}

@@ -1,0 +1,141 @@
+// Package postgres is the engine for PostgreSQL 14 and later. It reads the log
+// through pgoutput, and needs no extension.
+//
+// Definitions, markers and catalog look-ups go through lib/pq. The replication
+// protocol, binary rows and pipelined apply, which lib/pq lacks, go through pgconn.
+// Both are configured from one reading of the address.
+//
+// What it keeps in a database: a slot and a publication for each stream, and the
+// schema cdr, which no ordinary user can write to.
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+)
+
+// Config says how to reach a database.
+type Config struct {
+	// Name is what statements call the database.
+	Name string
+	// Address returns a URL or keyword string. It is called for every connection,
+	// so that passwords can rotate.
+	Address func() (string, error)
+	// LockWait is how long apply waits for a lock before it rolls back and tries again.
+	LockWait time.Duration
+}
+
+// database implements engine.Database.
+type database struct {
+	Config
+	pool *sql.DB
+
+	mu      sync.Mutex
+	builtIn map[uint32]pgType
+}
+
+// Open checks the address's syntax. It does not connect.
+func Open(config Config) (engine.Database, error) {
+	d := &database{Config: config, builtIn: map[uint32]pgType{}}
+	if _, err := d.parseAddress(); err != nil {
+		return nil, err
+	}
+	d.pool = sql.OpenDB(connector{d})
+	d.pool.SetMaxIdleConns(3)
+	d.pool.SetConnMaxIdleTime(time.Minute)
+	return d, nil
+}
+
+func (d *database) Close() error { return d.pool.Close() }
+
+func (d *database) Spell(position change.Position) string { return pglogrepl.LSN(position).String() }
+
+// querier is a pool or a transaction.
+type querier interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// errDryRun makes inTx roll back and succeed.
+var errDryRun = errors.New("dry run")
+
+func (d *database) inTx(ctx context.Context, work func(*sql.Tx) error) error {
+	tx, err := d.pool.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if err = work(tx); err == nil {
+		return tx.Commit()
+	}
+	_ = tx.Rollback() // a connection that cannot roll back is discarded
+	if errors.Is(err, errDryRun) {
+		return nil
+	}
+	return err
+}
+
+// collect runs a query, and scans each row into the fields that fields names.
+func collect[T any](ctx context.Context, q querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	var all []T
+	for rows.Next() {
+		var one T
+		if err := rows.Scan(fields(&one)...); err != nil {
+			return nil, errors.Join(err, rows.Close())
+		}
+		all = append(all, one)
+	}
+	return all, rows.Err()
+}
+
+// list runs a query of one column.
+func list[T any](ctx context.Context, q querier, query string, args ...any) ([]T, error) {
+	return collect(ctx, q, func(v *T) []any { return []any{v} }, query, args...)
+}
+
+func execAll(ctx context.Context, q querier, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := q.ExecContext(ctx, statement); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *database) Tables(ctx context.Context) ([]catalog.Table, error) {
+	tables, err := collect(ctx, d.pool, func(t *catalog.Table) []any { return []any{&t.Schema, &t.Name} }, `
+		SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition
+		  AND n.nspname NOT IN ('cdr', 'information_schema') AND n.nspname !~ '^pg_'
+		  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+		ORDER BY 1, 2`)
+	return tables, d.explain("list tables", err)
+}
+
+// explain gives an error from the database a return code, and says what was being done.
+func (d *database) explain(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	_, coded := errors.AsType[*catalog.Error](err)
+	_, waiting := errors.AsType[*engine.Waiting](err)
+	_, gap := errors.AsType[*engine.Gap](err)
+	if coded || waiting || gap || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return classify(fmt.Sprintf("%s in database %s", doing, d.Name), err)
+}

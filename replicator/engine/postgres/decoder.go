@@ -1,0 +1,202 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+)
+
+var errShort = errors.New("pgoutput sent a message that is cut short")
+
+// decoder turns pgoutput's messages into calls of a Sink. It reads rows in place,
+// and leaves the rarer messages to pglogrepl.
+type decoder struct {
+	ctx    context.Context
+	source *source
+	format change.Format
+	sink   engine.Sink
+
+	relations map[uint32]*logged
+	// typeNames holds the names that the log gave to types which may since have been dropped.
+	typeNames map[uint32]string
+
+	// sent is when the last message was sent, and committed when its transaction
+	// was, by the database's clock.
+	sent, committed int64
+
+	old, new       []value
+	oldRow, newRow change.Row
+}
+
+// value is one column of a tuple. Its data lies in the read buffer.
+type value struct {
+	kind byte
+	data []byte
+}
+
+func newDecoder(ctx context.Context, s *source, format change.Format, sink engine.Sink) *decoder {
+	return &decoder{ctx: ctx, source: s, format: format, sink: sink, relations: map[uint32]*logged{}, typeNames: map[uint32]string{}}
+}
+
+// backlog reports whether the database is sending what committed some time ago.
+func (d *decoder) backlog() bool {
+	return time.Duration(d.sent-d.committed)*time.Microsecond > backlogAge
+}
+
+func (d *decoder) decode(data []byte) error {
+	switch kind := pglogrepl.MessageType(data[0]); {
+	case kind == pglogrepl.MessageTypeBegin && len(data) == 21:
+		d.committed = int64(binary.BigEndian.Uint64(data[9:])) + epoch
+		d.sink.Begin(engine.TxnID(binary.BigEndian.Uint32(data[17:])))
+		return d.checkFormat()
+	case kind == pglogrepl.MessageTypeCommit && len(data) == 26:
+		return d.sink.Commit(change.Commit{Position: change.Position(binary.BigEndian.Uint64(data[10:])), Time: d.committed})
+	case kind == pglogrepl.MessageTypeInsert:
+		return d.row(change.Insert, data[1:])
+	case kind == pglogrepl.MessageTypeUpdate:
+		return d.row(change.Update, data[1:])
+	case kind == pglogrepl.MessageTypeDelete:
+		return d.row(change.Delete, data[1:])
+	}
+	message, err := pglogrepl.Parse(data)
+	switch m := message.(type) {
+	case *pglogrepl.RelationMessage:
+		return d.relation(m)
+	case *pglogrepl.TypeMessage:
+		d.typeNames[m.DataType] = m.Name
+	case *pglogrepl.TruncateMessage:
+		return d.truncate(m.RelationIDs)
+	}
+	return err
+}
+
+func (d *decoder) row(op change.Op, data []byte) error {
+	if len(data) < 4 {
+		return errShort
+	}
+	rel := d.relations[binary.BigEndian.Uint32(data)]
+	if rel == nil {
+		return errors.New("pgoutput sent a row of a table that it has not described")
+	}
+	if err := d.tuples(data[4:], len(rel.columns)); err != nil {
+		return err
+	}
+	if rel.markers {
+		return d.marker(op)
+	}
+	if d.attribute(rel); rel.shape == nil {
+		return nil
+	}
+	c, told := d.change(op, rel)
+	if !told {
+		d.sink.Lose(rel.table.Ref, "its key or replica identity was changed at the primary")
+		return nil
+	}
+	return d.sink.Change(rel.table.Ref, rel.shape, c)
+}
+
+// tuples reads a message's old and new values. Either may be absent.
+func (d *decoder) tuples(data []byte, columns int) error {
+	d.old, d.new = d.old[:0], d.new[:0]
+	for len(data) > 0 {
+		if len(data) < 3 || int(binary.BigEndian.Uint16(data[1:])) != columns {
+			return errShort
+		}
+		values := &d.old
+		if data[0] == 'N' {
+			values = &d.new
+		}
+		data = data[3:]
+		for range columns {
+			if len(data) == 0 {
+				return errShort
+			}
+			v, size := value{kind: data[0]}, 1
+			if v.kind != pglogrepl.TupleDataTypeNull && v.kind != pglogrepl.TupleDataTypeToast {
+				if len(data) < 5 || len(data)-5 < int(binary.BigEndian.Uint32(data[1:])) {
+					return errShort
+				}
+				size = 5 + int(binary.BigEndian.Uint32(data[1:]))
+				v.data = data[1:size] // with its length, as a Row holds it
+			}
+			*values, data = append(*values, v), data[size:]
+		}
+	}
+	return nil
+}
+
+// change builds the change that the tuples describe, and reports whether they say enough.
+func (d *decoder) change(op change.Op, rel *logged) (c change.Change, told bool) {
+	c.Op = op
+	if !rel.told || op != change.Insert && rel.shape.KeyLen == 0 && len(d.old) == 0 {
+		return c, false
+	}
+	if len(d.new) > 0 {
+		// The old tuple has the large values that an update left alone, if they are in the identity.
+		for i := 0; i < len(d.old); i++ {
+			if d.new[i].kind == pglogrepl.TupleDataTypeToast && d.old[i].data != nil {
+				d.new[i] = d.old[i]
+			}
+		}
+		d.newRow = appendValues(small(d.newRow), d.new, rel.order)
+		c.New = d.newRow
+	}
+	if len(d.old) > 0 {
+		d.oldRow = appendValues(small(d.oldRow), d.old, rel.identity)
+		if op == change.Delete || rel.shape.KeyLen == 0 || !bytes.HasPrefix(c.New, d.oldRow) {
+			c.Old = d.oldRow
+		}
+	}
+	return c, true
+}
+
+// small empties a row for reuse, unless an outsize one has blown it up.
+func small(row change.Row) change.Row {
+	if cap(row) > bufferSize {
+		return nil
+	}
+	return row[:0]
+}
+
+func appendValues(row change.Row, values []value, order []int) change.Row {
+	for _, i := range order {
+		switch v := &values[i]; v.kind {
+		case pglogrepl.TupleDataTypeNull:
+			row = row.AppendNull()
+		case pglogrepl.TupleDataTypeToast:
+			row = row.AppendUnchanged()
+		default:
+			row = append(row, v.data...)
+		}
+	}
+	return row
+}
+
+// marker reads an update of cdr.markers, whose other rows belong to other streams.
+func (d *decoder) marker(op change.Op) error {
+	text := func(i int) []byte { return d.new[i].data[min(4, len(d.new[i].data)):] }
+	if op != change.Update || len(d.new) != 3 || string(text(0)) != d.source.name {
+		return nil
+	}
+	if d.format == change.PostgresBinary {
+		return d.sink.Marker(int64(binary.BigEndian.Uint64(text(1))), text(2))
+	}
+	count, err := strconv.ParseInt(string(text(1)), 10, 64)
+	var note []byte
+	if err == nil && len(text(2)) > len(`\x`) {
+		_, err = fmt.Sscanf(string(text(2)), `\x%x`, &note)
+	}
+	if err != nil {
+		return fmt.Errorf("read marker: %w", err)
+	}
+	return d.sink.Marker(count, note)
+}

@@ -1,0 +1,233 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+)
+
+const (
+	bufferSize = 1 << 20
+	// confirmEvery is how often the slot is told how far the queue is.
+	confirmEvery = 200 * time.Millisecond
+	// The walsender makes one send for each message. While it works off commits
+	// older than backlogAge, the reader lets them pile up for gulpPause between
+	// reads, which spares both sides a wake-up for each.
+	backlogAge = 20 * time.Millisecond
+	gulpPause  = 300 * time.Microsecond
+	// epoch is PostgreSQL's zero time, in Unix microseconds.
+	epoch = 946684800 * 1000000
+)
+
+// log implements engine.Log. It reads the replication protocol straight from
+// the socket, so that a change is copied only once.
+type log struct {
+	source *source
+	socket *blockingConn
+	conn   net.Conn
+	format change.Format
+
+	buffer []byte
+	// unread is the part of buffer that holds messages still to be handled.
+	unread []byte
+
+	confirmed atomic.Uint64
+	// urgent asks for the position to be sent now.
+	urgent chan struct{}
+}
+
+func (s *source) Open(ctx context.Context, from engine.Checkpoint) (engine.Log, error) {
+	l := &log{source: s, buffer: make([]byte, bufferSize), urgent: make(chan struct{}, 1)}
+	l.confirmed.Store(uint64(from.Position))
+	err := s.freeSlot(ctx)
+	if err == nil {
+		err = s.checkLog(ctx, from)
+	}
+	if err == nil {
+		err = l.dial(ctx)
+	}
+	if err != nil {
+		return nil, s.explain("open the log", err)
+	}
+	return l, nil
+}
+
+func (l *log) dial(ctx context.Context) error {
+	conn, err := l.source.connect(ctx, func(config *pgconn.Config) {
+		config.RuntimeParams["replication"] = "database"
+		// One transaction may take any time to decode or store. TCP finds dead peers.
+		config.RuntimeParams["wal_sender_timeout"] = "0"
+		config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
+			return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn()}
+		}
+		dial := config.DialFunc
+		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dial(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			l.socket = &blockingConn{Conn: conn}
+			return l.socket, nil
+		}
+	})
+	if err != nil {
+		return err
+	}
+	var hijacked *pgconn.HijackedConn
+	if err = conn.SyncConn(ctx); err == nil {
+		hijacked, err = conn.Hijack()
+	}
+	if err == nil {
+		l.conn, err = hijacked.Conn, l.socket.leavePoller()
+	}
+	if err != nil {
+		return errors.Join(err, l.socket.Close())
+	}
+	return nil
+}
+
+func (l *log) Confirm(position change.Position) { l.confirmed.Store(uint64(position)) }
+
+func (l *log) Close() { _ = l.socket.Close() } // nothing is lost with it
+
+func (l *log) Read(ctx context.Context, sink engine.Sink) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var confirmer sync.WaitGroup
+	defer confirmer.Wait()
+	defer cancel()
+	defer context.AfterFunc(ctx, l.socket.interrupt)()
+
+	l.format = l.source.format()
+	err := l.send(&pgproto3.Query{String: fmt.Sprintf(
+		"START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names '%[1]s', binary '%[3]t')",
+		l.source.name, pglogrepl.LSN(l.confirmed.Load()), l.format == change.PostgresBinary)})
+	if err == nil {
+		confirmer.Go(func() { l.keepConfirming(ctx) })
+		err = l.read(newDecoder(ctx, l.source, l.format, sink))
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return l.source.explain("read the log", err)
+}
+
+func (l *log) read(d *decoder) error {
+	for {
+		kind, body, ok := l.next()
+		var err error
+		switch {
+		case !ok:
+			err = l.fill(d)
+		case kind == 'd' && len(body) > 25 && body[0] == pglogrepl.XLogDataByteID:
+			d.sent = int64(binary.BigEndian.Uint64(body[17:])) + epoch
+			err = d.decode(body[25:])
+		case kind == 'd' && len(body) == 18 && body[0] == pglogrepl.PrimaryKeepaliveMessageByteID && body[17] != 0:
+			err = l.answer(d.sink, change.Position(binary.BigEndian.Uint64(body[1:])))
+		case kind == 'E':
+			var response pgproto3.ErrorResponse
+			if err = response.Decode(body); err == nil {
+				err = pgconn.ErrorResponseToPgError(&response)
+			}
+		case kind == 'c' || kind == 'C':
+			err = io.EOF // the database is shutting down
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// answer confirms all that was sent. A database does not finish shutting down until it is.
+func (l *log) answer(sink engine.Sink, sent change.Position) error {
+	sink.Skip(sent)
+	err := sink.Idle()
+	select {
+	case l.urgent <- struct{}{}:
+	default:
+	}
+	return err
+}
+
+// next splits off the next message, if all of it has been read.
+func (l *log) next() (kind byte, body []byte, ok bool) {
+	if size := l.nextSize(); size <= len(l.unread) {
+		kind, body, l.unread = l.unread[0], l.unread[5:size], l.unread[size:]
+		return kind, body, true
+	}
+	return 0, nil, false
+}
+
+func (l *log) nextSize() int {
+	if len(l.unread) < 5 {
+		return 5
+	}
+	return max(5, 1+int(binary.BigEndian.Uint32(l.unread[1:])))
+}
+
+// fill reads more, first telling the sink if it would have to wait.
+func (l *log) fill(d *decoder) error {
+	if size := max(l.nextSize(), bufferSize); size != len(l.buffer) {
+		l.buffer = slices.Grow([]byte(nil), size)[:size]
+	}
+	if len(l.unread) > 0 && &l.unread[0] != &l.buffer[0] {
+		l.unread = l.buffer[:copy(l.buffer, l.unread)]
+	}
+	if len(l.unread) == 0 && d.backlog() {
+		pause(gulpPause)
+	}
+	if len(l.unread) == 0 && !(d.backlog() && l.socket.readable()) {
+		if err := d.sink.Idle(); err != nil {
+			return err
+		}
+	}
+	n, err := l.conn.Read(l.buffer[len(l.unread):])
+	l.unread = l.buffer[:len(l.unread)+n]
+	return err
+}
+
+func (l *log) keepConfirming(ctx context.Context) {
+	ticker := time.NewTicker(confirmEvery)
+	defer ticker.Stop()
+	for sent := uint64(0); ; {
+		select {
+		case <-ticker.C:
+			if l.confirmed.Load() == sent {
+				continue
+			}
+		case <-l.urgent:
+		case <-ctx.Done():
+			return
+		}
+		sent = l.confirmed.Load()
+		status := []byte{pglogrepl.StandbyStatusUpdateByteID}
+		for _, field := range []uint64{sent, sent, sent, uint64(time.Now().UnixMicro() - epoch)} {
+			status = binary.BigEndian.AppendUint64(status, field)
+		}
+		if l.send(&pgproto3.CopyData{Data: append(status, 0)}) != nil {
+			return // the reader meets the same error
+		}
+	}
+}
+
+func (l *log) send(message pgproto3.FrontendMessage) error {
+	data, err := message.Encode(nil)
+	if err == nil {
+		_, err = l.conn.Write(data)
+	}
+	return err
+}

@@ -1,0 +1,141 @@
+package postgres
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pglogrepl"
+
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+)
+
+// logged is a relation as the log last described it.
+type logged struct {
+	oid     uint32
+	markers bool
+	columns []change.Column
+	// replica names the columns of its replica identity; with full, that is all of them.
+	replica []string
+	full    bool
+	// root is the partitioned table that it now belongs to, or itself.
+	root uint32
+
+	// The rest follows from table, which is nil while its changes are not wanted.
+	table *engine.Published
+	shape *change.Shape
+	// order gives the tuple's column for each field of a row, and identity for each of its identity.
+	order, identity []int
+	// told is set if the log says enough to find the rows by the table's key.
+	told bool
+}
+
+func (d *decoder) relation(m *pglogrepl.RelationMessage) error {
+	rel := &logged{oid: m.RelationID, markers: m.Namespace == "cdr" && m.RelationName == "markers", full: string(m.ReplicaIdentity) == identityFull}
+	for _, c := range m.Columns {
+		t, err := d.source.resolveType(d.ctx, d.source.pool, c.DataType, c.TypeModifier)
+		if errors.Is(err, errNoType) {
+			t, err = pgType{base: d.typeNames[c.DataType], modifier: c.TypeModifier}, nil
+		}
+		if err != nil {
+			return err
+		}
+		if t.textOnly {
+			d.source.text.Store(true)
+		}
+		rel.columns = append(rel.columns, change.Column{Name: c.Name, Type: t.base, Modifier: t.modifier})
+		if c.Flags&1 != 0 {
+			rel.replica = append(rel.replica, c.Name)
+		}
+	}
+	if err := d.checkFormat(); err != nil {
+		return err
+	}
+	d.relations[rel.oid] = rel
+	return d.source.pool.QueryRowContext(d.ctx, `SELECT coalesce(pg_partition_root($1::oid)::oid, $1)`, rel.oid).Scan(&rel.root)
+}
+
+// checkFormat ends a binary stream once a table needs text, here or in a copy:
+// a chunk can only be merged with changes of its own format.
+func (d *decoder) checkFormat() error {
+	if d.format == d.source.format() {
+		return nil
+	}
+	return &engine.Waiting{Reason: "opening the log again, to read it as text"}
+}
+
+// attribute finds the published table that a relation's rows belong to just now.
+func (d *decoder) attribute(rel *logged) {
+	table := d.sink.Table(engine.TableRef(rel.oid))
+	if table == nil && rel.root != rel.oid {
+		table = d.sink.Table(engine.TableRef(rel.root))
+	}
+	if table == rel.table {
+		return
+	}
+	if rel.table, rel.shape = table, nil; table == nil {
+		return
+	}
+	rel.shape, rel.order = change.NewShape(rel.columns, table.Key, d.format)
+	if rel.identity = rel.order; rel.shape.KeyLen > 0 {
+		rel.identity = rel.order[:rel.shape.KeyLen]
+	}
+	covered := len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(name string) bool { return !slices.Contains(rel.replica, name) })
+	rel.told = rel.shape.KeyLen == len(table.Key) && (rel.full || covered && len(rel.replica) == len(table.Key))
+}
+
+// truncate passes on a TRUNCATE. The log names the partitions, never their table.
+func (d *decoder) truncate(relations []uint32) error {
+	var tables []engine.TableRef
+	leaves := map[engine.TableRef][]uint32{}
+	for _, oid := range relations {
+		rel := d.relations[oid]
+		if rel == nil || rel.markers {
+			continue
+		}
+		if d.attribute(rel); rel.table == nil {
+			continue
+		}
+		ref := rel.table.Ref
+		if leaves[ref] = append(leaves[ref], oid); len(leaves[ref]) == 1 {
+			tables = append(tables, ref)
+		}
+	}
+	for _, table := range tables {
+		c, err := d.truncation(uint32(table), leaves[table])
+		if err == nil {
+			err = d.sink.Change(table, new(change.Shape), c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// truncation says what emptying some leaves does to their table.
+func (d *decoder) truncation(table uint32, emptied []uint32) (change.Change, error) {
+	if emptied[0] == table {
+		return change.Change{Op: change.Truncate}, nil
+	}
+	all, err := leavesOf(d.ctx, d.source.pool, table)
+	if err != nil || !slices.ContainsFunc(all, func(leaf uint32) bool { return !slices.Contains(emptied, leaf) }) {
+		return change.Change{Op: change.Truncate}, err
+	}
+	var conditions []string
+	for _, leaf := range emptied {
+		// A hash partition's condition holds an OID, and a default partition's may
+		// have changed since; a partition that is gone has none.
+		found, err := list[string](d.ctx, d.source.pool, `
+			SELECT condition FROM pg_get_partition_constraintdef($1::oid) condition
+			WHERE condition IS NOT NULL AND pg_partition_root($1::oid) = $2::oid AND NOT EXISTS (
+				SELECT FROM pg_partition_ancestors($1::oid) a JOIN pg_inherits i ON i.inhrelid = a.relid
+				JOIN pg_partitioned_table p ON p.partrelid = i.inhparent WHERE p.partstrat = 'h' OR p.partdefid = a.relid)`, leaf, table)
+		if err != nil || len(found) == 0 {
+			return change.Change{Op: change.Recopy}, err
+		}
+		conditions = append(conditions, "("+found[0]+")")
+	}
+	return change.Change{Op: change.Truncate, Old: change.Row(strings.Join(conditions, " OR "))}, nil
+}

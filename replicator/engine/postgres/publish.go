@@ -1,0 +1,240 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lib/pq"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/engine"
+)
+
+// publishing is what it takes to put a table in the log.
+type publishing struct {
+	engine.Published
+	// leaves hold the rows: the table itself, or its partitions.
+	leaves []*relation
+	// members go in the publication. A partitioned table goes in itself only if
+	// partitions that are added later are sure to have a replica identity. Without
+	// one, the application's updates of a published table would fail.
+	members []*relation
+	// needFull lists the leaves whose identity does not cover the key.
+	needFull []*relation
+}
+
+func (d *database) planPublishing(ctx context.Context, q querier, r *relation) (publishing, error) {
+	plan := publishing{Published: engine.Published{Ref: engine.TableRef(r.oid), Key: r.keyColumns()}, leaves: []*relation{r}}
+	if r.isPartition {
+		return plan, catalog.Errorf(catalog.CodeUnsupported, "%s in database %s is a partition: name its partitioned table", r.name, d.Name)
+	}
+	if r.kind == kindPartitioned {
+		oids, err := leavesOf(ctx, q, r.oid)
+		if err != nil {
+			return plan, err
+		}
+		plan.leaves = make([]*relation, len(oids))
+		for i, oid := range oids {
+			if plan.leaves[i], err = d.readRelation(ctx, q, oid); err != nil {
+				return plan, err
+			}
+			plan.Parts = append(plan.Parts, engine.TableRef(oid))
+		}
+	}
+	if plan.members = plan.leaves; r.key() != nil && r.key().primary {
+		plan.members = []*relation{r}
+	}
+	for _, leaf := range plan.leaves {
+		if !leaf.identifies(plan.Key) {
+			plan.needFull = append(plan.needFull, leaf)
+		}
+		if err := d.checkLeaf(leaf, !leaf.identifies(plan.Key) || leaf.identity == identityFull); err != nil {
+			return plan, err
+		}
+	}
+	return plan, nil
+}
+
+func leavesOf(ctx context.Context, q querier, table uint32) ([]uint32, error) {
+	return list[uint32](ctx, q, `SELECT relid::oid FROM pg_partition_tree($1::oid) WHERE isleaf`, table)
+}
+
+func (d *database) checkLeaf(leaf *relation, full bool) error {
+	switch {
+	case leaf.kind != kindTable || !leaf.logged:
+		return catalog.Errorf(catalog.CodeUnsupported, "%s in database %s is unlogged or foreign, so its changes are not in the log: run ALTER TABLE %[1]s SET LOGGED, or leave it out", leaf.name, d.Name)
+	case full && slices.ContainsFunc(leaf.columns, func(c column) bool { return c.generated == "v" }):
+		return catalog.Errorf(catalog.CodeUnsupported, "%s in database %s has a virtual column, which rules out REPLICA IDENTITY FULL: give it a primary key and REPLICA IDENTITY DEFAULT", leaf.name, d.Name)
+	}
+	return nil
+}
+
+// identifies reports whether the log gives the old key of the table's updates and deletes.
+func (r *relation) identifies(key []string) bool {
+	return r.identity == identityFull || slices.ContainsFunc(r.indexes, func(x index) bool {
+		chosen := r.identity == identityDefault && x.primary || r.identity == identityIndex && x.replica
+		return chosen && !x.deferrable && sameSet(x.columns, key)
+	})
+}
+
+func (s *source) Publish(ctx context.Context, table catalog.Table, note func(engine.Published) []byte) (altered string, err error) {
+	r, err := s.findRelation(ctx, s.pool, table)
+	var plan publishing
+	if err == nil {
+		plan, err = s.planPublishing(ctx, s.pool, r)
+	}
+	if err != nil {
+		return "", s.explain("publish "+table.String(), err)
+	}
+	// Without a lock, an open transaction's rows would miss both the copy and the stream.
+	mode := lockOutWriters
+	if len(plan.needFull) > 0 {
+		mode = lockOutEveryone
+	}
+	err = s.withLock(ctx, r, mode, func(tx *sql.Tx) error {
+		if r, err = s.findRelation(ctx, tx, table); err != nil {
+			return err
+		}
+		if plan, err = s.planPublishing(ctx, tx, r); err != nil {
+			return err
+		}
+		if err := s.publish(ctx, tx, plan); err != nil {
+			return err
+		}
+		return s.mark(ctx, tx, note(plan.Published))
+	})
+	if len(plan.needFull) > 0 {
+		altered = fmt.Sprintf("set REPLICA IDENTITY FULL on %s, until it is stopped or dropped", table)
+	}
+	return altered, s.explain("publish "+table.String(), err)
+}
+
+func (s *source) publish(ctx context.Context, tx *sql.Tx, plan publishing) error {
+	for _, leaf := range plan.needFull {
+		_, err := tx.ExecContext(ctx, `
+			INSERT INTO cdr.identities
+			SELECT c.oid, CASE c.relreplident WHEN 'n' THEN 'NOTHING' ELSE coalesce('USING INDEX ' || quote_ident(i.relname), 'DEFAULT') END
+			FROM pg_class c LEFT JOIN pg_index x ON x.indrelid = c.oid AND x.indisreplident LEFT JOIN pg_class i ON i.oid = x.indexrelid
+			WHERE c.oid = $1 ON CONFLICT (relation) DO UPDATE SET identity = excluded.identity`, leaf.oid)
+		if err == nil {
+			err = execAll(ctx, tx, "ALTER TABLE "+leaf.only()+" REPLICA IDENTITY FULL")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, member := range plan.members {
+		if err := s.addToPublication(ctx, tx, member.name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *source) addToPublication(ctx context.Context, tx *sql.Tx, table catalog.Table) error {
+	var member bool
+	err := tx.QueryRowContext(ctx, `
+		SELECT EXISTS (SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1 AND r.prrelid = $2::regclass)`,
+		s.name, sqlName(table)).Scan(&member)
+	if member || err != nil {
+		return err
+	}
+	return execAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE ONLY %s", s.name, sqlName(table)))
+}
+
+func (s *source) Retain(ctx context.Context, refs []engine.TableRef, names []catalog.Table) error {
+	var schemas, tables []string
+	for _, name := range names {
+		schemas, tables = append(schemas, name.Schema), append(tables, name.Name)
+	}
+	spare, err := list[uint32](ctx, s.pool, `
+		SELECT r.prrelid FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+		JOIN pg_class c ON c.oid = coalesce(pg_partition_root(r.prrelid), r.prrelid) JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE p.pubname = $1 AND n.nspname <> 'cdr' AND NOT ARRAY[c.oid, r.prrelid] && coalesce($2::oid[], '{}')
+		  AND (n.nspname::text, c.relname::text) NOT IN (SELECT * FROM unnest($3::text[], $4::text[]))`,
+		s.name, pq.Array(oids(refs)), pq.Array(schemas), pq.Array(tables))
+	if err != nil {
+		return s.explain("list published tables", err)
+	}
+	// One table that is held up does not hold up the rest.
+	for _, oid := range spare {
+		err = cmp.Or(err, s.alter(ctx, oid, lockDefinition, func(tx *sql.Tx, r *relation) error {
+			return execAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s DROP TABLE ONLY %s", s.name, sqlName(r.name)))
+		}))
+	}
+	return s.explain("unpublish a table", cmp.Or(err, s.restoreIdentities(ctx)))
+}
+
+func (s *source) alter(ctx context.Context, oid uint32, mode lockMode, work func(*sql.Tx, *relation) error) error {
+	r, err := s.readRelation(ctx, s.pool, oid)
+	if err != nil {
+		return err
+	}
+	return s.withLock(ctx, r, mode, func(tx *sql.Tx) error { return work(tx, r) })
+}
+
+// unneeded is true of a row of cdr.identities whose table is in no publication
+// of ours. Other streams, of other domains too, may share the table.
+const unneeded = `NOT EXISTS (
+	SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
+	WHERE p.pubname ~ '^cdr_' AND r.prrelid IN (relation, pg_partition_root(relation)))`
+
+func (s *source) restoreIdentities(ctx context.Context) error {
+	if exists, err := s.checkSchema(ctx, s.pool); !exists {
+		return err
+	}
+	tables, err := list[uint32](ctx, s.pool, `SELECT c.oid FROM cdr.identities JOIN pg_class c ON c.oid = relation WHERE `+unneeded)
+	for _, oid := range tables {
+		err = cmp.Or(err, s.alter(ctx, oid, lockOutEveryone, func(tx *sql.Tx, r *relation) error {
+			identities, err := list[string](ctx, tx, `DELETE FROM cdr.identities WHERE relation = $1::oid AND `+unneeded+` RETURNING identity`, oid)
+			if err != nil || len(identities) == 0 || r.identity != identityFull {
+				return err
+			}
+			if index, ok := strings.CutPrefix(identities[0], "USING INDEX "); ok {
+				// The index may have been dropped since.
+				if found, err := list[bool](ctx, tx, `SELECT true WHERE to_regclass(quote_ident($1) || '.' || $2) IS NOT NULL`, r.name.Schema, index); len(found) == 0 {
+					return err
+				}
+			}
+			return execAll(ctx, tx, "ALTER TABLE "+r.only()+" REPLICA IDENTITY "+identities[0])
+		}))
+	}
+	return err
+}
+
+func oids(refs []engine.TableRef) []int64 {
+	numbers := make([]int64, len(refs))
+	for i, ref := range refs {
+		numbers[i] = int64(ref)
+	}
+	return numbers
+}
+
+func (s *source) Verify(ctx context.Context, tables []engine.Published) ([]string, error) {
+	refs := make([]engine.TableRef, len(tables))
+	for i, table := range tables {
+		refs[i] = table.Ref
+	}
+	err := s.checkPublication(ctx)
+	var reasons []string
+	if err == nil {
+		// pg_inherits gives the partitions without the locks that pg_partition_tree takes.
+		reasons, err = list[string](ctx, s.pool, `
+			WITH RECURSIVE ours AS (SELECT prrelid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1),
+			tree(n, oid, kind, published) AS (
+				SELECT t.n, t.oid, c.relkind, t.oid IN (TABLE ours) FROM unnest($2::oid[]) WITH ORDINALITY t(oid, n) LEFT JOIN pg_class c USING (oid)
+				UNION ALL
+				SELECT t.n, c.oid, c.relkind, t.published OR c.oid IN (TABLE ours)
+				FROM tree t JOIN pg_inherits i ON i.inhparent = t.oid JOIN pg_class c ON c.oid = i.inhrelid WHERE t.kind = 'p'
+			)
+			SELECT CASE WHEN bool_or(kind IS NULL) THEN 'its table was dropped at the primary'
+			            WHEN bool_or(kind <> 'p' AND NOT published) THEN 'its table, or a new partition of it, is not in cdr''s publication'
+			            ELSE '' END
+			FROM tree GROUP BY n ORDER BY n`, s.name, pq.Array(oids(refs)))
+	}
+	return reasons, s.explain("check the publication", err)
+}

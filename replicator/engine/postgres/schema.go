@@ -1,0 +1,97 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"cdr.example/cdr/catalog"
+)
+
+// schemaFormat is the version of the schema cdr.
+const schemaFormat = 1
+
+// The schema is shared by all streams and lanes of a database, of any domain.
+const createSchema = `
+	CREATE SCHEMA IF NOT EXISTS cdr;
+	CREATE TABLE cdr.format (version int NOT NULL);
+	-- A row for each stream. Every update of it is a marker.
+	CREATE TABLE cdr.markers (stream text PRIMARY KEY, count bigint NOT NULL, note bytea);
+	-- The replica identity that a table had before we changed it.
+	CREATE TABLE cdr.identities (relation regclass PRIMARY KEY, identity text NOT NULL);
+	-- A row for each lane, written in the transaction that it describes.
+	CREATE TABLE cdr.progress (
+		lane text PRIMARY KEY, count bigint NOT NULL DEFAULT 0, frame bigint NOT NULL DEFAULT 0, txns bigint NOT NULL DEFAULT 0,
+		position bigint NOT NULL DEFAULT 0, commit_time bigint NOT NULL DEFAULT 0, state bytea);
+	-- What is still to be done to a table that we made, once it is copied.
+	CREATE TABLE cdr.unfinished (relation regclass, step int, statement text NOT NULL, PRIMARY KEY (relation, step))`
+
+// lockSchema orders the making and dropping of the schema. The number spells "cdr".
+const lockSchema = `SELECT pg_advisory_xact_lock(6513778)`
+
+// checkSchema reports whether our tables exist, and refuses a schema that we cannot use.
+func (d *database) checkSchema(ctx context.Context, q querier) (exists bool, err error) {
+	var owner string
+	var trusted bool
+	err = q.QueryRowContext(ctx, `
+		SELECT o.oid::regrole::text, pg_has_role(o.oid, 'USAGE') AND (o.rolname = current_user OR o.rolsuper OR o.rolreplication),
+		       EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = 'format')
+		FROM pg_namespace n JOIN pg_roles o ON o.oid = n.nspowner WHERE n.nspname = 'cdr'`).Scan(&owner, &trusted, &exists)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return false, nil
+	case err == nil && !trusted:
+		return false, catalog.Errorf(catalog.CodeNoPermission, "schema cdr of database %s belongs to role %s, and cdr needs it for itself: rename it, or connect as that role", d.Name, owner)
+	case err != nil || !exists:
+		return false, err
+	}
+	var format int
+	if err := q.QueryRowContext(ctx, `SELECT version FROM cdr.format`).Scan(&format); err != nil {
+		return false, err
+	}
+	if format != schemaFormat {
+		return false, catalog.Errorf(catalog.CodeVersion, "schema cdr of database %s has format %d, and this release reads %d: upgrade cdr", d.Name, format, schemaFormat)
+	}
+	return true, nil
+}
+
+// ensureSchema makes the schema if need be, and keeps it until the transaction ends.
+func (d *database) ensureSchema(ctx context.Context, tx *sql.Tx) error {
+	if err := execAll(ctx, tx, lockSchema); err != nil {
+		return err
+	}
+	if exists, err := d.checkSchema(ctx, tx); exists || err != nil {
+		return err
+	}
+	if err := execAll(ctx, tx, createSchema); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `INSERT INTO cdr.format VALUES ($1)`, schemaFormat)
+	return err
+}
+
+// leaveSchema runs a statement that deletes a stream's or lane's row, and drops
+// the schema if that was the last.
+func (d *database) leaveSchema(ctx context.Context, statement, name string) error {
+	return d.inTx(ctx, func(tx *sql.Tx) error {
+		if err := execAll(ctx, tx, `SET LOCAL lock_timeout = '2s'`, lockSchema); err != nil {
+			return err
+		}
+		if exists, err := d.checkSchema(ctx, tx); !exists {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, statement, name); err != nil {
+			return err
+		}
+		var used bool
+		err := tx.QueryRowContext(ctx, `
+			SELECT EXISTS (SELECT FROM cdr.markers) OR EXISTS (SELECT FROM cdr.progress)
+			    OR EXISTS (SELECT FROM cdr.unfinished JOIN pg_class c ON c.oid = relation)`).Scan(&used)
+		if used || err != nil {
+			return err
+		}
+		// What others have put in the schema stays, and the schema with it.
+		return execAll(ctx, tx, `DROP TABLE cdr.format, cdr.markers, cdr.identities, cdr.progress, cdr.unfinished`,
+			`DO $$ BEGIN DROP SCHEMA cdr; EXCEPTION WHEN dependent_objects_still_exist THEN END $$`)
+	})
+}

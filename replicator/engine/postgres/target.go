@@ -1,0 +1,247 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+)
+
+// applySettings make statements find each row through the key's index, with one
+// plan for batches of every size.
+var applySettings = map[string]string{
+	"plan_cache_mode":                 "force_generic_plan",
+	"enable_seqscan":                  "off",
+	"enable_bitmapscan":               "off",
+	"enable_hashjoin":                 "off",
+	"enable_mergejoin":                "off",
+	"enable_material":                 "off",
+	"enable_memoize":                  "off",
+	"max_parallel_workers_per_gather": "0",
+	"work_mem":                        "32MB",
+}
+
+// target implements engine.Target.
+type target struct {
+	*database
+	pipeline
+	lane   string
+	tables map[catalog.Table]*targetTable
+	open   bool
+	// written lists the tables that the open transaction has written.
+	written []*targetTable
+}
+
+func (d *database) Target(ctx context.Context, lane string) (engine.Target, error) {
+	err := d.inTx(ctx, func(tx *sql.Tx) error {
+		err := d.ensureSchema(ctx, tx)
+		if err == nil {
+			// Looking first keeps this from waiting for an applier that has lost its connection.
+			_, err = tx.ExecContext(ctx, `INSERT INTO cdr.progress (lane) SELECT $1 WHERE NOT EXISTS (SELECT FROM cdr.progress WHERE lane = $1)`, lane)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, d.explain("prepare to apply", err)
+	}
+	conn, err := d.connect(ctx, func(config *pgconn.Config) {
+		maps.Copy(config.RuntimeParams, applySettings)
+		config.RuntimeParams["lock_timeout"] = strconv.FormatInt(d.LockWait.Milliseconds(), 10)
+	})
+	if err != nil {
+		return nil, err
+	}
+	t := &target{database: d, pipeline: pipeline{conn: conn, plain: map[string]string{}}, lane: lane, tables: map[catalog.Table]*targetTable{}}
+	if err := conn.Exec(ctx, "SET session_replication_role = replica").Close(); err != nil {
+		t.Close()
+		return nil, d.explain("prepare to apply", err)
+	}
+	return t, nil
+}
+
+func (d *database) Forget(ctx context.Context, lane string) error {
+	return d.explain("remove progress", d.leaveSchema(ctx, `DELETE FROM cdr.progress WHERE lane = $1`, lane))
+}
+
+func (t *target) Close() { closeConn(t.conn) }
+
+// Progress locks the row, and so waits for a commit that a lost connection has left under way.
+func (t *target) Progress(ctx context.Context) (p engine.Progress, err error) {
+	err = t.pool.QueryRowContext(ctx, `SELECT count, frame, txns, position, commit_time, state FROM cdr.progress WHERE lane = $1 FOR SHARE`, t.lane).
+		Scan(&p.Count, &p.Frame, &p.Txns, &p.Last.Position, &p.Last.Time, &p.State)
+	return p, t.explain("read progress", err)
+}
+
+// advance divides by zero if the row has moved on, which ends the pipeline before its COMMIT.
+const advance = `
+	WITH u AS (
+		UPDATE cdr.progress SET count = $2, frame = $3, txns = $4, position = $5, commit_time = $6, state = coalesce($7, state)
+		WHERE lane = $1 AND count = $2 - 1 RETURNING 1)
+	SELECT 1 / count(*) FROM u`
+
+func (t *target) Advance(ctx context.Context, to engine.Progress) error {
+	var args params
+	args.add(oidText, change.Text, []byte(t.lane))
+	for _, n := range []int64{to.Count, int64(to.Frame), int64(to.Txns), int64(to.Last.Position), to.Last.Time} {
+		args.addInt(n)
+	}
+	args.add(oidBytea, change.PostgresBinary, to.State)
+	if !t.open {
+		t.open = true
+		if err := t.run(ctx, "BEGIN", params{}, queued{}); err != nil {
+			return t.failure(ctx, err)
+		}
+	}
+	return t.failure(ctx, t.run(ctx, advance, args, queued{}))
+}
+
+func (t *target) Commit(ctx context.Context) error {
+	var err error
+	for i := 0; i < len(t.written) && err == nil; i++ {
+		table := t.written[i]
+		if table.written, err = false, t.checkDeferred(ctx, table); err == nil {
+			err = t.checkUnaltered(ctx, table)
+		}
+	}
+	if t.written = t.written[:0]; err == nil {
+		err = t.run(ctx, "COMMIT", params{}, queued{})
+	}
+	if err == nil {
+		err = t.flush(ctx)
+	}
+	t.open = err != nil
+	return t.failure(ctx, err)
+}
+
+// fingerprint sums up the columns and constraints of the table $1.
+const fingerprint = `(
+	(SELECT coalesce(sum(hashoid(atttypid) # hashname(attname) # atttypmod # ascii(attgenerated::text)), 0) FROM pg_attribute WHERE attrelid = $1::oid AND attnum > 0) +
+	(SELECT coalesce(sum(hashoid(oid)), 0) FROM pg_constraint WHERE conrelid = $1::oid))`
+
+// checkUnaltered makes the commit fail if the table is no longer as it was read.
+// Binary COPY would have taken values of one type for those of another, and a
+// narrower column would have rounded them. Our locks keep it as it is now.
+func (t *target) checkUnaltered(ctx context.Context, table *targetTable) error {
+	var args params
+	args.addInt(int64(table.oid))
+	args.addInt(table.fingerprint)
+	return t.run(ctx, "SELECT 1 / ("+fingerprint+" = $2)::int", args, queued{})
+}
+
+// Rollback also forgets the tables' definitions, which may be why the transaction failed.
+func (t *target) Rollback(ctx context.Context) error {
+	t.discard()
+	t.open, t.written = false, nil
+	clear(t.tables)
+	clear(t.plain)
+	return t.explain("roll back", t.conn.Exec(ctx, "ROLLBACK; DEALLOCATE ALL").Close())
+}
+
+func (t *target) Empty(ctx context.Context, name catalog.Table) (bool, error) {
+	table, err := t.table(ctx, name)
+	empty := true
+	if err == nil {
+		err = t.run(ctx, "SELECT FROM "+table.only()+" LIMIT 1", params{}, queued{table.relation, func([][]byte) { empty = false }})
+	}
+	if err == nil {
+		err = t.flush(ctx)
+	}
+	return empty, t.failure(ctx, err)
+}
+
+func (t *target) Finish(ctx context.Context, table catalog.Table) error {
+	for more := true; more; {
+		err := t.inTx(ctx, func(tx *sql.Tx) error {
+			statements, err := list[string](ctx, tx, `
+				DELETE FROM cdr.unfinished WHERE (relation, step) = (
+					SELECT relation, step FROM cdr.unfinished WHERE relation = to_regclass($1) ORDER BY step LIMIT 1)
+				RETURNING statement`, sqlName(table))
+			if more = len(statements) > 0; !more || err != nil {
+				return err
+			}
+			// The administrator may have made the index meanwhile.
+			if err = execAll(ctx, tx, "SAVEPOINT step", statements[0]); hasState(err, stateDuplicateTable) || hasState(err, stateDuplicateObject) {
+				return execAll(ctx, tx, "ROLLBACK TO step")
+			}
+			return err
+		})
+		if err != nil {
+			return t.explain("index "+table.String(), err)
+		}
+	}
+	return nil
+}
+
+// failure classifies an error of the pipeline.
+func (t *target) failure(ctx context.Context, err error) error {
+	failed, _ := errors.AsType[statementError](err)
+	switch {
+	case failed.table == nil && hasState(err, stateDivisionByZero):
+		return &engine.Waiting{Reason: fmt.Sprintf("a table or the progress in database %s was altered meanwhile, so apply starts again", t.Name)}
+	case failed.table == nil:
+		return t.explain("apply", err)
+	}
+	doing := "write " + failed.table.name.String()
+	if hasState(err, stateLockUnavailable) {
+		if holders, _ := t.holders(ctx, failed.table.oid, unreaders+` OR mode = 'RowShareLock'`); len(holders) > 0 {
+			doing += " (" + waitingFor(holders, "which has locked it") + ")"
+		}
+	}
+	return t.explain(doing, err)
+}
+
+func (t *target) Traits(ctx context.Context, name catalog.Table, shape *change.Shape) (change.Traits, error) {
+	_, w, err := t.writerOf(ctx, name, shape)
+	if err != nil {
+		return change.Traits{}, t.failure(ctx, err)
+	}
+	return change.Traits{OwnColumns: len(w.own) > 0}, nil
+}
+
+func (t *target) Write(ctx context.Context, name catalog.Table, step change.Step) ([]int, error) {
+	table, w, err := t.writerOf(ctx, name, step.Shape)
+	var missing []int
+	if err == nil {
+		if !table.written {
+			table.written, t.written = true, append(t.written, table)
+		}
+		missing, err = t.write(ctx, table, w, step)
+	}
+	if err == nil {
+		err = t.sift(ctx, table)
+	}
+	return missing, t.failure(ctx, err)
+}
+
+func (t *target) table(ctx context.Context, name catalog.Table) (*targetTable, error) {
+	if table := t.tables[name]; table != nil {
+		return table, nil
+	}
+	// The fingerprint is taken first, so that a change in between is noticed.
+	table := new(targetTable)
+	err := t.pool.QueryRowContext(ctx, "SELECT "+strings.ReplaceAll(fingerprint, "$1::oid", "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname) = ($1, $2))"),
+		name.Schema, name.Name).Scan(&table.fingerprint)
+	if err == nil {
+		table.relation, err = t.findRelation(ctx, t.pool, name)
+	}
+	if code := catalog.CodeOf(err); code == catalog.CodeNoTable || code == catalog.CodeNoSchema {
+		return nil, &engine.Failure{Class: engine.Structural, Err: err}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if table.deferred, err = deferredChecks(ctx, t.pool, table.relation); err != nil {
+		return nil, err
+	}
+	t.tables[name] = table
+	return table, nil
+}

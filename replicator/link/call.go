@@ -1,0 +1,195 @@
+package link
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/mem"
+	grpcpeer "google.golang.org/grpc/peer"
+	grpcstatus "google.golang.org/grpc/status"
+
+	"cdr.example/cdr/catalog"
+)
+
+const (
+	// service starts every method's path, and holds the version of the link protocol.
+	service = "/cdr.link.v1/"
+	// maxMessage lets a frame hold the largest row.
+	maxMessage = math.MaxInt32
+	// window is how much a sender may have on its way.
+	window = 16 << 20
+)
+
+// Method is a call that a server answers. Requests and replies travel as JSON.
+type Method[Request, Reply any] string
+
+// reply is a call's outcome on the wire.
+type reply[Reply any] struct {
+	Value Reply
+	Error *catalog.Error `json:",omitempty"`
+}
+
+// handler answers a method.
+type handler struct {
+	// public is set if a server need not be a member.
+	public bool
+	serve  func(from caller, stream grpc.ServerStream) error
+	// local is the function that Handle was given.
+	local any
+}
+
+// caller is who is on the other end. Server is a deleted record if that key has been revoked.
+type caller struct {
+	key    string
+	server catalog.Server
+}
+
+func (c caller) member() bool { return c.server.ID != 0 && !c.server.Deleted }
+
+// Handle sets the function that answers members' calls of a method. It must be
+// called before Run.
+func (m Method[Request, Reply]) Handle(mesh *Mesh, answer func(context.Context, Request) (Reply, error)) {
+	h := m.handler(func(ctx context.Context, _ caller, request Request) (Reply, error) { return answer(ctx, request) })
+	h.local = answer
+	mesh.handlers[string(m)] = h
+}
+
+func (m Method[Request, Reply]) handler(answer func(context.Context, caller, Request) (Reply, error)) handler {
+	return handler{serve: func(from caller, stream grpc.ServerStream) error {
+		var request Request
+		if err := receiveJSON(stream, &request); err != nil {
+			return err
+		}
+		value, err := answer(stream.Context(), from, request)
+		return sendJSON(stream, reply[Reply]{value, catalog.AsError(err)})
+	}}
+}
+
+// Call calls a method on a server, which may be this one. If the server cannot
+// be reached, the error wraps ErrUnreachable.
+func (m Method[Request, Reply]) Call(ctx context.Context, mesh *Mesh, server catalog.ID, request Request) (Reply, error) {
+	if server == mesh.Store.Self() {
+		return mesh.handlers[string(m)].local.(func(context.Context, Request) (Reply, error))(ctx, request)
+	}
+	var value Reply
+	conn, err := mesh.reach(ctx, server)
+	if err == nil {
+		value, err = m.call(ctx, conn, request)
+	}
+	if _, answered := errors.AsType[*catalog.Error](err); err != nil && !answered && ctx.Err() == nil {
+		err = fmt.Errorf("%w%w", catalog.Errorf(catalog.CodeCannotConnect, "server %s is unreachable: %s", mesh.Store.Catalog().Server(server).Name, describe(err)), ErrUnreachable)
+	}
+	return value, err
+}
+
+// ErrUnreachable marks a call that got no answer. It adds no text.
+var ErrUnreachable = errors.New("")
+
+func (m Method[Request, Reply]) call(ctx context.Context, conn *grpc.ClientConn, request Request) (Reply, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var answer reply[Reply]
+	stream, err := open(ctx, conn, string(m), request)
+	if err == nil {
+		err = receiveJSON(stream, &answer)
+	}
+	if grpcstatus.Code(err) == codes.Unimplemented {
+		return answer.Value, catalog.Errorf(catalog.CodeVersion, "the other server speaks another version of the link protocol: run the same release of cdr on both")
+	}
+	if err == nil && answer.Error != nil {
+		err = answer.Error
+	}
+	return answer.Value, err
+}
+
+func open[Request any](ctx context.Context, conn *grpc.ClientConn, method string, request Request) (grpc.ClientStream, error) {
+	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, service+method)
+	if err == nil {
+		// A failure to send shows again, with its cause, at the first receive.
+		_ = sendJSON(stream, request)
+	}
+	return stream, err
+}
+
+// serve answers every incoming call.
+func (m *Mesh) serve(_ any, stream grpc.ServerStream) error {
+	path, _ := grpc.MethodFromServerStream(stream)
+	h, known := m.handlers[strings.TrimPrefix(path, service)]
+	if !known {
+		return grpcstatus.Error(codes.Unimplemented, "unknown method")
+	}
+	from := m.identify(stream.Context())
+	if !from.member() && !h.public {
+		return errStranger
+	}
+	return h.serve(from, stream)
+}
+
+var errStranger = grpcstatus.Error(codes.PermissionDenied, "it does not know this server as a member")
+
+func (m *Mesh) identify(ctx context.Context) (from caller) {
+	if p, ok := grpcpeer.FromContext(ctx); ok {
+		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok {
+			from.key = peerFingerprint(info.State)
+		}
+	}
+	from.server = m.Store.Catalog().ServerWithKey(from.key)
+	return from
+}
+
+// describe gives the gist of a failed call.
+func describe(err error) string {
+	text := grpcstatus.Convert(err).Message()
+	if at := strings.LastIndex(text, ": "); at >= 0 {
+		text = text[at+2:]
+	}
+	return strings.Trim(text, `"`)
+}
+
+// messenger is either end of a gRPC stream.
+type messenger interface {
+	SendMsg(message any) error
+	RecvMsg(message any) error
+}
+
+func sendJSON[T any](stream messenger, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return stream.SendMsg([][]byte{data})
+}
+
+func receiveJSON[T any](stream messenger, value *T) error {
+	var data []byte
+	if err := stream.RecvMsg(&data); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}
+
+// bytesCodec sends a [][]byte without copying it, and receives it as one *[]byte.
+// Frames are bytes already, and have a format of their own.
+type bytesCodec struct{}
+
+func (bytesCodec) Name() string { return "bytes" }
+
+func (bytesCodec) Marshal(message any) (mem.BufferSlice, error) {
+	var buffers mem.BufferSlice
+	for _, part := range message.([][]byte) {
+		buffers = append(buffers, mem.SliceBuffer(part))
+	}
+	return buffers, nil
+}
+
+func (bytesCodec) Unmarshal(data mem.BufferSlice, message any) error {
+	*message.(*[]byte) = data.Materialize()
+	return nil
+}

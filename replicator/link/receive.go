@@ -1,0 +1,145 @@
+package link
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/queue"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/store"
+)
+
+const (
+	// ackEvery spares the path of each frame the work of acknowledging it.
+	ackEvery = 25 * time.Millisecond
+	// fullPause is how often a full receiver looks for room.
+	fullPause = 200 * time.Millisecond
+)
+
+// Receive stores another server's stream until ctx is done. It calls readers
+// before it stores a start, which must find its target among the stream's readers.
+func (m *Mesh) Receive(ctx context.Context, origin catalog.Site, stream store.Stream, readers func() error) {
+	r := &receiver{Mesh: m, origin: origin, stream: stream, readers: readers}
+	for backoff := (retry.Backoff{Max: m.RetryMax}); ; {
+		relinked := m.linked.Next()
+		conn, err := m.awaitLink(ctx, origin.Server)
+		if err != nil {
+			return
+		}
+		// The link's own errors are the exchange's to report.
+		if err := r.run(ctx, conn); ctx.Err() == nil && !errors.Is(err, ErrUnreachable) {
+			r.raise(err)
+		}
+		if backoff.Wait(ctx, relinked) != nil {
+			return
+		}
+	}
+}
+
+type receiver struct {
+	*Mesh
+	origin  catalog.Site
+	stream  store.Stream
+	readers func() error
+	decoder change.Decoder
+	// open is set if the last frame may end inside a transaction.
+	open bool
+}
+
+func (r *receiver) raise(err error) {
+	r.Store.Raise("receipt of "+r.Store.Catalog().SiteName(r.origin), r.origin.Server, err)
+}
+
+func (r *receiver) run(ctx context.Context, conn *grpc.ClientConn) error {
+	var acking sync.WaitGroup
+	defer acking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	in, err := open(ctx, conn, streamMethod, subscription{r.origin.Database, r.stream.Last(), r.Compress})
+	if err != nil {
+		return ErrUnreachable
+	}
+	acked := r.stream.Last()
+	acking.Go(func() { r.acknowledge(ctx, in, acked) })
+	r.open = true
+	for unchecked := store.RoomEvery; ; {
+		var message []byte
+		if in.RecvMsg(&message) != nil {
+			return ErrUnreachable
+		}
+		entries, inTxn, err := r.unpack(ctx, message)
+		if unchecked += len(message); err == nil && unchecked >= store.RoomEvery {
+			unchecked, err = 0, r.awaitRoom(ctx, inTxn)
+		}
+		if err == nil {
+			err = r.stream.Append(entries)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// unpack reads a message, and reports whether it begins inside a transaction or
+// after one that was broken off, which an applier cannot get past without it.
+func (r *receiver) unpack(ctx context.Context, message []byte) (entries []queue.Entry, inTxn bool, err error) {
+	for inTxn = r.open; len(message) > 0; {
+		size, n := binary.Uvarint(message)
+		if n <= 0 || size > uint64(len(message)-n) {
+			return nil, false, errors.New("a message of frames is cut short")
+		}
+		data := message[n : n+int(size)]
+		frame, err := r.decoder.Decode(data)
+		if err == nil && len(frame.Events) > 0 {
+			err = r.awaitDefinitions(ctx, frame.Events)
+		}
+		if err != nil {
+			return nil, false, err
+		}
+		entries, message, r.open = append(entries, store.Entry(frame, data)), message[n+int(size):], frame.Open
+	}
+	return entries, inTxn, nil
+}
+
+// awaitDefinitions waits for the catalog to know what events start or stop.
+func (r *receiver) awaitDefinitions(ctx context.Context, events []change.Event) error {
+	for _, e := range events {
+		if err := r.Store.Changed.Until(ctx, func() bool { return r.Store.Catalog().Knows(e.Replicate, e.Run.Generation) }); err != nil {
+			return err
+		}
+	}
+	return r.readers()
+}
+
+func (r *receiver) awaitRoom(ctx context.Context, inTxn bool) error {
+	for since := time.Now(); ; {
+		err := r.stream.Room(r.QueueMax, inTxn)
+		if err == nil {
+			return nil
+		}
+		// A queue that is full only while its applier catches up is no trouble.
+		if time.Since(since) > r.RetryMax {
+			r.raise(err)
+			since = time.Now()
+		}
+		if err := retry.Sleep(ctx, fullPause, nil); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *receiver) acknowledge(ctx context.Context, in grpc.ClientStream, acked uint64) {
+	for r.stream.Await(ctx, acked) == nil && retry.Sleep(ctx, ackEvery, nil) == nil {
+		acked = r.stream.Last()
+		if in.SendMsg([][]byte{binary.BigEndian.AppendUint64(nil, acked)}) != nil {
+			return // the receiving side meets the same error
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package link
+
+import (
+	"context"
+	"encoding/binary"
+	"sync"
+
+	"google.golang.org/grpc"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/store"
+)
+
+// A stream starts with a subscription. Then each message from the origin holds
+// frames, each after its length, and each message to it the number of the last
+// frame that is durable.
+const streamMethod = "stream"
+
+type subscription struct {
+	Database string
+	// After is the last frame that the receiver holds.
+	After    uint64
+	Compress int
+}
+
+// messageBytes is about how much one message holds.
+const messageBytes = 1 << 20
+
+// codecFor combines two servers' wishes.
+func codecFor(ours, theirs int) change.Codec {
+	switch level := max(ours, theirs); {
+	case min(ours, theirs) < 0 || level == 0:
+		return change.Plain
+	case level <= 3:
+		return change.Fast
+	}
+	return change.Tight
+}
+
+// sender sends one of this server's streams to one member.
+type sender struct {
+	*Mesh
+	to      catalog.ID
+	stream  store.Stream
+	codec   change.Codec
+	decoder change.Decoder
+}
+
+func (m *Mesh) send(from caller, out grpc.ServerStream) error {
+	var sub subscription
+	if err := receiveJSON(out, &sub); err != nil {
+		return err
+	}
+	origin := catalog.Site{Server: m.Store.Self(), Database: sub.Database}
+	stream, err := m.Store.Stream(origin)
+	if err != nil {
+		return err
+	}
+	s := &sender{Mesh: m, to: from.server.ID, stream: stream, codec: codecFor(m.Compress, sub.Compress)}
+	// It ends when the handler returns, and touches nothing that could be closed by then.
+	acks := make(chan uint64, 1)
+	go func() {
+		for ack := []byte(nil); out.RecvMsg(&ack) == nil && len(ack) == 8; {
+			select {
+			case acks <- binary.BigEndian.Uint64(ack):
+			case <-out.Context().Done():
+			}
+		}
+	}()
+	ctx, cancel := context.WithCancelCause(out.Context())
+	var acking sync.WaitGroup
+	defer acking.Wait()
+	defer cancel(nil)
+	acking.Go(func() { cancel(s.takeAcks(ctx, sub.After, acks)) })
+	return s.run(ctx, sub.After, out)
+}
+
+func (s *sender) takeAcks(ctx context.Context, ack uint64, acks <-chan uint64) error {
+	for {
+		// A receiver that is past our end holds frames that a restored data folder has lost.
+		if ack <= s.stream.Last() {
+			if err := s.stream.Advance(store.ServerReader(s.to), ack); err != nil {
+				return err
+			}
+		}
+		select {
+		case ack = <-acks:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (s *sender) run(ctx context.Context, after uint64, out grpc.ServerStream) error {
+	for {
+		changed, cat := s.Store.Changed.Next(), s.Store.Catalog()
+		last, grown := s.stream.Watch()
+		cursor, reads := s.stream.Cursor(store.ServerReader(s.to))
+		switch after = max(after, cursor); {
+		case !cat.Member(s.to):
+			return errStranger
+		case cat.Suspended(s.to):
+			grown = nil
+		case reads && last > after:
+			var err error
+			if after, err = s.sendAfter(after, out); err != nil {
+				return err
+			}
+			continue
+		}
+		select {
+		case <-grown:
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (s *sender) sendAfter(after uint64, out grpc.ServerStream) (sent uint64, err error) {
+	last := s.stream.Last()
+	entries, err := s.stream.Read(after, messageBytes)
+	if len(entries) == 0 {
+		return last, err
+	}
+	// The catalog is taken after the frames, so it knows all their replicates.
+	cat := s.Store.Catalog()
+	message := make([][]byte, 0, 2*len(entries))
+	for _, entry := range entries {
+		data, err := s.prepare(cat, entry.Data)
+		if err != nil {
+			return 0, err
+		}
+		message = append(message, binary.AppendUvarint(nil, uint64(len(data))), data)
+	}
+	return entries[len(entries)-1].Seq, out.SendMsg(message)
+}
+
+// prepare drops from a frame what the receiver takes no part in, and packs it for the link.
+func (s *sender) prepare(cat *catalog.Catalog, data []byte) ([]byte, error) {
+	frame, err := s.decoder.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	filtered, err := frame.For(s.to, func(id catalog.ID) bool { return cat.Receives(s.to, id) })
+	if err != nil || filtered == frame && frame.Packed(s.codec) {
+		return data, err
+	}
+	return filtered.Encode(s.codec)
+}

@@ -1,0 +1,161 @@
+// Package replicator makes what runs on one server match the catalog.
+//
+// For every route of the catalog that starts or ends here, a Node has duties:
+// to capture a database, to receive another server's stream, to apply a stream to
+// a database. A duty is stored before it first runs, and forgotten only once what
+// it left in databases and queues has been removed. So a DROP is carried out
+// in full even if the server was down, or dies halfway.
+package replicator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/queue"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/link"
+	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/store"
+)
+
+// Config is a server's own settings.
+type Config struct {
+	Name string
+	// Dir is the data folder.
+	Dir    string
+	Listen string
+	// Advertise is the address that others dial. If empty, it follows from Listen.
+	Advertise string
+	// Databases holds the local databases by their folded names. The caller closes them.
+	Databases map[string]engine.Database
+	// QueueMem bounds the memory of queues and batches, and QueueMax the disk of each stream.
+	QueueMem int64
+	QueueMax int64
+	RetryMax time.Duration
+	Compress int
+	Log      *slog.Logger
+}
+
+// Node is one server's replicator.
+type Node struct {
+	Store *store.Store
+	Mesh  *link.Mesh
+
+	config Config
+	// reported is raised when a request for a refresh may have come or gone.
+	reported    retry.Signal
+	definitions definitions
+	// readers orders the setting of streams' readers, so that the newest catalog wins.
+	readers sync.Mutex
+
+	mu      sync.Mutex
+	workers map[duty]*worker
+	// matched is the catalog that workers follows; progressed is raised when it changes.
+	matched    *catalog.Catalog
+	progressed retry.Signal
+}
+
+// Open opens the data folder, and listens for other servers.
+func Open(config Config) (*Node, error) {
+	if err := catalog.CheckName(catalog.CodeBadServerName, config.Name); err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(filepath.Join(config.Dir, "queue"))
+	if err != nil {
+		return nil, fmt.Errorf("find the data folder: %w", err)
+	}
+	config.Dir = dir
+	q, err := queue.Open(dir, queue.Options{Memory: config.QueueMem / 4, Log: config.Log})
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{config: config, workers: map[duty]*worker{}}
+	if n.Store, err = store.Open(q, config.Name, config.Log); err == nil {
+		err = n.loadDefinitions()
+	}
+	if err == nil {
+		n.Mesh, err = link.Listen(link.Config{
+			Store: n.Store, Listen: config.Listen, Advertise: config.Advertise, Report: n.Report, Reported: &n.reported,
+			Compress: config.Compress, QueueMax: config.QueueMax, RetryMax: config.RetryMax,
+		})
+	}
+	if err != nil {
+		return nil, errors.Join(err, q.Close())
+	}
+	n.answerCalls()
+	return n, nil
+}
+
+// Run replicates until ctx is done, and then returns nil.
+func (n *Node) Run(ctx context.Context) error {
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return n.Mesh.Run(running) })
+	group.Go(func() error { return n.supervise(running) })
+	group.Go(func() error { return n.define(running) })
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// Close closes the data folder. Run must have returned, and no command be under way.
+func (n *Node) Close() error {
+	n.Mesh.Close()
+	return n.Store.Close()
+}
+
+// Joined reports whether the server is in a domain.
+func (n *Node) Joined() bool { return n.Store.Self() != 0 }
+
+// database returns a local database.
+func (n *Node) database(name string) (engine.Database, error) {
+	if db := n.config.Databases[name]; db != nil {
+		return db, nil
+	}
+	known := "none"
+	if len(n.config.Databases) > 0 {
+		known = strings.Join(slices.Sorted(maps.Keys(n.config.Databases)), ", ")
+	}
+	return nil, catalog.Errorf(catalog.CodeNoDatabase, "server %s has no database %.128q (it has %s): check the name, or add it with --db", n.config.Name, name, known)
+}
+
+// Report describes this server.
+func (n *Node) Report(journal bool) status.Report {
+	report := status.Report{Server: n.Store.Self(), AsOf: time.Now().UTC(), QueueDir: n.config.Dir, Definitions: n.definitions.report()}
+	n.mu.Lock()
+	workers := slices.Collect(maps.Values(n.workers))
+	if n.matched != n.Store.Catalog() {
+		report.Cleanups = append(report.Cleanups, status.Cleanup{What: "reading the catalog's changes"})
+	}
+	n.mu.Unlock()
+	for _, w := range workers {
+		w.report(&report)
+	}
+	if journal {
+		report.Journal = n.Store.Journal()
+	}
+	return report
+}
+
+// Observe returns the domain, with new reports from all servers that answer.
+func (n *Node) Observe(ctx context.Context, journal bool) status.Domain {
+	n.Mesh.Refresh(ctx, journal)
+	d := status.Domain{Self: n.Store.Self(), Catalog: n.Store.Catalog()}
+	if d.Reports, d.Links = n.Mesh.Known(); d.Self != 0 {
+		d.Reports[d.Self] = n.Report(journal)
+	}
+	d.Now = time.Now().UTC()
+	return d
+}

@@ -1,0 +1,154 @@
+package replicator
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/apply"
+	"cdr.example/cdr/replicator/capture"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/link"
+	"cdr.example/cdr/replicator/refresh"
+	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/store"
+)
+
+// newStage returns a brokenStage if the duty cannot be carried out as the server is configured.
+func (n *Node) newStage(d duty) stage {
+	var made stage
+	stream, err := n.Store.Stream(d.Route.Source)
+	switch {
+	case err != nil:
+	case d.Kind == captureDuty:
+		made, err = n.newCaptureStage(d.Route.Source, stream)
+	case d.Kind == applyDuty:
+		made, err = n.newApplyStage(d.Route, stream)
+	default:
+		made = receiveStage{n, d.Route.Source, stream}
+	}
+	if err != nil {
+		trouble := n.Store.Raise(string(d.Kind)+" of "+n.Store.Catalog().SiteName(d.Route.Source), 0, &engine.Failure{Class: engine.Structural, Err: err})
+		return brokenStage{d, trouble, err}
+	}
+	return made
+}
+
+type captureStage struct {
+	capture   *capture.Capture
+	refresher *refresh.Refresher
+}
+
+func (n *Node) newCaptureStage(site catalog.Site, stream store.Stream) (stage, error) {
+	db, err := n.database(site.Database)
+	if err != nil {
+		return nil, err
+	}
+	c, err := capture.New(capture.Config{
+		Site: site, Database: db, Source: db.Source(store.SiteKey(site)), Store: n.Store, Stream: stream,
+		Readers: func() error { return n.setReaders(site) }, QueueMax: n.config.QueueMax, RetryMax: n.config.RetryMax,
+	})
+	return captureStage{c, &refresh.Refresher{
+		Capture: c, Changed: &n.reported, Wishes: func() []refresh.Wish { return n.wishes(site) },
+		AwaitApplied: func(ctx context.Context, target catalog.Site, frame uint64) error {
+			_, err := AwaitApplied.Call(ctx, n.Mesh, target.Server, RouteFrame{catalog.Route{Source: site, Target: target}, frame})
+			if errors.Is(err, link.ErrUnreachable) {
+				return &engine.Waiting{Reason: err.Error()}
+			}
+			return err
+		},
+	}}, err
+}
+
+func (s captureStage) run(ctx context.Context) {
+	var refreshing sync.WaitGroup
+	defer refreshing.Wait()
+	refreshing.Go(func() { s.refresher.Run(ctx) })
+	s.capture.Run(ctx)
+}
+
+func (s captureStage) remove(ctx context.Context) error { return s.capture.Remove(ctx) }
+
+func (s captureStage) report(report *status.Report) {
+	stream, cleanups := s.capture.Report()
+	stream.Copies = s.refresher.Report()
+	report.Streams, report.Cleanups = append(report.Streams, stream), append(report.Cleanups, cleanups...)
+}
+
+// wishes lists what the targets of a local database have asked it for.
+func (n *Node) wishes(source catalog.Site) []refresh.Wish {
+	reports, _ := n.Mesh.Known()
+	reports[source.Server] = n.Report(false)
+	cat := n.Store.Catalog()
+	var wishes []refresh.Wish
+	for _, report := range reports {
+		for _, applier := range report.Appliers {
+			for _, f := range applier.Follows {
+				r, _ := cat.Runnable(f.Replicate)
+				if _, takesPart := r.TargetAt(applier.Route.Target); takesPart && applier.Route.Source == source && f.Request != nil {
+					wishes = append(wishes, refresh.Wish{Replicate: f.Replicate, Generation: f.Generation, Target: applier.Route.Target, Request: *f.Request})
+				}
+			}
+		}
+	}
+	return wishes
+}
+
+type applyStage struct{ *apply.Applier }
+
+func (n *Node) newApplyStage(route catalog.Route, stream store.Stream) (stage, error) {
+	db, err := n.database(route.Target.Database)
+	if err != nil {
+		return nil, err
+	}
+	return applyStage{apply.New(apply.Config{
+		Route: route, Lane: store.SiteKey(route.Source) + " to " + store.SiteKey(route.Target), Database: db, Store: n.Store, Stream: stream,
+		Defined: func(r catalog.Replicate) error { return n.definitions.check(r, route.Target.Database) },
+		Requested: func() {
+			n.Mesh.Announce(route.Source.Server)
+			n.reported.Raise()
+		},
+		// A batch is held a few times over: as frames, as folds and as statements.
+		BatchBytes: int(n.config.QueueMem / 16), RetryMax: n.config.RetryMax,
+	})}, nil
+}
+
+func (s applyStage) run(ctx context.Context)          { s.Run(ctx) }
+func (s applyStage) remove(ctx context.Context) error { return s.Remove(ctx) }
+
+func (s applyStage) report(report *status.Report) {
+	report.Appliers = append(report.Appliers, s.Report())
+}
+
+type receiveStage struct {
+	node   *Node
+	origin catalog.Site
+	stream store.Stream
+}
+
+func (s receiveStage) run(ctx context.Context) {
+	s.node.Mesh.Receive(ctx, s.origin, s.stream, func() error { return s.node.setReaders(s.origin) })
+}
+
+// remove has nothing to do: a stream with no readers keeps no frames.
+func (s receiveStage) remove(context.Context) error { return s.node.setReaders(s.origin) }
+func (s receiveStage) report(*status.Report)        {}
+
+// brokenStage only says why it cannot work.
+type brokenStage struct {
+	duty    duty
+	trouble *status.Trouble
+	err     error
+}
+
+func (s brokenStage) run(ctx context.Context)      { <-ctx.Done() }
+func (s brokenStage) remove(context.Context) error { return s.err }
+
+func (s brokenStage) report(report *status.Report) {
+	if s.duty.Kind == captureDuty {
+		report.Streams = append(report.Streams, status.Stream{Database: s.duty.Route.Source.Database, Trouble: s.trouble})
+	} else {
+		report.Appliers = append(report.Appliers, status.Applier{Route: s.duty.Route, Trouble: s.trouble})
+	}
+}
