@@ -15,6 +15,11 @@ import (
 	"cdr.example/cdr/replicator/store"
 )
 
+// batchBytes is the size of an apply batch, memory permitting: two are held at
+// once, each as frames, folds and statements. Larger ones are slower, because a
+// database can reuse the space of old row versions only after a commit.
+const batchBytes = 4 << 20
+
 // newStage returns a brokenStage if the duty cannot be carried out as the server is configured.
 func (n *Node) newStage(d duty) stage {
 	var made stage
@@ -109,8 +114,7 @@ func (n *Node) newApplyStage(route catalog.Route, stream store.Stream) (stage, e
 			n.Mesh.Announce(route.Source.Server)
 			n.reported.Raise()
 		},
-		// A batch is held a few times over: as frames, as folds and as statements.
-		BatchBytes: int(n.config.QueueMem / 16), RetryMax: n.config.RetryMax,
+		BatchBytes: int(min(batchBytes, n.config.QueueMem/16)), RetryMax: n.config.RetryMax,
 	})}, nil
 }
 

@@ -96,7 +96,16 @@ func newReader(stream store.Stream, decoder *change.Decoder, at engine.Progress)
 
 // batch returns the units that are waiting, up to about maxBytes. An openUnit
 // comes alone, and ends the reader's use.
-func (r *reader) batch(maxBytes int) (units []unit, err error) {
+func (r *reader) batch(maxBytes int) ([]unit, error) {
+	units, err := r.wholeBatch(maxBytes)
+	if len(units) == 0 && err == nil {
+		return r.open, nil
+	}
+	return units, err
+}
+
+// wholeBatch is batch, but stops short of a large transaction.
+func (r *reader) wholeBatch(maxBytes int) (units []unit, err error) {
 	for size := 0; size < maxBytes && r.open == nil; {
 		frame, err := r.next()
 		if frame == nil {
@@ -109,9 +118,6 @@ func (r *reader) batch(maxBytes int) (units []unit, err error) {
 		for _, u := range units[first:] {
 			size += len(u.txn.Changes) + unitOverhead
 		}
-	}
-	if len(units) == 0 {
-		return r.open, nil
 	}
 	return units, nil
 }

@@ -6,12 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/store"
 )
+
+// overlapFor is how long a busy lane goes on before it looks for commands and changes of the catalog.
+const overlapFor = time.Second
 
 // session applies over one connection, until something fails. One goroutine uses it.
 type session struct {
@@ -118,10 +122,46 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 		s.setTrouble(nil)
 		return false, nil
 	case units[0].kind == openUnit:
-		defer func() { s.reader = nil }()
-		return true, s.applyLarge(ctx, units[0])
+		err = s.applyLarge(ctx, units[0])
+	default:
+		if units, err = s.overlap(ctx, units); err == nil {
+			return true, nil
+		}
+		if engine.FailureOf(err).Class != engine.Passing {
+			err = s.apply(ctx, units)
+		}
 	}
-	return true, s.apply(ctx, units)
+	s.reader = nil
+	return true, err
+}
+
+// overlap commits a batch and, for a while, those that follow it, folding each
+// while the database works on the one before. If one fails, overlap rolls back
+// and returns it; those before it are committed.
+func (s *session) overlap(ctx context.Context, units []unit) (failed []unit, err error) {
+	w := s.newWriter(true)
+	err = w.write(ctx, whole(units))
+	for began := time.Now(); err == nil; {
+		wait := s.target.Commit(ctx)
+		var nextUnits []unit
+		var nextErr error
+		next := s.newWriter(true)
+		if next.progress, next.state = w.progress, w.state; time.Since(began) < overlapFor {
+			if nextUnits, nextErr = s.reader.wholeBatch(s.BatchBytes); len(nextUnits) > 0 {
+				nextErr = next.write(ctx, whole(nextUnits))
+			}
+		}
+		if err = wait(); err == nil {
+			err = s.committed(w)
+		}
+		if err != nil {
+			break
+		}
+		if w, units, err = next, nextUnits, nextErr; len(units) == 0 {
+			return nil, err
+		}
+	}
+	return units, s.rollBack(ctx, err)
 }
 
 // apply commits a batch. If the target refuses it, apply halves it until it has

@@ -64,15 +64,20 @@ func (s *session) newWriter(folded bool) *writer {
 func (w *writer) commit(ctx context.Context, pieces iter.Seq2[[]unit, error]) error {
 	err := w.write(ctx, pieces)
 	if err == nil {
-		err = w.target.Commit(ctx)
+		err = w.target.Commit(ctx)()
 	}
 	if err != nil {
-		if rollbackErr := w.target.Rollback(ctx); rollbackErr != nil && engine.FailureOf(err).Class != engine.Passing {
-			return rollbackErr
-		}
-		return err
+		return w.rollBack(ctx, err)
 	}
 	return w.committed(w)
+}
+
+// rollBack returns the cause, unless the connection has been lost since.
+func (s *session) rollBack(ctx context.Context, cause error) error {
+	if err := s.target.Rollback(ctx); err != nil && engine.FailureOf(cause).Class != engine.Passing {
+		return err
+	}
+	return cause
 }
 
 func (w *writer) write(ctx context.Context, pieces iter.Seq2[[]unit, error]) error {
@@ -154,7 +159,7 @@ func (w *writer) unit(ctx context.Context, u unit) error {
 		}
 	}
 	w.count(u)
-	if w.size += len(u.txn.Changes); u.kind == openUnit && w.size >= w.BatchBytes/2 {
+	if w.size += len(u.txn.Changes); u.kind == openUnit && w.size >= w.BatchBytes {
 		return w.flush(ctx)
 	}
 	return nil

@@ -52,9 +52,10 @@ type Fold struct {
 	// nets holds the net changes since the last step.
 	nets []net
 	// index finds a net by the hash of its identity, with open addressing; it holds
-	// the net's position plus one. Inserts of keyed rows cannot repeat a key, so
-	// it stays empty until another kind of change comes.
+	// the net's position plus one.
 	index []int32
+	// inserts stands in for nets while there are only inserts, which need no folding.
+	inserts []Row
 }
 
 // net is the net change of one row.
@@ -75,10 +76,32 @@ func (f *Fold) Add(c Change) {
 	case c.Op == Recopy:
 	case c.Op == Truncate:
 		f.truncate(string(c.Old))
+	case c.Op == Insert && len(f.nets) == 0:
+		f.inserts = append(grown(f.inserts), c.New)
+	case len(f.inserts) > 0:
+		inserts := f.inserts
+		f.inserts = nil
+		for _, row := range inserts {
+			f.fold(Change{Op: Insert, New: row})
+		}
+		fallthrough
+	default:
+		f.fold(c)
+	}
+}
+
+// grown doubles a full slice, where append would grow it in many smaller steps.
+func grown[T any](s []T) []T {
+	if len(s) < cap(s) {
+		return s
+	}
+	return slices.Grow(s, len(s))
+}
+
+func (f *Fold) fold(c Change) {
+	switch {
 	case f.shape.KeyLen == 0:
 		f.count(c)
-	case c.Op == Insert && f.index == nil:
-		f.nets = append(f.nets, net{row: c.New, identity: int32(len(f.shape.Identity(c.New))), kind: StepInsert})
 	case c.Op == Insert:
 		f.set(c.New, StepInsert)
 	case c.Op == Delete:
@@ -101,7 +124,7 @@ func (t Traits) moves(c Change) bool { return t.OwnColumns || c.New.Partial() }
 
 func (f *Fold) truncate(condition string) {
 	if condition == "" {
-		f.steps, f.nets, f.index = nil, nil, nil
+		f.steps, f.nets, f.index, f.inserts = nil, nil, nil, nil
 	}
 	f.flush()
 	f.steps = append(f.steps, Step{Kind: StepTruncate, Shape: f.shape, Condition: condition})
@@ -146,7 +169,7 @@ func (f *Fold) find(identity Row) (n *net, found bool) {
 	}
 	slot := f.slot(identity)
 	if found = *slot != 0; !found {
-		f.nets = append(f.nets, net{row: identity, identity: int32(len(identity))})
+		f.nets = append(grown(f.nets), net{row: identity, identity: int32(len(identity))})
 		*slot = int32(len(f.nets))
 	}
 	return &f.nets[*slot-1], found
@@ -186,11 +209,11 @@ func (f *Fold) Steps() []Step {
 // flush turns the nets into steps. Deletes go first: they free unique values,
 // and keys that the database holds equal though they are spelled differently.
 func (f *Fold) flush() {
-	var rows [StepPatch + 1][]Row
+	rows := [StepPatch + 1][]Row{StepInsert: f.inserts}
 	for _, i := range f.order() {
 		n := f.nets[i]
 		if f.shape.KeyLen > 0 {
-			rows[n.kind] = append(rows[n.kind], n.row)
+			rows[n.kind] = append(grown(rows[n.kind]), n.row)
 		}
 		for ; n.copies > 0; n.copies-- {
 			rows[StepInsert] = append(rows[StepInsert], n.row)
@@ -204,17 +227,17 @@ func (f *Fold) flush() {
 			f.steps = append(f.steps, Step{Kind: kind, Shape: f.shape, Rows: rows[kind]})
 		}
 	}
-	f.nets, f.index = f.nets[:0], nil
+	f.nets, f.index, f.inserts = nil, nil, nil
 }
 
 // order lists the nets roughly by key, so that the database visits each index
-// page once. Plain inserts keep the source's order, which is usually better.
+// page once.
 func (f *Fold) order() []int32 {
 	order := make([]int32, len(f.nets))
 	for i := range order {
 		order[i] = int32(i)
 	}
-	if f.index == nil || f.shape.KeyLen == 0 {
+	if f.shape.KeyLen == 0 {
 		return order
 	}
 	leads := make([]uint64, len(f.nets))

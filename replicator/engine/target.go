@@ -19,10 +19,12 @@ type Target interface {
 	// to.Count, which fences off a second applier. A nil State is left as it is.
 	Advance(ctx context.Context, to Progress) error
 	// Write carries out a step, with triggers and foreign keys off. For a Patch
-	// or Move it returns the indexes of the rows that it did not find.
+	// or Move it returns the indexes of the rows that it did not find. It may use
+	// the step's rows until the transaction has ended.
 	Write(ctx context.Context, table catalog.Table, step change.Step) (missing []int, err error)
-	// Commit returns once the transaction is durable.
-	Commit(ctx context.Context) error
+	// Commit starts to commit, and wait returns once the transaction is durable.
+	// The next may be begun before then; if this one fails, so does the next.
+	Commit(ctx context.Context) (wait func() error)
 	Rollback(ctx context.Context) error
 
 	// Traits says how a table must be written, or why it cannot take the shape.

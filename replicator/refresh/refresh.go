@@ -15,7 +15,7 @@ import (
 
 // aheadBytes is how far a copy may run ahead of its target. More would only
 // fill the queues, and make live changes wait behind it.
-const aheadBytes = 48 << 20
+const aheadBytes = 24 << 20
 
 // Wish is a target's request, as its last report gave it.
 type Wish struct {

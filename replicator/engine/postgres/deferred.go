@@ -69,8 +69,11 @@ func deferredChecks(ctx context.Context, q querier, r *relation) ([]deferredChec
 // sift keeps a large transaction's list of suspects short. A row that clashes
 // with none now can only clash with one written later, which will be checked.
 func (t *target) sift(ctx context.Context, table *targetTable) error {
-	if len(table.suspects) < table.sifted+siftEvery {
+	if len(table.deferred) == 0 {
 		return nil
+	}
+	if err := t.land(); err != nil || len(table.suspects) < table.sifted+siftEvery {
+		return err
 	}
 	_, err := t.findClashes(ctx, table)
 	return err

@@ -100,7 +100,8 @@ func widen(step change.Step) []change.Row {
 const asArrays = 0
 
 // rowsQuery returns the query of v, for a number of rows given value by value, or asArrays.
-func rowsQuery(slots []slot, count int) (query string, types []uint32) {
+// Unless numbered, v.n may be anything.
+func rowsQuery(slots []slot, count int, numbered bool) (query string, types []uint32) {
 	slots = slices.DeleteFunc(slices.Clone(slots), func(s slot) bool { return s.name == "" })
 	types = []uint32{oidInt8}
 	names, rows := []string{"n"}, make([]string, max(1, count))
@@ -109,9 +110,11 @@ func rowsQuery(slots []slot, count int) (query string, types []uint32) {
 	}
 	for i := range rows {
 		terms := []string{fmt.Sprintf("%d::int8", i+1)}
+		if count == asArrays && (numbered || len(slots) == 0) {
+			terms[0] = "generate_series(1, $1)"
+		}
 		for _, s := range slots {
 			if count == asArrays {
-				terms[0] = "generate_series(1, $1)"
 				types, terms = append(types, s.arrayID), append(terms, fmt.Sprintf("unnest($%d)", len(types)+1))
 			} else {
 				types, terms = append(types, s.oid), append(terms, fmt.Sprintf("$%d", len(types)+1))

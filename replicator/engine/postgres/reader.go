@@ -119,7 +119,9 @@ func (s *source) read(ctx context.Context, table engine.Published, part engine.P
 	}
 	query, key, err := sel.partQuery(table.Key, part)
 	chunk.Shape = sel.shape
-	data, size := make(change.Row, 0, min(part.MaxBytes, part.MaxRows*256)), 0
+	var data change.Row
+	size := 0
+	chunk.Rows = make([]change.Row, 0, part.MaxRows)
 	if err == nil {
 		err = sel.scan(ctx, conn, query, key, func(values [][]byte) error {
 			if chunk.More = size >= part.MaxBytes; !chunk.More {

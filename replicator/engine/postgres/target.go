@@ -72,7 +72,10 @@ func (d *database) Forget(ctx context.Context, lane string) error {
 	return d.explain("remove progress", d.leaveSchema(ctx, `DELETE FROM cdr.progress WHERE lane = $1`, lane))
 }
 
-func (t *target) Close() { closeConn(t.conn) }
+func (t *target) Close() {
+	t.discard()
+	closeConn(t.conn)
+}
 
 // Progress locks the row, and so waits for a commit that a lost connection has left under way.
 func (t *target) Progress(ctx context.Context) (p engine.Progress, err error) {
@@ -104,7 +107,7 @@ func (t *target) Advance(ctx context.Context, to engine.Progress) error {
 	return t.failure(ctx, t.run(ctx, advance, args, queued{}))
 }
 
-func (t *target) Commit(ctx context.Context) error {
+func (t *target) Commit(ctx context.Context) (wait func() error) {
 	var err error
 	for i := 0; i < len(t.written) && err == nil; i++ {
 		table := t.written[i]
@@ -116,10 +119,13 @@ func (t *target) Commit(ctx context.Context) error {
 		err = t.run(ctx, "COMMIT", params{}, queued{})
 	}
 	if err == nil {
-		err = t.flush(ctx)
+		err = t.dispatch(ctx)
 	}
-	t.open = err != nil
-	return t.failure(ctx, err)
+	if t.open = false; err != nil {
+		return func() error { return t.failure(ctx, err) }
+	}
+	commit := t.flying
+	return func() error { return t.failure(ctx, commit.wait()) }
 }
 
 // fingerprint sums up the columns and constraints of the table $1.

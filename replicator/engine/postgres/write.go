@@ -17,7 +17,7 @@ const (
 	valuesRows = 64
 	maxParams  = 8000
 	// arrayBytes bounds the rows of a statement that takes arrays.
-	arrayBytes = 4 << 20
+	arrayBytes = 1 << 20
 )
 
 // targetTable is a table as one connection writes it.
@@ -119,9 +119,9 @@ func (t *target) send(ctx context.Context, table *targetTable, w *writer, kind c
 	for done := 0; done < len(rows) && err == nil; {
 		count, f := w.cut(kind, rows[done:])
 		if w.statements[f] == "" {
-			query, types := rowsQuery(slots, f.rows)
-			if w.statements[f], err = t.prepare(ctx, w.statement(kind, query, watched), types); err != nil {
-				return statementError{err, table.relation}
+			query, types := rowsQuery(slots, f.rows, found != nil)
+			if w.statements[f], err = t.prepare(ctx, w.statement(kind, query, watched), types, table.relation); err != nil {
+				return err
 			}
 		}
 		bind, q := bindValues, queued{table: table.relation}
@@ -163,14 +163,16 @@ func (w *writer) cut(kind change.StepKind, rows []change.Row) (int, form) {
 }
 
 func (t *target) copyIn(ctx context.Context, w *writer, rows []change.Row) error {
-	if err := t.flush(ctx); err != nil {
+	if err := t.dispatch(ctx); err != nil {
 		return err
 	}
-	_, err := t.conn.CopyFrom(ctx, newCopyData(rows, len(w.fields)), fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", sqlName(w.name), w.names()))
-	if err != nil {
-		return statementError{err, w.relation}
-	}
-	return nil
+	return t.launch(func() error {
+		_, err := t.conn.CopyFrom(ctx, newCopyData(rows, len(w.fields)), fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", sqlName(w.name), w.names()))
+		if err != nil {
+			return statementError{err, w.relation}
+		}
+		return nil
+	})
 }
 
 // withHashJoin lets statements match many rows in one scan of a table that has no index to find them by.
