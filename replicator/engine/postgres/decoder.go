@@ -33,6 +33,10 @@ type decoder struct {
 	// was, by the database's clock.
 	sent, committed int64
 
+	// A transaction that commits before from has been read already, and is stale.
+	from  change.Position
+	stale bool
+
 	old, new       []value
 	oldRow, newRow change.Row
 }
@@ -43,21 +47,23 @@ type value struct {
 	data []byte
 }
 
-func newDecoder(ctx context.Context, s *source, format change.Format, sink engine.Sink) *decoder {
-	return &decoder{ctx: ctx, source: s, format: format, sink: sink, relations: map[uint32]*logged{}, typeNames: map[uint32]string{}}
+func newDecoder(ctx context.Context, s *source, sink engine.Sink) *decoder {
+	return &decoder{ctx: ctx, source: s, format: s.format(), sink: sink, relations: map[uint32]*logged{}, typeNames: map[uint32]string{}}
 }
 
-// backlog reports whether the database is sending what committed some time ago.
-func (d *decoder) backlog() bool {
-	return time.Duration(d.sent-d.committed)*time.Microsecond > backlogAge
-}
+// age is how long after its commit the database sent the last message.
+func (d *decoder) age() time.Duration { return time.Duration(d.sent-d.committed) * time.Microsecond }
 
 func (d *decoder) decode(data []byte) error {
 	switch kind := pglogrepl.MessageType(data[0]); {
 	case kind == pglogrepl.MessageTypeBegin && len(data) == 21:
 		d.committed = int64(binary.BigEndian.Uint64(data[9:])) + epoch
-		d.sink.Begin(engine.TxnID(binary.BigEndian.Uint32(data[17:])))
+		if d.stale = change.Position(binary.BigEndian.Uint64(data[1:])) < d.from; !d.stale {
+			d.sink.Begin(engine.TxnID(binary.BigEndian.Uint32(data[17:])))
+		}
 		return d.checkFormat()
+	case d.stale && kind != pglogrepl.MessageTypeRelation && kind != pglogrepl.MessageTypeType:
+		return nil
 	case kind == pglogrepl.MessageTypeCommit && len(data) == 26:
 		return d.sink.Commit(change.Commit{Position: change.Position(binary.BigEndian.Uint64(data[10:])), Time: d.committed})
 	case kind == pglogrepl.MessageTypeInsert:

@@ -26,10 +26,10 @@ const (
 	// confirmEvery is how often the slot is told how far the queue is.
 	confirmEvery = 200 * time.Millisecond
 	// The walsender makes one send for each message. While it works off commits
-	// older than backlogAge, the reader lets them pile up for gulpPause between
-	// reads, which spares both sides a wake-up for each.
-	backlogAge = 20 * time.Millisecond
-	gulpPause  = 300 * time.Microsecond
+	// older than backlogAge, the reader lets them pile up whenever a read brings
+	// less than a gulp, which spares both sides a wake-up for each.
+	backlogAge = 50 * time.Millisecond
+	gulp       = 8 << 10
 	// epoch is PostgreSQL's zero time, in Unix microseconds.
 	epoch = 946684800 * 1000000
 )
@@ -40,11 +40,14 @@ type log struct {
 	source *source
 	socket *blockingConn
 	conn   net.Conn
-	format change.Format
 
 	buffer []byte
 	// unread is the part of buffer that holds messages still to be handled.
 	unread []byte
+	// sipped is set if the last read brought little.
+	sipped bool
+	// considered is when a sprint was last thought of.
+	considered time.Time
 
 	confirmed atomic.Uint64
 	// urgent asks for the position to be sent now.
@@ -75,14 +78,13 @@ func (l *log) dial(ctx context.Context) error {
 		config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
 			return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn()}
 		}
-		dial := config.DialFunc
 		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := dial(ctx, network, address)
+			socket, err := dialBlocking(ctx, network, address)
 			if err != nil {
 				return nil, err
 			}
-			l.socket = &blockingConn{Conn: conn}
-			return l.socket, nil
+			l.socket = socket
+			return socket, nil
 		}
 	})
 	if err != nil {
@@ -112,13 +114,16 @@ func (l *log) Read(ctx context.Context, sink engine.Sink) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, l.socket.interrupt)()
 
-	l.format = l.source.format()
-	err := l.send(&pgproto3.Query{String: fmt.Sprintf(
-		"START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names '%[1]s', binary '%[3]t')",
-		l.source.name, pglogrepl.LSN(l.confirmed.Load()), l.format == change.PostgresBinary)})
+	d := newDecoder(ctx, l.source, sink)
+	err := l.sprint(d)
 	if err == nil {
+		err = l.send(&pgproto3.Query{String: fmt.Sprintf(
+			"START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names '%[1]s', binary '%[3]t')",
+			l.source.name, pglogrepl.LSN(l.confirmed.Load()), d.format == change.PostgresBinary)})
+	}
+	if l.considered = time.Now(); err == nil {
 		confirmer.Go(func() { l.keepConfirming(ctx) })
-		err = l.read(newDecoder(ctx, l.source, l.format, sink))
+		err = l.read(d)
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -135,7 +140,9 @@ func (l *log) read(d *decoder) error {
 			err = l.fill(d)
 		case kind == 'd' && len(body) > 25 && body[0] == pglogrepl.XLogDataByteID:
 			d.sent = int64(binary.BigEndian.Uint64(body[17:])) + epoch
-			err = d.decode(body[25:])
+			if err = d.decode(body[25:]); err == nil && pglogrepl.MessageType(body[25]) == pglogrepl.MessageTypeCommit {
+				err = l.considerSprint(d)
+			}
 		case kind == 'd' && len(body) == 18 && body[0] == pglogrepl.PrimaryKeepaliveMessageByteID && body[17] != 0:
 			err = l.answer(d.sink, change.Position(binary.BigEndian.Uint64(body[1:])))
 		case kind == 'E':
@@ -187,16 +194,16 @@ func (l *log) fill(d *decoder) error {
 	if len(l.unread) > 0 && &l.unread[0] != &l.buffer[0] {
 		l.unread = l.buffer[:copy(l.buffer, l.unread)]
 	}
-	if len(l.unread) == 0 && d.backlog() {
-		pause(gulpPause)
+	if l.sipped && d.age() > backlogAge {
+		l.socket.letPileUp()
 	}
-	if len(l.unread) == 0 && !(d.backlog() && l.socket.readable()) {
+	if len(l.unread) == 0 && !(d.age() > backlogAge && l.socket.readable()) {
 		if err := d.sink.Idle(); err != nil {
 			return err
 		}
 	}
 	n, err := l.conn.Read(l.buffer[len(l.unread):])
-	l.unread = l.buffer[:len(l.unread)+n]
+	l.unread, l.sipped = l.buffer[:len(l.unread)+n], n < gulp
 	return err
 }
 

@@ -1,8 +1,10 @@
 package postgres
 
 import (
+	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"os"
 	"syscall"
 	"time"
@@ -18,6 +20,40 @@ type blockingConn struct {
 	// file is nil until the connection has left the poller.
 	file *os.File
 	fd   int
+	// pile is how long the sender can go on before it has to wait for a read.
+	pile time.Duration
+}
+
+// How long messages may pile up. A Unix socket holds only some hundred. TCP packs
+// those that do not fit the receiver's window into full segments, at a fraction
+// of the cost of a packet each, and on loopback a narrow window costs nothing else.
+const (
+	unixPile       = 150 * time.Microsecond
+	tcpPile        = 10 * time.Millisecond
+	loopbackWindow = 32 << 10
+	// loopbackSegment must be well below the window, or the sender waits for probes.
+	loopbackSegment = 8 << 10
+)
+
+func dialBlocking(ctx context.Context, network, address string) (*blockingConn, error) {
+	c := &blockingConn{pile: tcpPile}
+	if network == "unix" {
+		c.pile = unixPile
+	}
+	dialer := net.Dialer{Control: func(_, address string, raw syscall.RawConn) error {
+		if to, err := netip.ParseAddrPort(address); err != nil || !to.Addr().IsLoopback() {
+			return nil
+		}
+		return raw.Control(func(fd uintptr) {
+			// Where these are refused, reading is only slower.
+			if unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_MAXSEG, loopbackSegment) == nil {
+				_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, loopbackWindow)
+			}
+		})
+	}}
+	var err error
+	c.Conn, err = dialer.DialContext(ctx, network, address)
+	return c, err
 }
 
 // leavePoller must be called while nothing is using the connection. Deadlines
@@ -76,8 +112,8 @@ func (c *blockingConn) readable() bool {
 	return n > 0
 }
 
-// pause sleeps for less than the millisecond to which an idle Go program rounds its timers up.
-func pause(d time.Duration) {
-	timeout := unix.NsecToTimeval(int64(d))
+// letPileUp sleeps, for less than the millisecond to which an idle Go program rounds its timers up if need be.
+func (c *blockingConn) letPileUp() {
+	timeout := unix.NsecToTimeval(int64(c.pile))
 	_, _ = unix.Select(0, nil, nil, nil, &timeout) // being interrupted does no harm
 }

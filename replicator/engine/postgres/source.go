@@ -30,6 +30,8 @@ type source struct {
 	// text is set once a table has a type that cannot travel in binary. pgoutput
 	// has one format for a whole stream.
 	text atomic.Bool
+	// noSprintUntil is in Unix nanoseconds.
+	noSprintUntil atomic.Int64
 
 	mu sync.Mutex
 	// blockers holds the transactions that last kept us from locking a table.
