@@ -75,7 +75,7 @@ type auditor struct {
 
 func (a *auditor) read(ctx context.Context) error {
 	var accounts, tellers, branches, history, transactions int64
-	err := a.target.App.QueryRowContext(ctx, `
+	err := a.target.Superuser.QueryRowContext(ctx, `
 		SELECT (SELECT coalesce(sum(abalance), 0) FROM pgbench_accounts), (SELECT coalesce(sum(tbalance), 0) FROM pgbench_tellers),
 		       (SELECT coalesce(sum(bbalance), 0) FROM pgbench_branches), coalesce(sum(delta), 0), count(*) FROM pgbench_history`,
 	).Scan(&accounts, &tellers, &branches, &history, &transactions)

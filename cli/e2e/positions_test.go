@@ -2,9 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"strconv"
+	"syscall"
 	"testing"
 
 	"cdr.example/cdr/cli/sandbox"
+	"cdr.example/cdr/cli/sandbox/sandboxtest"
 )
 
 func TestP1KillAfterConfirming(t *testing.T) {
@@ -90,19 +93,29 @@ func TestP4CommitOrderIsNotWriteOrder(t *testing.T) {
 	p.wantEqual()
 }
 
+// freezeLogSender stops the PostgreSQL process that decodes the log for cdr.
+func (d database) freezeLogSender() (thaw func()) {
+	d.t.Helper()
+	d.await("SELECT active"+ourSlot, "true")
+	pid, err := strconv.Atoi(d.query("SELECT active_pid" + ourSlot))
+	sandboxtest.Must(d.t, err)
+	sandboxtest.Must(d.t, syscall.Kill(pid, syscall.SIGSTOP))
+	return func() { sandboxtest.Must(d.t, syscall.Kill(pid, syscall.SIGCONT)) }
+}
+
 func TestP6StartWhileCaptureIsFarBehind(t *testing.T) {
 	t.Parallel()
-	p := newPair(t, smallQueues...)
+	p := connect(t, ownDatabase(t), newDatabase(t, targets))
 	p.both(createItem, "CREATE TABLE late (LIKE item INCLUDING ALL)", "CREATE TABLE copied (LIKE item INCLUDING ALL)")
 	p.east.exec(createReplicate("item"), createReplicate("late"), createReplicate("copied"), "START REPLICATE item")
 	p.east.wait()
-	p.fillQueue()
+	thaw := p.source.freezeLogSender()
 
-	p.source.exec("INSERT INTO late VALUES (1, 'before the start')", insert("copied", 1, 10))
+	p.source.exec(insert("item", 1, 50_000), "INSERT INTO late VALUES (1, 'before the start')", insert("copied", 1, 10))
 	p.east.exec("START REPLICATE late WITHOUT SYNC", "START REPLICATE copied")
 	p.source.await("SELECT count(DISTINCT tablename) FROM pg_publication_tables WHERE tablename IN ('late', 'copied')", "2")
 	p.source.exec("INSERT INTO late VALUES (2, 'after the start')", insert("copied", 11, 20))
-	p.resume()
+	thaw()
 	p.east.wait()
 	p.target.want("SELECT id FROM late", "2")
 

@@ -127,10 +127,9 @@ func (p pair) rewind(db database) {
 	sandboxtest.Must(p.t, err)
 	db.start()
 
-	p.source.exec(insert("item", 11, 20), churn)
+	// Queues are trimmed by the megabyte. A target that lost less is refilled from them.
+	p.source.exec(churn, oneByOne(101, 300, "INSERT INTO item VALUES (n, "+noise(20_000)+")"))
 	p.wantEqual()
-	// By now the queues have let go of those changes.
-	p.awaitHeartbeat()
 	p.awaitHeartbeat()
 	db.stop()
 	sandboxtest.Must(p.t, db.Cluster.Restore(backup))
@@ -152,7 +151,7 @@ func TestRestoredSourceNeedsSync(t *testing.T) {
 	// Before east sees it again, its log has grown past the position that east holds.
 	p.east.stop()
 	p.source.start()
-	p.source.exec(insert("entry", 1, 10_000))
+	p.source.exec(insert("entry", 1, 150_000))
 	p.east.start()
 	p.mendGap()
 }

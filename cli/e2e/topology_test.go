@@ -57,7 +57,7 @@ func TestTwoDatabasesOnOneServer(t *testing.T) {
 	reports.exec(insert("entry", 11, 20))
 	east.wait()
 	shop.wantSame(reports)
-	shop.want("SELECT (SELECT count(*) FROM item), (SELECT count(*) FROM entry)", "20|20")
+	shop.superuser.want("SELECT (SELECT count(*) FROM item), (SELECT count(*) FROM entry)", "20|20")
 	east.wantNoSpools()
 }
 

@@ -18,7 +18,7 @@ type column struct {
 }
 
 func (s samples) scalar() column {
-	c := column{kind: s[0], values: []string{"NULL"}}
+	c := column{kind: s[0], values: []string{"NULL::" + s[0]}}
 	for _, text := range s[1:] {
 		c.values = append(c.values, pq.QuoteLiteral(text)+"::"+c.kind)
 	}
