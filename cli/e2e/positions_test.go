@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -183,4 +185,32 @@ func TestP9RolledBackRowsNeverArrive(t *testing.T) {
 	p.source.exec("ROLLBACK PREPARED 'undone'", "COMMIT PREPARED 'done'")
 	p.wantEqual()
 	p.target.want("SELECT count(*) FROM item", "15")
+}
+
+// A long backlog of small transactions is read through a temporary copy of the
+// slot. Where no slot is free for that, it is streamed.
+func TestLongBacklogInTheLog(t *testing.T) {
+	t.Parallel()
+	for _, slots := range []string{"1", "2"} {
+		t.Run("slots="+slots, func(t *testing.T) {
+			t.Parallel()
+			source := ownDatabase(t, sandbox.Setting("max_replication_slots", slots), sandbox.Setting("log_statement", "all"))
+			p := connect(t, source, newDatabase(t, targets))
+			p.both("CREATE TABLE log (n int, body text)")
+			p.replicate()
+			// The slot is left behind the queue, so that rows which are read twice would show.
+			p.source.exec(oneByOne(1, 100, "INSERT INTO log VALUES (n, 'early')"))
+			p.target.await("SELECT count(*) FROM log", "100")
+			p.east.kill()
+			p.source.exec(oneByOne(1, 50_000, "INSERT INTO log VALUES (n, repeat(md5(n::text), 50))"))
+			p.east.start()
+			p.wantEqual()
+			p.source.await("SELECT count(*) FROM pg_replication_slots", "1")
+			log, err := os.ReadFile(source.Cluster.LogPath())
+			sandboxtest.Must(t, err)
+			if sprinted := strings.Contains(string(log), "pg_logical_slot_get_binary_changes"); sprinted != (slots == "2") {
+				t.Errorf("read through the SQL function: %t", sprinted)
+			}
+		})
+	}
 }

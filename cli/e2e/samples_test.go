@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,8 +14,11 @@ import (
 func readSample(t *testing.T, name string) string {
 	t.Helper()
 	script, err := os.ReadFile(filepath.Join("..", "..", "..", "shared", "data", name))
+	if errors.Is(err, os.ErrNotExist) {
+		t.Skipf("the sample %s is absent: to test with it, put it in ../shared/data, beside the repository", name)
+	}
 	if err != nil {
-		t.Fatalf("the sample %s is absent: put it in ../shared/data, beside the repository (%v)", name, err)
+		t.Fatal(err)
 	}
 	return string(script)
 }

@@ -127,7 +127,7 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 		if units, err = s.overlap(ctx, units); err == nil {
 			return true, nil
 		}
-		if engine.FailureOf(err).Class != engine.Passing {
+		if engine.FailureOf(err).Class != engine.Passing || errors.Is(err, engine.ErrAltered) {
 			err = s.apply(ctx, units)
 		}
 	}
@@ -200,12 +200,16 @@ func (s *session) applyLarge(ctx context.Context, first unit) error {
 // attempt commits pieces folded, and if their rows are refused, unfolded: folding
 // can break a constraint that the source's own order keeps.
 func (s *session) attempt(ctx context.Context, pieces iter.Seq2[[]unit, error], retrying *store.Spool) (err error) {
-	for _, folded := range []bool{true, false} {
+	try := func(folded bool) error {
 		w := s.newWriter(folded)
 		w.retrying = retrying
-		if err = w.commit(ctx, pieces); err == nil || engine.FailureOf(err).Class != engine.Data {
-			break
-		}
+		return w.commit(ctx, pieces)
+	}
+	if err = try(true); errors.Is(err, engine.ErrAltered) {
+		err = try(true)
+	}
+	if err != nil && engine.FailureOf(err).Class == engine.Data {
+		err = try(false)
 	}
 	return err
 }

@@ -51,6 +51,10 @@ type Progress struct {
 	State []byte
 }
 
+// ErrAltered says that a table's definition, or the progress, was no longer as
+// the Target had read it. After Rollback it reads the definition again.
+var ErrAltered error = &Waiting{Reason: "a table or the progress was altered meanwhile"}
+
 // Class says what to do about an error in applying.
 type Class int
 

@@ -35,6 +35,9 @@ type Config struct {
 	LockWait time.Duration
 }
 
+// idleConns is how many connections the pool keeps.
+const idleConns = 3
+
 // database implements engine.Database.
 type database struct {
 	Config
@@ -51,7 +54,7 @@ func Open(config Config) (engine.Database, error) {
 		return nil, err
 	}
 	d.pool = sql.OpenDB(connector{d})
-	d.pool.SetMaxIdleConns(3)
+	d.pool.SetMaxIdleConns(idleConns)
 	d.pool.SetConnMaxIdleTime(time.Minute)
 	return d, nil
 }
@@ -136,6 +139,11 @@ func (d *database) explain(doing string, err error) error {
 	_, gap := errors.AsType[*engine.Gap](err)
 	if coded || waiting || gap || errors.Is(err, context.Canceled) {
 		return err
+	}
+	if hasState(err, stateReadOnly) {
+		// A connection keeps the default that it started with, so only new ones see that lifted.
+		d.pool.SetMaxIdleConns(0)
+		d.pool.SetMaxIdleConns(idleConns)
 	}
 	return classify(fmt.Sprintf("%s in database %s", doing, d.Name), err)
 }

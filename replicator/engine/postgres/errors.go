@@ -29,6 +29,7 @@ const (
 	stateNoColumn        = "42703"
 	stateNoSchema        = "3F000"
 	stateNoDatabase      = "3D000"
+	stateReadOnly        = "25006"
 	stateDeadlock        = "40P01"
 	stateLockUnavailable = "55P03"
 )

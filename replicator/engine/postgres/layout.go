@@ -208,7 +208,7 @@ func (l *layout) deleteTwins() string {
 			SELECT t.tableoid AS relation, t.ctid AS place, v.copies, row_number() OVER (PARTITION BY v.image) AS nth
 			FROM %s t JOIN wanted v ON ROW(%s)::text COLLATE "C" = v.image AND %s
 		)
-		DELETE FROM %[2]s t USING twins WHERE nth <= copies AND t.tableoid = relation AND t.ctid = place`, sent, l.only(), held, l.found("f"))
+		DELETE FROM %[2]s t USING twins WHERE twins.nth <= twins.copies AND t.tableoid = twins.relation AND t.ctid = twins.place`, sent, l.only(), held, l.found("f"))
 }
 
 // truncate returns the SQL of a StepTruncate. Only DELETE can empty a table that others refer to.

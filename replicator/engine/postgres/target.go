@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"maps"
 	"strconv"
 	"strings"
@@ -149,7 +148,11 @@ func (t *target) Rollback(ctx context.Context) error {
 	t.open, t.written = false, nil
 	clear(t.tables)
 	clear(t.plain)
-	return t.explain("roll back", t.conn.Exec(ctx, "ROLLBACK; DEALLOCATE ALL").Close())
+	statements := "DEALLOCATE ALL"
+	if t.conn.TxStatus() != 'I' {
+		statements = "ROLLBACK; " + statements
+	}
+	return t.explain("roll back", t.conn.Exec(ctx, statements).Close())
 }
 
 func (t *target) Empty(ctx context.Context, name catalog.Table) (bool, error) {
@@ -192,7 +195,7 @@ func (t *target) failure(ctx context.Context, err error) error {
 	failed, _ := errors.AsType[statementError](err)
 	switch {
 	case failed.table == nil && hasState(err, stateDivisionByZero):
-		return &engine.Waiting{Reason: fmt.Sprintf("a table or the progress in database %s was altered meanwhile, so apply starts again", t.Name)}
+		return engine.ErrAltered
 	case failed.table == nil:
 		return t.explain("apply", err)
 	}
@@ -240,7 +243,7 @@ func (t *target) table(ctx context.Context, name catalog.Table) (*targetTable, e
 		table.relation, err = t.findRelation(ctx, t.pool, name)
 	}
 	if code := catalog.CodeOf(err); code == catalog.CodeNoTable || code == catalog.CodeNoSchema {
-		return nil, &engine.Failure{Class: engine.Structural, Err: err}
+		return nil, mismatch(code, "create it as the primary has it", "database %s has no table %s", t.Name, name)
 	}
 	if err != nil {
 		return nil, err

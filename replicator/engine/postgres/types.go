@@ -22,7 +22,8 @@ type pgType struct {
 	modifier int32
 	// array is the type of arrays of it, and zero if it is itself an array.
 	array uint32
-	// textOnly is set if its binary form is missing, or means nothing in another database.
+	// textOnly is set if its binary form is missing, cannot be read back (an empty
+	// int2vector), or means nothing in another database (regclass).
 	textOnly bool
 }
 
@@ -67,7 +68,7 @@ func readType(ctx context.Context, q querier, oid uint32) (t pgType, err error) 
 		)
 		SELECT t.oid, t.typname, p.modifier, t.typarray,
 		       EXISTS (SELECT FROM parts JOIN pg_type u USING (oid)
-		               WHERE u.typsend = 0 OR u.typreceive = 0 OR u.typname ~ '^reg' AND u.typnamespace = 'pg_catalog'::regnamespace)
+		               WHERE u.typsend = 0 OR u.typreceive = 0 OR u.typname ~ '^(reg|int2vector|oidvector)' AND u.typnamespace = 'pg_catalog'::regnamespace)
 		FROM peeled p JOIN pg_type t USING (oid) WHERE t.typtype <> 'd'`, oid,
 	).Scan(&t.oid, &t.base, &t.modifier, &t.array, &t.textOnly)
 	if errors.Is(err, sql.ErrNoRows) {
