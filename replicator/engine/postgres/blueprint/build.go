@@ -61,15 +61,15 @@ func Build(ctx context.Context, tx *sql.Tx, b Blueprint, as catalog.Table) (late
 	if err := w.placeAll(ctx); err != nil {
 		return nil, err
 	}
-	if err := w.makeTable(ctx, b.Table); err != nil {
+	if err := w.makeTable(ctx, b.Table, ""); err != nil {
 		return nil, err
 	}
 	return w.later, nil
 }
 
-// makeTable makes each partition as a table of its own and then attaches it,
-// which keeps its column order, defaults, constraints and index names.
-func (b *builder) makeTable(ctx context.Context, t table) error {
+// makeTable makes each partition as a table of its own and then attaches it to
+// the quoted parent, which keeps its column order, defaults and index names.
+func (b *builder) makeTable(ctx context.Context, t table, parent string) error {
 	self := relationAt(kindTable, b.places[t.ID], t.Owner)
 	if t.Foreign {
 		return catalog.Errorf(catalog.CodeUnsupported,
@@ -78,7 +78,7 @@ func (b *builder) makeTable(ctx context.Context, t table) error {
 	if err := b.makeSchema(ctx, t); err != nil {
 		return err
 	}
-	owning, err := b.makeSequences(ctx, t)
+	ties, err := b.makeSequences(ctx, t)
 	if err != nil {
 		return err
 	}
@@ -88,27 +88,20 @@ func (b *builder) makeTable(ctx context.Context, t table) error {
 	if err := b.create(ctx, self); err != nil {
 		return err
 	}
-	if err := b.run(ctx, self, owning...); err != nil {
+	// Attaching comes first, because it hands identity columns down only one level.
+	if parent != "" {
+		ties = append(ties, fmt.Sprintf("ALTER TABLE %s ATTACH PARTITION %s %s", parent, self.quoted(), t.Bound))
+	}
+	if err := b.run(ctx, self, ties...); err != nil {
 		return err
 	}
-	if err := b.makePartitions(ctx, t, self); err != nil {
-		return err
+	for _, partition := range t.Partitions {
+		if err := b.makeTable(ctx, partition, self.quoted()); err != nil {
+			return err
+		}
 	}
 	// An index on a parent adopts those that its partitions have by then.
 	return b.makeIndexes(ctx, t, self)
-}
-
-func (b *builder) makePartitions(ctx context.Context, t table, self object) error {
-	for _, p := range t.Partitions {
-		if err := b.makeTable(ctx, p); err != nil {
-			return err
-		}
-		attach := fmt.Sprintf("ALTER TABLE %s ATTACH PARTITION %s %s", self.quoted(), quote(b.places[p.ID]), p.Bound)
-		if err := b.run(ctx, self, attach); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // makeSchema makes the schema of a table if it is absent. One that does not

@@ -17,8 +17,9 @@ const maxName = 63
 // since the default of one table may use the sequence of another.
 func (b *builder) placeAll(ctx context.Context) error {
 	for _, t := range b.Table.tree() {
-		place, err := b.as, error(nil)
+		place := b.as
 		if t.ID != b.Table.ID {
+			var err error
 			if place, err = b.freeName(ctx, b.move(t.Table)); err != nil {
 				return err
 			}
@@ -36,9 +37,9 @@ func (b *builder) placeAll(ctx context.Context) error {
 
 // placeSequence adopts a sequence of the same name that belongs to no column:
 // a table that shares it, such as an heir of this one, may have been built first.
-func (b *builder) placeSequence(ctx context.Context, s sequence, owner string) error {
+func (b *builder) placeSequence(ctx context.Context, s sequence, owner string) (err error) {
 	place := b.move(s.Table)
-	adopt, err := false, error(nil)
+	adopt := false
 	if place == s.Table && s.Identity == "" {
 		adopt, err = b.ask(ctx, `SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 			WHERE nspname = $1 AND relname = $2 AND relkind = 'S' AND pg_get_userbyid(relowner) IN ($3, current_user)

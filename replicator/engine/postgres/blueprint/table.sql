@@ -1,4 +1,12 @@
--- The table whose OID is $1, with the OIDs of its partitions.
+-- The table whose OID is $1, with the OIDs of its partitions. Rows can be applied
+-- by any usable index, so all of them count as keys unless one is preferred.
+, usable AS (
+    SELECT indexrelid, indisprimary OR indisreplident AS preferred FROM pg_index
+    WHERE indrelid = $1 AND indisvalid AND indisunique AND indimmediate AND NOT indisexclusion
+        AND indpred IS NULL AND indexprs IS NULL
+        AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = indrelid
+            AND attnum = ANY (indkey[0:indnkeyatts - 1]) AND (NOT attnotnull OR attgenerated <> ''))
+)
 SELECT json_build_object(
     'ID', c.tableoid || ':' || c.oid,
     'Schema', n.nspname,
@@ -57,14 +65,8 @@ SELECT json_build_object(
             'Constraint', k.oid IS NOT NULL,
             'Unique', indisunique,
             'ReplicaIdentity', indisreplident AND c.relreplident = 'i',
-            -- Without a usable primary key or identity index, any index that
-            -- could be the replica identity may be chosen as the key.
             'Key', indisprimary OR indisreplident OR (
-                indisunique AND indimmediate AND indpred IS NULL AND indexprs IS NULL
-                AND NOT EXISTS (SELECT FROM pg_attribute
-                    WHERE attrelid = c.oid AND attnum = ANY (indkey[0:indnkeyatts - 1]) AND NOT attnotnull)
-                AND NOT EXISTS (SELECT FROM pg_index p
-                    WHERE p.indrelid = c.oid AND p.indimmediate AND p.indisprimary)),
+                r.oid IN (SELECT indexrelid FROM usable) AND NOT EXISTS (SELECT FROM usable WHERE preferred)),
             'Parent', (SELECT relname FROM pg_inherits JOIN pg_class p ON p.oid = inhparent WHERE inhrelid = r.oid))
         FROM pg_index
         JOIN pg_class r ON r.oid = indexrelid

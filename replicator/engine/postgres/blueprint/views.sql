@@ -1,7 +1,8 @@
 -- Common table expressions for the queries that follow this text.
 WITH needs AS NOT MATERIALIZED (
     SELECT classid, objid, objsubid, refclassid, refobjid, refclassid || ':' || refobjid AS id
-    FROM pg_depend WHERE deptype = 'n'
+    FROM pg_depend
+    WHERE deptype = 'n' OR (deptype = 'a' AND objsubid > 0) -- 14 records a generated column's needs so
 ), sequences AS NOT MATERIALIZED (
     SELECT seqrelid, format_type(seqtypid, NULL) AS type,
         format('START WITH %s INCREMENT BY %s MINVALUE %s MAXVALUE %s CACHE %s %s',
