@@ -24,15 +24,16 @@ func (o object) quoted() string {
 // String names the object as both messages and ALTER do.
 func (o object) String() string { return string(o.Kind) + " " + o.quoted() }
 
-// create runs an object's statement, and gives it to its owner if we may.
+// create runs an object's statement, and gives it an owner if we may.
 func (b *builder) create(ctx context.Context, o object) error {
 	if err := b.run(ctx, o, o.Create); err != nil || o.Owner == "" {
 		return err
 	}
-	if may, err := b.mayGive(ctx, o); err != nil || !may {
+	owner, err := b.owner(ctx, o)
+	if err != nil || owner == "" {
 		return err
 	}
-	to := " OWNER TO " + pq.QuoteIdentifier(o.Owner)
+	to := " OWNER TO " + pq.QuoteIdentifier(owner)
 	statements := []string{"ALTER " + o.String() + to}
 	if o.Multirange != "" && b.version < versionOwnMultiranges {
 		statements = append(statements, "ALTER TYPE "+o.Multirange+to)
@@ -40,16 +41,25 @@ func (b *builder) create(ctx context.Context, o object) error {
 	return b.run(ctx, o, statements...)
 }
 
-// mayGive reports whether ALTER … OWNER would succeed, and leave us with the
-// owner's rights.
-func (b *builder) mayGive(ctx context.Context, o object) (bool, error) {
+// owner picks the role named like the source's owner or, failing that, the
+// database's owner, provided that ALTER … OWNER would succeed and leave us with
+// its rights. It returns "" if there is none.
+func (b *builder) owner(ctx context.Context, o object) (role string, err error) {
 	right := "MEMBER"
 	if b.version >= versionSetRoleOption {
 		right = "SET"
 	}
-	return b.ask(ctx, `SELECT FROM pg_roles WHERE rolname = $1 AND pg_has_role(oid, 'USAGE') AND pg_has_role(oid, $2)
-		AND CASE WHEN $3 = '' OR current_setting('is_superuser')::bool THEN true
-			ELSE has_schema_privilege(oid, $3, 'CREATE') END`, o.Owner, right, o.Schema)
+	err = b.tx.QueryRowContext(ctx, `SELECT coalesce((
+		SELECT rolname FROM pg_roles
+		WHERE (rolname = $1 OR oid = (SELECT datdba FROM pg_database WHERE datname = current_database()))
+			AND pg_has_role(oid, 'USAGE') AND pg_has_role(oid, $2)
+			AND CASE WHEN $3 = '' OR current_setting('is_superuser')::bool THEN true
+				ELSE has_schema_privilege(oid, $3, 'CREATE') END
+		ORDER BY rolname <> $1 LIMIT 1), '')`, o.Owner, right, o.Schema).Scan(&role)
+	if err != nil {
+		return "", fmt.Errorf("read target roles: %w", err)
+	}
+	return role, nil
 }
 
 // ask reports whether a query returns a row.

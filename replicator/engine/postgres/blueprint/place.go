@@ -42,7 +42,7 @@ func (b *builder) placeSequence(ctx context.Context, s sequence, owner string) (
 	adopt := false
 	if place == s.Table && s.Identity == "" {
 		adopt, err = b.ask(ctx, `SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-			WHERE nspname = $1 AND relname = $2 AND relkind = 'S' AND pg_get_userbyid(relowner) IN ($3, current_user)
+			WHERE nspname = $1 AND relname = $2 AND relkind = 'S' AND (pg_get_userbyid(relowner) IN ($3, current_user) OR relowner = (SELECT datdba FROM pg_database WHERE datname = current_database()))
 			AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype <> 'n')`,
 			place.Schema, place.Name, owner)
 	}

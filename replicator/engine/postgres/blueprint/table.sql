@@ -32,7 +32,8 @@ SELECT json_build_object(
             'NotNull', attnotnull AND NOT EXISTS (SELECT FROM pg_constraint
                 WHERE conrelid = c.oid AND contype = 'n' AND conkey[1] = attnum AND NOT convalidated),
             CASE attgenerated WHEN '' THEN 'Default' ELSE 'Generated' END, (
-                SELECT json_build_object('SQL', pg_get_expr(adbin, adrelid),
+                -- Only a generated column refers to others. Naming the table costs the square of its columns.
+                SELECT json_build_object('SQL', pg_get_expr(adbin, CASE attgenerated WHEN '' THEN 0 ELSE adrelid END),
                     'Needs', ARRAY(SELECT id FROM needs WHERE classid = d.tableoid AND objid = d.oid))
                 FROM pg_attrdef d WHERE adrelid = c.oid AND adnum = attnum),
             'Virtual', attgenerated = 'v',

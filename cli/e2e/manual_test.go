@@ -1,0 +1,97 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"cdr.example/cdr/cli/sandbox"
+	"cdr.example/cdr/cli/sandbox/sandboxtest"
+)
+
+var (
+	sqlBlock = regexp.MustCompile("(?s)```sql\n(.*?)```")
+	// An example's first line says where it runs.
+	examplePlace = regexp.MustCompile(`^-- (at |in stores@)(g_usa|g_italy)(, until it returns a row)?\n`)
+	joinToken    = regexp.MustCompile(`cdr1_[\w-]+`)
+)
+
+// manual is the two sites that the manual speaks of.
+type manual struct {
+	t         *testing.T
+	databases map[string]database
+	servers   map[string]server
+}
+
+func newManual(t *testing.T) manual {
+	m := manual{t, map[string]database{"g_usa": newDatabase(t, sources), "g_italy": newDatabase(t, targets)}, map[string]server{}}
+	m.serve("g_usa", "")
+	return m
+}
+
+func (m manual) serve(name, token string) {
+	config := serving(name, m.databases[name])
+	config.Databases, config.Join = []sandbox.LocalDatabase{m.databases[name].LocalAs("stores")}, token
+	m.servers[name] = newServer(m.t, config)
+}
+
+// follow runs a page's examples in order, those for cdr through the mariadb client.
+func (m manual) follow(page string) {
+	text, err := os.ReadFile(filepath.Join("..", "..", page))
+	sandboxtest.Must(m.t, err)
+	blocks := sqlBlock.FindAllStringSubmatch(string(text), -1)
+	if len(blocks) == 0 {
+		m.t.Fatalf("%s has no examples", page)
+	}
+	for _, block := range blocks {
+		m.run(block[1])
+	}
+}
+
+func (m manual) run(example string) {
+	m.t.Logf("example:\n%s", example)
+	place := examplePlace.FindStringSubmatch(example)
+	if place == nil {
+		m.t.Fatal("it does not say where it runs")
+	}
+	if place[1] != "at " {
+		m.databases[place[2]].exec(example)
+		return
+	}
+	sandboxtest.Eventually(m.t, func(ctx context.Context) error {
+		output, err := m.servers[place[2]].MariaDB(ctx, example)
+		if err != nil {
+			return sandbox.GiveUp(err)
+		}
+		if token := joinToken.FindString(output); token != "" {
+			m.serve("g_italy", token)
+		}
+		if place[3] != "" && output == "" {
+			return errors.New("no row yet")
+		}
+		return nil
+	})
+}
+
+func (m manual) wantEqual() { m.databases["g_usa"].wantSame(m.databases["g_italy"]) }
+
+func TestGuide(t *testing.T) {
+	t.Parallel()
+	m := newManual(t)
+	m.follow("docs/guide.md")
+	m.wantEqual()
+	m.databases["g_italy"].want("SELECT quantity FROM stock WHERE id = 1", "-1")
+	m.databases["g_usa"].await(tracesOfCDR, "")
+}
+
+func TestReadme(t *testing.T) {
+	t.Parallel()
+	m := newManual(t)
+	m.run("-- at g_usa\nCREATE SERVER g_usa; CREATE SERVER g_italy;")
+	m.databases["g_usa"].exec(createItem, insert("item", 1, 10))
+	m.follow("README.md")
+	m.wantEqual()
+}
