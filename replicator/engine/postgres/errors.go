@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/lib/pq"
+	"github.com/lib/pq/pqerror"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
@@ -94,7 +95,7 @@ func refusedBy(e *pgconn.PgError) string {
 	case strings.HasPrefix(e.Code, "P0"):
 		return "a function or trigger refused a row"
 	}
-	return "a value does not fit: " + strings.ReplaceAll(pq.ErrorCode(e.Code).Name(), "_", " ")
+	return "a value does not fit: " + strings.ReplaceAll(pqerror.Code(e.Code).Name(), "_", " ")
 }
 
 // lostConnection describes an error that did not come from the server, without
@@ -125,7 +126,8 @@ func networkCause(err error) string {
 }
 
 func (d *database) connectError(err error) error {
-	code, cause, fix := catalog.CodeCannotConnect, "", "check that it is running, and its address in --db"
+	var cause string
+	code, fix := catalog.CodeCannotConnect, "check that it is running, and its address in --db"
 	switch e, ok := serverError(err); {
 	case !ok:
 		cause = networkCause(err)
