@@ -25,6 +25,7 @@ type Catalog struct {
 	liveGroups     []Group
 	byID           map[ID]Replicate
 	clashes        map[ID]error
+	routes         []Route
 }
 
 // Merge returns the catalog with the records folded in, and those of them that
@@ -74,14 +75,14 @@ func (c *Catalog) derive() {
 		}
 	}
 	c.findClashes()
+	c.findRoutes()
 }
 
 // withoutDroppedServers derives the effect of DROP SERVER on a replicate. It is
 // derived, not written, so that it also holds for a concurrent definition.
 func (c *Catalog) withoutDroppedServers(r Replicate) (Replicate, bool) {
-	dropped := func(p Participant) bool { return c.servers[p.Site.Server].Deleted }
-	r.Targets = slices.DeleteFunc(slices.Clone(r.Targets), dropped)
-	return r, !dropped(r.Primary) && len(r.Targets) > 0
+	r = r.without(func(m Member) bool { return c.servers[m.Site.Server].Deleted })
+	return r, len(r.Members) > 1 && len(r.Primaries()) > 0
 }
 
 func newest[R record](records map[ID]R) (time int64) {
@@ -153,9 +154,9 @@ func (c *Catalog) ServerWithKey(key string) (found Server) {
 	return found
 }
 
-// Receives reports whether a server holds a target of a replicate.
-func (c *Catalog) Receives(server, replicate ID) bool {
-	return slices.ContainsFunc(c.byID[replicate].Targets, func(p Participant) bool { return p.Site.Server == server })
+// TakesPart reports whether a server holds a participant of a replicate.
+func (c *Catalog) TakesPart(server, replicate ID) bool {
+	return slices.ContainsFunc(c.byID[replicate].Members, func(m Member) bool { return m.Site.Server == server })
 }
 
 // Member reports whether a server is defined and not dropped.
@@ -177,7 +178,7 @@ func (c *Catalog) Replicate(id ID) (Replicate, bool) {
 // has arrived.
 func (c *Catalog) Knows(id ID, generation Generation) bool {
 	r, ok := c.replicates[id]
-	return ok && (r.Deleted || r.Run.Generation >= generation)
+	return ok && (r.Deleted || r.Generation >= generation)
 }
 
 // Suspended reports whether delivery to a server is suspended.

@@ -63,8 +63,8 @@ func randomEdit(t *rapid.T) func(Editor) (Records, error) {
 	return rapid.SampledFrom([]func(Editor) (Records, error){
 		replicate(name, "P db@"+from+":public.t", "R db@"+to+":public.t"),
 		group("g", []string{"*.*"}, nil, Table{"public", "u"}),
-		func(e Editor) (Records, error) { return e.Start(object, SyncFill, "") },
-		func(e Editor) (Records, error) { return e.Stop(object) },
+		func(e Editor) (Records, error) { return e.Start(object, nil, SyncFill, "") },
+		func(e Editor) (Records, error) { return e.Stop(object, nil) },
 		func(e Editor) (Records, error) { return e.Drop(object) },
 		func(e Editor) (Records, error) { return e.Drop(Object{KindGroup, "g"}) },
 		func(e Editor) (Records, error) { return e.SuspendServer(to, from == "a") },
@@ -112,7 +112,7 @@ func checkRunnable(t *rapid.T, c *Catalog, news []Records) {
 	}
 	seen := map[string]bool{}
 	for _, r := range c.Replicates() {
-		for _, claim := range []string{Fold(r.Name), fmt.Sprint(r.Targets[0])} {
+		for _, claim := range []string{Fold(r.Name), fmt.Sprint(r.Members[1].Participant)} {
 			if _, ok := c.Runnable(r.ID); ok && seen[claim] {
 				t.Fatalf("two replicates run with %s", claim)
 			} else if ok {
@@ -144,12 +144,12 @@ func TestRefusalsHaveTheirCodes(t *testing.T) {
 		{group("g", []string{"public.nothing*"}, nil, Table{"public", "u"}), CodeNoTable},
 		{group("g", []string{"public.*"}, nil, Table{"public", "u"}), 0},
 		{group("G", []string{"public.*"}, nil, Table{"public", "v"}), CodeGroupNameInUse},
-		{func(e Editor) (Records, error) { return e.Start(Object{KindReplicate, "g_u"}, SyncFill, "") }, CodeGrouped},
-		{func(e Editor) (Records, error) { return e.Stop(g) }, CodeGroupState},
-		{func(e Editor) (Records, error) { return e.Start(r, SyncReplace, "b") }, CodeNotParticipant},
-		{func(e Editor) (Records, error) { return e.Start(r, SyncFill, "") }, 0},
-		{func(e Editor) (Records, error) { return e.Start(r, SyncNone, "") }, CodeReplicateState},
-		{func(e Editor) (Records, error) { return e.Start(r, SyncReplace, "a") }, 0},
+		{func(e Editor) (Records, error) { return e.Start(Object{KindReplicate, "g_u"}, nil, SyncFill, "") }, CodeGrouped},
+		{func(e Editor) (Records, error) { return e.Stop(g, nil) }, CodeGroupState},
+		{func(e Editor) (Records, error) { return e.Start(r, nil, SyncReplace, "b") }, CodeNotParticipant},
+		{func(e Editor) (Records, error) { return e.Start(r, nil, SyncFill, "") }, 0},
+		{func(e Editor) (Records, error) { return e.Start(r, nil, SyncNone, "") }, CodeReplicateState},
+		{func(e Editor) (Records, error) { return e.Start(r, nil, SyncReplace, "a") }, 0},
 		{func(e Editor) (Records, error) { return e.SuspendServer("b", false) }, CodeServerState},
 		{func(e Editor) (Records, error) { return e.CreateServer(Server{Meta: Meta{Name: "d"}, Number: 2}) }, CodeServerIDInUse},
 		{func(e Editor) (Records, error) { return e.DropServer("b", false) }, CodeServerState},
@@ -188,7 +188,7 @@ func TestAGroupNamesItsReplicatesApart(t *testing.T) {
 	records, err := domain(t).do(group("g", []string{"a.*"}, []string{"a.tmp_*", `a."st*r"`}, tables...))
 	var got []string
 	for _, r := range records.Replicates {
-		got = append(got, r.Name+" "+r.Targets[0].Table.String())
+		got = append(got, r.Name+" "+r.Members[1].Table.String())
 	}
 	if want := []string{`g_Order_Lines copy."Order Lines"`, `g_order_lines_2 copy."order.lines"`, "g_star copy.star"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q (%v), want %q", got, err, want)
@@ -199,7 +199,7 @@ func TestAnyTableNameReadsBack(t *testing.T) {
 	name := rapid.StringOfN(rapid.RuneFrom([]rune("aZ9_ .\"':@*é\n")), 1, 8, -1)
 	rapid.Check(t, func(t *rapid.T) {
 		table := Table{name.Draw(t, "schema"), name.Draw(t, "table")}
-		if p, err := ParseParticipant(Target, " Db @ s : "+table.String()); err != nil || p != (ParticipantSpec{Target, "db", "s", table}) {
+		if p, err := ParseParticipant(Target, " Db @ s : "+table.String()); err != nil || p != (ParticipantSpec{Target, "db", "s", table, false}) {
 			t.Fatalf("%s reads as %+v (%v)", table, p, err)
 		}
 	})

@@ -11,24 +11,39 @@ func (c *Catalog) Runnable(id ID) (Replicate, bool) {
 	return r, ok && c.clashes[id] == nil
 }
 
-// findClashes admits the replicates oldest first, so every server finds the same.
-func (c *Catalog) findClashes() {
-	c.clashes = map[ID]error{}
-	names := map[string]bool{}
-	feeders := map[Participant]Replicate{}
-	for _, r := range c.liveReplicates {
-		if err := c.clash(r, names, feeders); err != nil {
-			c.clashes[r.ID] = err
-			continue
-		}
-		names[Fold(r.Name)] = true
-		for _, target := range r.Targets {
-			feeders[target] = r
+// feeders gives the replicate from which each table receives.
+type feeders map[Participant]Replicate
+
+func (f feeders) add(r Replicate) {
+	for _, m := range r.Members {
+		if r.Receives(m) {
+			f[m.Participant] = r
 		}
 	}
 }
 
-func (c *Catalog) clash(r Replicate, names map[string]bool, feeders map[Participant]Replicate) error {
+// upstream returns the replicate whose changes r passes on. A shared one has
+// none, because its primaries receive from it and so from no other.
+func (f feeders) upstream(r Replicate) (Replicate, bool) {
+	feeder, ok := f[r.Model().Participant]
+	return feeder, ok && feeder.ID != r.ID
+}
+
+// findClashes admits the replicates oldest first, so every server finds the same.
+func (c *Catalog) findClashes() {
+	c.clashes = map[ID]error{}
+	names, fed := map[string]bool{}, feeders{}
+	for _, r := range c.liveReplicates {
+		if err := c.clash(r, names, fed); err != nil {
+			c.clashes[r.ID] = err
+			continue
+		}
+		names[Fold(r.Name)] = true
+		fed.add(r)
+	}
+}
+
+func (c *Catalog) clash(r Replicate, names map[string]bool, fed feeders) error {
 	if r.Group != 0 {
 		if first, _ := named(c.liveGroups, c.groups[r.Group].Name); first.ID != r.Group {
 			return Errorf(CodeGroupNameInUse, "an older group is also named %s: DROP GROUP removes the newer one first", first.Name)
@@ -37,68 +52,46 @@ func (c *Catalog) clash(r Replicate, names map[string]bool, feeders map[Particip
 	if names[Fold(r.Name)] {
 		return Errorf(CodeReplicateNameInUse, "replicate %s is already defined: choose another name, or drop it", r.Name)
 	}
-	for _, target := range r.Targets {
-		if other, ok := feeders[target]; ok {
-			return Errorf(CodeUnsupported, "%s is already the target of replicate %s, and a table has one source: choose another table, or drop that replicate",
-				c.ParticipantName(target), other.Name)
+	for _, m := range r.Members {
+		if other, ok := fed[m.Participant]; ok && r.Receives(m) {
+			return Errorf(CodeUnsupported, "%s would receive from replicates %s and %s, and a table can receive from only one: choose another table, or put all writers in one replicate",
+				c.ParticipantName(m.Participant), other.Name, r.Name)
 		}
-		if feeds(feeders, target, r.Primary) {
-			return Errorf(CodeUnsupported, "replicate %s would send the changes of %s back to it: replicate a table in one direction only",
-				r.Name, c.ParticipantName(target))
+	}
+	for above, ok := fed.upstream(r); ok; above, ok = fed.upstream(above) {
+		if m, takesPart := r.At(above.Model().Site); takesPart && r.Receives(m) && m.Participant == above.Model().Participant {
+			return Errorf(CodeUnsupported, "replicate %s would send the changes of %s back to it: to write at both ends, make both PRIMARY in one replicate",
+				r.Name, c.ParticipantName(m.Participant))
 		}
 	}
 	return nil
 }
 
-// feeds reports whether changes to from reach to along a chain of replicates.
-func feeds(feeders map[Participant]Replicate, from, to Participant) bool {
-	for to != from {
-		feeder, ok := feeders[to]
-		if !ok {
-			return false
-		}
-		to = feeder.Primary
-	}
-	return true
-}
+// Routes lists the routes of the runnable replicates' flows, each once. These
+// are what queues and appliers exist for.
+func (c *Catalog) Routes() []Route { return c.routes }
 
-// Route is the way from one database to another.
-type Route struct {
-	Source Site
-	Target Site
-}
-
-// Routes lists the routes of the runnable replicates that have ever been
-// started, each once. These are what queues and appliers exist for.
-func (c *Catalog) Routes() []Route {
-	var routes []Route
+func (c *Catalog) findRoutes() {
 	seen := map[Route]bool{}
 	for _, r := range c.liveReplicates {
-		if r.Run.Generation == 0 || c.clashes[r.ID] != nil {
-			continue
-		}
-		for _, target := range r.Targets {
-			if route := (Route{r.Primary.Site, target.Site}); !seen[route] {
+		for _, flow := range r.Flows() {
+			if route := flow.Route(); !seen[route] && c.clashes[r.ID] == nil {
 				seen[route] = true
-				routes = append(routes, route)
+				c.routes = append(c.routes, route)
 			}
 		}
 	}
-	return routes
 }
 
 // Hops returns the length of the longest chain that the replicates form.
 func Hops(replicates []Replicate) int {
-	feeders := map[Participant]Participant{}
+	fed, longest := feeders{}, 0
 	for _, r := range replicates {
-		for _, target := range r.Targets {
-			feeders[target] = r.Primary
-		}
+		fed.add(r)
 	}
-	longest := 0
-	for target := range feeders {
-		hops := 0
-		for from, ok := feeders[target]; ok && hops < len(replicates); from, ok = feeders[from] {
+	for _, r := range replicates {
+		hops := 1
+		for above, ok := fed.upstream(r); ok && hops < len(replicates); above, ok = fed.upstream(above) {
 			hops++
 		}
 		longest = max(longest, hops)

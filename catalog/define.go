@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -29,15 +30,14 @@ func (e Editor) CreateReplicate(spec ReplicateSpec) (Records, error) {
 	if err := CheckName(CodeBadName, spec.Name); err != nil {
 		return Records{}, err
 	}
-	primary, targets, err := e.Resolve(spec.Participants)
+	members, err := e.Resolve(nil, spec.Participants)
 	if err != nil {
 		return Records{}, err
 	}
-	r := Replicate{Meta: e.newMeta(spec.Name), Primary: primary, Targets: targets, Options: spec.Options}
-	return e.withoutClash(Records{Replicates: []Replicate{r}})
+	return e.checked(Records{Replicates: []Replicate{{Meta: e.newMeta(spec.Name), Members: members, Options: spec.Options}}})
 }
 
-// CreateGroup defines a group with a replicate for each of the primary's
+// CreateGroup defines a group with a replicate for each of the first primary's
 // tables that matches.
 func (e Editor) CreateGroup(spec GroupSpec, tables []Table) (Records, error) {
 	if err := CheckName(CodeBadName, spec.Name); err != nil {
@@ -46,40 +46,44 @@ func (e Editor) CreateGroup(spec GroupSpec, tables []Table) (Records, error) {
 	if _, ok := named(e.liveGroups, spec.Name); ok {
 		return Records{}, Errorf(CodeGroupNameInUse, "group %s is already defined: choose another name, or drop it", spec.Name)
 	}
-	primary, targets, err := e.Resolve(spec.Members)
+	members, err := e.Resolve(nil, spec.Members)
 	if err != nil {
 		return Records{}, err
 	}
-	if tables, err = spec.match(tables, primary.Table.Schema); err != nil {
+	if tables, err = spec.match(tables, Replicate{Members: members}.Model().Table.Schema); err != nil {
 		return Records{}, err
 	}
-	g := Group{Meta: e.newMeta(spec.Name), Tables: spec.Tables, Except: spec.Except, Options: spec.Options}
-	g.Members = []GroupMember{{Primary, primary.Site, primary.Table.Schema}}
-	for _, target := range targets {
-		g.Members = append(g.Members, GroupMember{Target, target.Site, target.Table.Schema})
-	}
-	return e.withoutClash(Records{Groups: []Group{g}, Replicates: e.groupReplicates(g, tables)})
+	g := Group{Meta: e.newMeta(spec.Name), Tables: spec.Tables, Except: spec.Except, Options: spec.Options, Members: groupMembers(members)}
+	return e.checked(Records{Groups: []Group{g}, Replicates: e.groupReplicates(g, members, tables)})
 }
 
-func (e Editor) groupReplicates(g Group, tables []Table) []Replicate {
+func groupMembers(members []Member) (all []GroupMember) {
+	for _, m := range members {
+		all = append(all, GroupMember{m.Mode, m.Site, m.Table.Schema, m.AsOwner})
+	}
+	return all
+}
+
+// withTable gives a group's members their part in the replicate of one table.
+func withTable(members []Member, table Table) []Member {
+	members = slices.Clone(members)
+	for i := range members {
+		members[i].Table = Table{cmp.Or(members[i].Table.Schema, table.Schema), table.Name}
+	}
+	return members
+}
+
+func (e Editor) groupReplicates(g Group, members []Member, tables []Table) []Replicate {
 	taken := map[string]bool{}
 	for _, r := range e.liveReplicates {
 		taken[Fold(r.Name)] = true
 	}
 	replicates := make([]Replicate, len(tables))
 	for i, table := range tables {
-		r := Replicate{Meta: e.newMeta(freeName(g.Name+"_"+table.Name, taken)), Group: g.ID, Options: g.Options}
+		r := Replicate{Meta: e.newMeta(freeName(g.Name+"_"+table.Name, taken)), Group: g.ID, Options: g.Options, Members: withTable(members, table)}
 		// Age keeps the group's replicates in the order of their tables.
 		r.Created.Time += int64(i)
 		r.Version = r.Created
-		r.Primary = Participant{g.Members[0].Site, table}
-		for _, member := range g.Members[1:] {
-			target := Participant{member.Site, table}
-			if member.Schema != "" {
-				target.Table.Schema = member.Schema
-			}
-			r.Targets = append(r.Targets, target)
-		}
 		replicates[i] = r
 	}
 	return replicates
@@ -97,41 +101,41 @@ func freeName(wish string, taken map[string]bool) string {
 	}
 }
 
-// Resolve turns the participants of a statement into one primary and its targets.
-func (c *Catalog) Resolve(specs []ParticipantSpec) (primary Participant, targets []Participant, err error) {
-	if len(specs) < 2 {
-		return primary, nil, Errorf(CodeNeedParticipants, "too few participants: name one PRIMARY and at least one TARGET")
+// Resolve turns the participants of a statement into members, which follow those that exist.
+func (c *Catalog) Resolve(existing []Member, specs []ParticipantSpec) ([]Member, error) {
+	members := slices.Clone(existing)
+	if len(existing)+len(specs) < 2 {
+		return nil, Errorf(CodeNeedParticipants, "too few participants: name at least two, one of them a PRIMARY")
 	}
-	seen := map[Site]bool{}
 	for _, spec := range specs {
 		server, err := c.FindServer(spec.Server)
 		if err != nil {
-			return primary, nil, err
+			return nil, err
 		}
-		p := Participant{Site{server.ID, spec.Database}, spec.Table}
-		if seen[p.Site] {
-			return primary, nil, Errorf(CodeAlreadyParticipant, "%s is named twice: each participant needs a database of its own", c.SiteName(p.Site))
+		m := Member{Participant: Participant{Site{server.ID, spec.Database}, spec.Table}, Mode: spec.Mode, AsOwner: spec.AsOwner}
+		if _, twice := (Replicate{Members: members}).At(m.Site); twice {
+			return nil, Errorf(CodeAlreadyParticipant, "%s takes part already: each participant needs a database of its own", c.SiteName(m.Site))
 		}
-		seen[p.Site] = true
-		if spec.Mode == Target {
-			targets = append(targets, p)
-		} else {
-			primary = p
-		}
+		members = append(members, m)
 	}
-	switch len(specs) - len(targets) {
-	case 0:
-		return primary, nil, Errorf(CodeParticipantMode, "no participant sends: make one of them PRIMARY")
-	case 1:
-		return primary, targets, nil
+	if len(Replicate{Members: members}.Primaries()) == 0 {
+		return nil, Errorf(CodeParticipantMode, "no participant sends: make one of them PRIMARY")
 	}
-	return primary, nil, Errorf(CodeUnsupported, "several primaries are not supported, and a participant with no mode is PRIMARY: write TARGET before all but one")
+	return members[len(existing):], nil
 }
 
-func (e Editor) withoutClash(records Records) (Records, error) {
+// checked gives new primaries their offsets, and refuses records that cannot run.
+func (e Editor) checked(records Records) (Records, error) {
+	offsets := e.offsets()
+	for i := range records.Replicates {
+		r := &records.Replicates[i]
+		if err := cmp.Or(r.checkOptions(), offsets.assign(r)); err != nil {
+			return Records{}, err
+		}
+	}
 	next, _ := e.Merge(records)
-	for _, r := range records.Replicates {
-		if err := next.Clash(r.ID); err != nil {
+	for _, r := range next.liveReplicates {
+		if err := next.Clash(r.ID); err != nil && e.Clash(r.ID) == nil {
 			return Records{}, err
 		}
 	}

@@ -109,7 +109,7 @@ func (e Editor) DropServer(name string, force bool) (Records, error) {
 	}
 	s = newestNamed(e.liveServers, s)
 	for _, r := range e.liveReplicates {
-		if !force && slices.ContainsFunc(r.Participants(), func(p Participant) bool { return p.Site.Server == s.ID }) {
+		if !force && e.TakesPart(s.ID, r.ID) {
 			return Records{}, Errorf(CodeServerState, "server %s takes part in %s: drop that first, or give up its queued data with DROP SERVER %[1]s FORCE",
 				s.Name, e.Controller(r))
 		}
@@ -135,52 +135,6 @@ func newestNamed[R record](records []R, first R) R {
 		}
 	}
 	return first
-}
-
-// Start begins a new generation of an object's replicates. From, if not empty,
-// must name the primary's server.
-func (e Editor) Start(object Object, sync SyncMode, from string) (Records, error) {
-	records, err := e.setRun(object, Run{Active: true, Sync: sync})
-	if err != nil || from == "" {
-		return records, err
-	}
-	s, err := e.FindServer(from)
-	if err != nil {
-		return Records{}, err
-	}
-	for _, r := range records.Replicates {
-		if primary := e.servers[r.Primary.Site.Server]; primary.ID != s.ID {
-			return Records{}, Errorf(CodeNotParticipant, "server %s is not the primary of %s: write WITH SYNC FROM %s", s.Name, object, primary.Name)
-		}
-	}
-	return records, nil
-}
-
-// Stop ends the generation of an object's replicates.
-func (e Editor) Stop(object Object) (Records, error) { return e.setRun(object, Run{}) }
-
-func (e Editor) setRun(object Object, run Run) (Records, error) {
-	replicates, err := e.Find(object)
-	if err != nil {
-		return Records{}, err
-	}
-	// A start with sync is how a running replicate is mended, so it is always legal.
-	legal := run.Sync == SyncReplace
-	run.Generation = Generation(e.version().Time)
-	for i, r := range replicates {
-		if err := e.checkUngrouped(object, r); err != nil {
-			return Records{}, err
-		}
-		legal = legal || r.Run.Active != run.Active
-		replicates[i].Run, replicates[i].Version = run, e.version()
-	}
-	switch {
-	case legal:
-		return Records{Replicates: replicates}, nil
-	case run.Active:
-		return Records{}, Errorf(object.StateCode(), "%s is already active: to copy its rows again, add WITH SYNC FROM and the primary's server", object)
-	}
-	return Records{}, Errorf(object.StateCode(), "%s is not active: START %[1]s starts it", object)
 }
 
 // StateCode is the code of an illegal state change of the object.

@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"fmt"
+	"hash/fnv"
 	"time"
 )
 
@@ -74,78 +75,23 @@ type Site struct {
 	Database string
 }
 
+// ID identifies the site in the versions of rows.
+func (s Site) ID() ID {
+	hash := fnv.New64a()
+	hash.Write([]byte(s.Database))
+	return s.Server ^ ID(hash.Sum64())
+}
+
 // Table names a table, exactly as its database spells it.
 type Table struct {
 	Schema string
 	Name   string
 }
 
-// Participant is a table that takes part in a replicate.
+// Participant is a table in a database.
 type Participant struct {
 	Site  Site
 	Table Table
-}
-
-// ErrorRule says what a target does after it has spooled a transaction.
-type ErrorRule string
-
-// The error rules. The unstated rule is HALT.
-const (
-	OnErrorUnstated ErrorRule = ""
-	OnErrorHalt     ErrorRule = "HALT"
-	OnErrorSpool    ErrorRule = "SPOOL"
-)
-
-// Options are the options of a replicate or group.
-type Options struct {
-	OnError      ErrorRule `json:",omitempty"`
-	CreateTables bool      `json:",omitempty"`
-}
-
-// SyncMode says what START does about the rows that exist already.
-type SyncMode string
-
-// The sync modes.
-const (
-	SyncFill    SyncMode = ""        // copy into empty targets only
-	SyncReplace SyncMode = "replace" // make every target equal to the primary
-	SyncNone    SyncMode = "none"    // copy nothing
-)
-
-// Generation counts the starts and stops of a replicate. It only rises, and is
-// zero until the first START.
-type Generation int64
-
-// Run is the last START or STOP of a replicate.
-type Run struct {
-	Generation Generation
-	Active     bool
-	Sync       SyncMode `json:",omitempty"`
-}
-
-// Replicate ties one primary table to its targets.
-type Replicate struct {
-	Meta
-	Group   ID `json:",omitempty"`
-	Primary Participant
-	Targets []Participant
-	Options Options
-	Run     Run
-}
-
-// Participants lists the primary, then the targets.
-func (r Replicate) Participants() []Participant {
-	return append([]Participant{r.Primary}, r.Targets...)
-}
-
-// TargetAt returns the replicate's target in a database.
-func (r Replicate) TargetAt(site Site) (Participant, bool) {
-	for _, target := range r.Targets {
-		if target.Site == site {
-			return target, true
-		}
-	}
-	return Participant{}, false
 }
 
 // Group is a set of replicates that are controlled together. It keeps the
@@ -161,9 +107,10 @@ type Group struct {
 // GroupMember is a database that takes part in a group. Schema, if not empty,
 // holds the group's tables there.
 type GroupMember struct {
-	Mode   Mode
-	Site   Site
-	Schema string
+	Mode    Mode
+	Site    Site
+	Schema  string
+	AsOwner bool `json:",omitempty"`
 }
 
 // Records is a set of changed records: what is stored, sent and merged.

@@ -21,6 +21,7 @@ type ParticipantSpec struct {
 	Database string
 	Server   string
 	Table    Table
+	AsOwner  bool
 }
 
 // Kind tells replicates from groups.
@@ -97,6 +98,18 @@ func ParseGroupMember(mode Mode, text string) (ParticipantSpec, error) {
 		spec.Table.Schema = parts[0]
 	}
 	return spec, nil
+}
+
+// ParseFunction reads 'schema.function', or 'function' in the schema of each
+// participant's table, which leaves Schema empty.
+func ParseFunction(text string) (Table, error) {
+	switch parts, _ := splitName(text); len(parts) {
+	case 1:
+		return Table{Name: parts[0].text}, nil
+	case 2:
+		return Table{parts[0].text, parts[1].text}, nil
+	}
+	return Table{}, Errorf(CodeConflictRule, "bad function name %.200q: write 'schema.function', without its arguments", text)
 }
 
 func parseSpec(mode Mode, text string) (spec ParticipantSpec, names []string, ok bool) {

@@ -140,7 +140,7 @@ func (l *Log) Read(seq uint64, maxBytes int) ([]Entry, error) {
 	err := l.q.scan(l.key(spaceEntry, seq+1), l.key(spaceEntry, last+1), func(key, value []byte) error {
 		entries = append(entries, Entry{Seq: binary.BigEndian.Uint64(key[len(key)-8:]), Data: bytes.Clone(value)})
 		if maxBytes -= len(value); maxBytes <= 0 {
-			return errEnough
+			return ErrEnough
 		}
 		return nil
 	})

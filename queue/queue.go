@@ -2,13 +2,16 @@ package queue
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -59,6 +62,8 @@ func Open(dir string, options Options) (*Queue, error) {
 		L0CompactionThreshold: 16,
 		L0StopWritesThreshold: 1000,
 	}
+	// Most look-ups of a row's version find none.
+	config.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	// Entries come compressed.
 	config.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	db, err := pebble.Open(dir, config)
@@ -84,9 +89,25 @@ type Put struct {
 	Value []byte
 }
 
-// Write stores keys atomically and durably.
+// JSON is the write of a value that cannot fail to encode: plain structs, slices and maps.
+func JSON[T any](key string, value T) Put {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(fmt.Sprintf("%T is not plain data: %v", value, err))
+	}
+	return Put{key, data}
+}
+
+// Write stores keys atomically. They are durable when it returns, and so is all
+// that was staged before, even if there are none.
 func (q *Queue) Write(puts ...Put) error {
-	return q.commit(pebble.Sync, func(b *pebble.Batch) error { return put(b, puts) })
+	// Pebble does not sync for a batch that is empty.
+	return q.commit(pebble.Sync, func(b *pebble.Batch) error { return errors.Join(put(b, puts), b.LogData(nil, nil)) })
+}
+
+// Stage stores keys atomically. A crash may undo it, with all that was staged after it.
+func (q *Queue) Stage(puts ...Put) error {
+	return q.commit(pebble.NoSync, func(b *pebble.Batch) error { return put(b, puts) })
 }
 
 func (q *Queue) commit(options *pebble.WriteOptions, fill func(*pebble.Batch) error) error {
@@ -102,11 +123,12 @@ func (q *Queue) commit(options *pebble.WriteOptions, fill func(*pebble.Batch) er
 }
 
 func put(b *pebble.Batch, puts []Put) (err error) {
-	for _, p := range puts {
-		if key := append([]byte{spaceKey}, p.Key...); p.Value == nil {
-			err = errors.Join(err, b.Delete(key, nil))
+	key := []byte{spaceKey}
+	for i := 0; i < len(puts) && err == nil; i++ {
+		if key = append(key[:1], puts[i].Key...); puts[i].Value == nil {
+			err = b.Delete(key, nil)
 		} else {
-			err = errors.Join(err, b.Set(key, p.Value, nil))
+			err = b.Set(key, puts[i].Value, nil)
 		}
 	}
 	return err
@@ -126,15 +148,16 @@ func (q *Queue) get(key []byte) ([]byte, error) {
 	return append([]byte{}, value...), closer.Close()
 }
 
-// Scan passes the keys with a prefix to visit, in order and without the prefix.
-// The value is valid only during the call.
-func (q *Queue) Scan(prefix string, visit func(rest string, value []byte) error) error {
-	start := append([]byte{spaceKey}, prefix...)
-	return q.scan(start, prefixEnd(start), func(key, value []byte) error { return visit(string(key[len(start):]), value) })
+// ScanAfter passes the keys with a prefix to visit, in order and without the
+// prefix, starting after one of them, or with after empty at the first. The value
+// is valid only during the call.
+func (q *Queue) ScanAfter(prefix, after string, visit func(rest string, value []byte) error) error {
+	all := append([]byte{spaceKey}, prefix...)
+	return q.scan(slices.Concat(all, []byte(after), []byte{0}), prefixEnd(all), func(key, value []byte) error { return visit(string(key[len(all):]), value) })
 }
 
-// errEnough ends a scan early.
-var errEnough = errors.New("enough")
+// ErrEnough, from a scan's visitor, ends the scan without an error.
+var ErrEnough = errors.New("enough")
 
 func (q *Queue) scan(start, end []byte, visit func(key, value []byte) error) error {
 	it, err := q.db.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: end})
@@ -147,7 +170,7 @@ func (q *Queue) scan(start, end []byte, visit func(key, value []byte) error) err
 			err = visit(it.Key(), value)
 		}
 	}
-	if errors.Is(err, errEnough) {
+	if errors.Is(err, ErrEnough) {
 		err = nil
 	}
 	return errors.Join(err, it.Close())

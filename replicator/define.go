@@ -177,7 +177,7 @@ func (n *Node) settleDefinitions(replicates []catalog.Replicate, database string
 	switch {
 	case failure == nil:
 		for _, r := range replicates {
-			puts = append(puts, store.Put(local{r.ID, database}.key(), local{r.ID, database}))
+			puts = append(puts, queue.JSON(local{r.ID, database}.key(), local{r.ID, database}))
 		}
 		if err := n.Store.Write(puts...); err != nil {
 			return err

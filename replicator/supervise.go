@@ -129,7 +129,7 @@ func (n *Node) match(ctx context.Context, running *sync.WaitGroup) error {
 		if old != nil && old.wanted == wanted {
 			continue
 		}
-		if err := n.Store.Write(store.Put(d.key(), d)); err != nil {
+		if err := n.Store.Write(queue.JSON(d.key(), d)); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithCancel(ctx)

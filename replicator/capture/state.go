@@ -83,7 +83,7 @@ func (c *Capture) save(entries []queue.Entry, h head, changed []Feed, puts []que
 	for _, feed := range changed {
 		if !feed.Dropped {
 			next.feeds[feed.Replicate] = feed
-			puts = append(puts, store.Put(c.feedKey(feed.Replicate), feed))
+			puts = append(puts, queue.JSON(c.feedKey(feed.Replicate), feed))
 			continue
 		}
 		delete(next.feeds, feed.Replicate)
@@ -93,7 +93,7 @@ func (c *Capture) save(entries []queue.Entry, h head, changed []Feed, puts []que
 		}
 		puts = append(append(puts, deletions...), queue.Put{Key: c.feedKey(feed.Replicate)})
 	}
-	if err := c.Stream.Append(entries, append(puts, store.Put(c.prefix()+"head", h))...); err != nil {
+	if err := c.Stream.Append(entries, append(puts, queue.JSON(c.prefix()+"head", h))...); err != nil {
 		return err
 	}
 	c.mu.Lock()

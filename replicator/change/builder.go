@@ -4,6 +4,9 @@ package change
 type Builder struct {
 	// Extras go into the next frame.
 	Extras
+	// Seen and OpenStamp go into every frame until they are changed.
+	Seen      Seen
+	OpenStamp int64
 
 	frame Frame
 	index map[Table]int
@@ -61,6 +64,9 @@ func (b *Builder) Continues() bool { return b.frame.Continues }
 func (b *Builder) Seal(number, prev uint64) *Frame {
 	frame := b.frame
 	frame.Number, frame.Prev, frame.Open, frame.Extras = number, prev, b.inTxn, b.Extras
+	if frame.Seen = b.Seen; frame.Open {
+		frame.OpenStamp = b.OpenStamp
+	}
 	b.frame = Frame{Continues: b.inTxn, Last: frame.Last, body: reusable(frame.body)}
 	b.Extras, b.recent, b.txnStart = Extras{}, Table{}, 0
 	clear(b.index)

@@ -69,6 +69,16 @@ func (s *Shape) Equal(other *Shape) bool {
 	return s == other || s.KeyLen == other.KeyLen && s.Format == other.Format && slices.Equal(s.Columns, other.Columns)
 }
 
+// Indexes returns the places of those of the named columns that the shape has.
+func (s *Shape) Indexes(names []string) (indexes []int) {
+	for i, c := range s.Columns {
+		if slices.Contains(names, c.Name) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
 // Identity returns what tells a row from the others: its key, or all of it.
 func (s *Shape) Identity(row Row) Row {
 	if s.KeyLen == 0 {
@@ -97,9 +107,14 @@ type Change struct {
 	Op Op
 	// Old is the Identity of the row before a Delete, or before an Update that
 	// changed the identity. In a table with no key every Update has it.
+	//
+	// In a Versioned table no Update changes the key, and Old is the whole row: that
+	// of a Delete, unless it is copied, and that of an Update if there are DELTA columns.
 	Old Row
 	// New is the row after an Insert or Update. Only an Update's can be Partial.
 	New Row
+	// Tag is a conflict.Tag.
+	Tag []byte
 }
 
 // Position is a place in a database's log.
@@ -110,6 +125,9 @@ type Commit struct {
 	Position Position
 	// Time is in Unix microseconds, by the source's clock.
 	Time int64
+	// Stamp is the time of its rows' versions. It rises along a stream, and is
+	// above the stamp of everything that the source had applied before.
+	Stamp int64
 }
 
 // When returns the commit time, or the zero time if there is none.

@@ -16,22 +16,24 @@ const (
 	flagOpen
 )
 
+func flag(set bool, bit byte) byte {
+	if set {
+		return bit
+	}
+	return 0
+}
+
 // Encode returns the frame's bytes, with its body in the given codec if that pays.
 func (f *Frame) Encode(codec Codec) ([]byte, error) {
-	var flags byte
-	if f.Continues {
-		flags |= flagContinues
-	}
-	if f.Open {
-		flags |= flagOpen
-	}
+	flags := flag(f.Continues, flagContinues) | flag(f.Open, flagOpen)
 	data := binary.BigEndian.AppendUint64(append(make([]byte, 0, 256), frameFormat, flags), f.Number)
 	data = binary.BigEndian.AppendUint64(data, f.Prev)
 	data = binary.AppendUvarint(appendCommit(data, f.Last), uint64(f.Txns))
+	data = binary.AppendUvarint(appendSized(data, string(f.Seen)), uint64(f.OpenStamp))
 	data = binary.AppendUvarint(data, uint64(len(f.Tables)))
 	var shape, extras []byte
 	for _, t := range f.Tables {
-		data = binary.BigEndian.AppendUint64(data, uint64(t.Replicate))
+		data = append(binary.BigEndian.AppendUint64(data, uint64(t.Replicate)), flag(t.Versioned, 1))
 		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(t.Generation)), uint64(t.Bytes))
 		shape = appendShape(shape[:0], t.Shape)
 		data = appendSized(data, shape)
@@ -74,9 +76,10 @@ func (d *Decoder) Decode(data []byte) (*Frame, error) {
 	f := &Frame{Continues: flags&flagContinues != 0, Open: flags&flagOpen != 0, Number: r.uint64(), Prev: r.uint64()}
 	r.byte()
 	f.Last, f.Txns = r.commit(), int(uint32(r.uvarint()))
+	f.Seen, f.OpenStamp = Seen(r.sized()), int64(r.uvarint())
 	f.Tables = make([]Table, min(r.uvarint(), uint64(len(r.data))))
 	for i := 0; i < len(f.Tables) && !r.failed; i++ {
-		t := Table{Replicate: catalog.ID(r.uint64()), Generation: catalog.Generation(r.uvarint()), Bytes: int64(r.uvarint())}
+		t := Table{Replicate: catalog.ID(r.uint64()), Versioned: r.byte() != 0, Generation: catalog.Generation(r.uvarint()), Bytes: int64(r.uvarint())}
 		t.Shape = d.shape(r.sized())
 		f.Tables[i], r.failed = t, r.failed || t.Shape == nil
 	}
@@ -151,4 +154,6 @@ func (r *reader) uvarint() uint64 {
 
 func (r *reader) sized() []byte { return r.bytes(r.uvarint()) }
 
-func (r *reader) commit() Commit { return Commit{Position(r.uint64()), int64(r.uint64())} }
+func (r *reader) commit() Commit {
+	return Commit{Position(r.uint64()), int64(r.uint64()), int64(r.uint64())}
+}

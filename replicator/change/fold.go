@@ -25,6 +25,11 @@ const (
 	StepPatch
 	// StepMove is a StepPatch of the rows whose keys were From.
 	StepMove
+	// StepAdd adds, to the Columns of the rows that exist, the difference between Rows
+	// and From. A key may occur several times.
+	StepAdd
+	// StepLock only locks the rows with the given keys.
+	StepLock
 )
 
 // Step is a set-based write to one table. No key occurs twice in its rows.
@@ -34,12 +39,14 @@ type Step struct {
 	Rows      []Row
 	From      []Row
 	Condition string
+	// Columns holds indexes in the Shape.
+	Columns []int
 }
 
 // Traits are what folding must know of a target table.
 type Traits struct {
-	// OwnColumns is set if the table has values that the source does not send. A
-	// row whose key changes must then be moved, not deleted and inserted.
+	// OwnColumns is set if the table has values that the source does not send, or
+	// triggers that fire. A row whose key changes must then be moved, not deleted and inserted.
 	OwnColumns bool
 }
 

@@ -3,6 +3,7 @@ package change
 import (
 	"encoding/binary"
 	"errors"
+	"iter"
 	"slices"
 
 	"cdr.example/cdr/catalog"
@@ -21,10 +22,14 @@ type Frame struct {
 	Continues bool
 	// Open is set if the body ends inside a transaction.
 	Open bool
+	// OpenStamp is the stamp of that transaction, if it has versioned changes so far.
+	OpenStamp int64
 	// Last is the last commit or heartbeat so far.
 	Last Commit
 	// Txns is the number of the application's transactions that end here.
-	Txns   int
+	Txns int
+	// Seen is what the source had applied when the frame's versioned changes committed.
+	Seen   Seen
 	Tables []Table
 	Extras
 
@@ -44,8 +49,10 @@ type Extras struct {
 
 // Table is a replicate's table, as the changes of one frame refer to it.
 type Table struct {
-	Replicate  catalog.ID
+	Replicate catalog.ID
+	// Generation is that of the source's run.
 	Generation catalog.Generation
+	Versioned  bool
 	Shape      *Shape
 	// Bytes is the size of its changes in the frame.
 	Bytes int64
@@ -64,47 +71,84 @@ type Copy struct {
 // Event is a change in what a stream carries.
 type Event struct {
 	Replicate catalog.ID
-	Run       catalog.Run
+	// Generation is the replicate's, Run the source's, and Receivers lists the other active members.
+	Generation catalog.Generation
+	Run        catalog.Run
+	Receivers  []Receiver `json:",omitempty"`
+	// Key names the key's columns if the changes are versioned from here on.
+	Key []string `json:",omitempty"`
+	// Empty is set if the source's table has no rows at this point.
+	Empty bool `json:",omitempty"`
 	// Lost, if not empty, says why the run's changes end here.
 	Lost string `json:",omitempty"`
+}
+
+// Receiver is a member to which a replicate's changes flow.
+type Receiver struct {
+	Site catalog.Site
+	Run  catalog.Run
+}
+
+// RunOf returns a member's run, which is not active if the member is no receiver.
+func (e Event) RunOf(site catalog.Site) catalog.Run {
+	for _, receiver := range e.Receivers {
+		if receiver.Site == site {
+			return receiver.Run
+		}
+	}
+	return catalog.Run{}
 }
 
 // Txn is a transaction of a frame, or a piece of one.
 type Txn struct {
 	Changes Changes
-	// Commit is zero for a piece that is not the last.
+	// Commit has only its Stamp in a piece that is not the last.
 	Commit Commit
 }
 
 // Changes is a run of encoded changes.
 //
-// A change is its Op, its table's index, and the lengths of Old and New, as
-// uvarints, and then Old and New. In a body, a zero and a Commit end each transaction.
+// A change is its Op, its table's index, and the lengths of Old, New and Tag, as
+// uvarints, and then those three. In a body, a zero and a Commit end each transaction.
 type Changes []byte
 
-const commitSize = 1 + 8 + 8
+const commitSize = 1 + 3*8
 
 // Next splits off the first change, and gives its index in the frame's Tables.
 func (c Changes) Next() (table int, first Change, rest Changes) {
-	index, n := binary.Uvarint(c[1:])
-	rest = c[1+n:]
-	oldLen, n := binary.Uvarint(rest)
-	rest = rest[n:]
-	newLen, n := binary.Uvarint(rest)
-	rest = rest[n:]
-	end := oldLen + newLen
-	return int(index), Change{Op: Op(c[0]), Old: Row(rest[:oldLen:oldLen]), New: Row(rest[oldLen:end:end])}, rest[end:]
+	var head [4]uint64
+	rest = c[1:]
+	for i := range head {
+		value, n := binary.Uvarint(rest)
+		head[i], rest = value, rest[n:]
+	}
+	oldEnd, newEnd, end := head[1], head[1]+head[2], head[1]+head[2]+head[3]
+	return int(head[0]), Change{Op(c[0]), Row(rest[:oldEnd:oldEnd]), Row(rest[oldEnd:newEnd:newEnd]), rest[newEnd:end:end]}, rest[end:]
+}
+
+// All yields each change, with its index in the frame's Tables.
+func (c Changes) All() iter.Seq2[int, Change] {
+	return func(yield func(int, Change) bool) {
+		for len(c) > 0 {
+			table, first, rest := c.Next()
+			if c = rest; !yield(table, first) {
+				return
+			}
+		}
+	}
 }
 
 func appendChange(body []byte, table int, c Change) []byte {
-	body = binary.AppendUvarint(append(body, byte(c.Op)), uint64(table))
-	body = binary.AppendUvarint(binary.AppendUvarint(body, uint64(len(c.Old))), uint64(len(c.New)))
-	return append(append(body, c.Old...), c.New...)
+	body = append(body, byte(c.Op))
+	for _, n := range [...]int{table, len(c.Old), len(c.New), len(c.Tag)} {
+		body = binary.AppendUvarint(body, uint64(n))
+	}
+	return append(append(append(body, c.Old...), c.New...), c.Tag...)
 }
 
 func appendCommit(body []byte, commit Commit) []byte {
 	body = binary.BigEndian.AppendUint64(append(body, 0), uint64(commit.Position))
-	return binary.BigEndian.AppendUint64(body, uint64(commit.Time))
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(body, uint64(commit.Time)), uint64(commit.Stamp))
 }
 
 var errDamaged = errors.New("damaged frame")
@@ -122,16 +166,17 @@ func (f *Frame) Transactions() ([]Txn, error) {
 		case r.failed:
 			return nil, errDamaged
 		case len(r.data) == 0 && f.Open:
-			return append(txns, Txn{Changes: body[start:]}), nil
+			return append(txns, Txn{body[start:], Commit{Stamp: f.OpenStamp}}), nil
 		case len(r.data) == 0 && at == start:
 			return txns, nil
 		case r.byte() == 0:
 			txns = append(txns, Txn{body[start:at], r.commit()})
 			start = at + commitSize
 		default:
-			table, oldLen, newLen := r.uvarint(), r.uvarint(), r.uvarint()
+			table, oldLen, newLen, tagLen := r.uvarint(), r.uvarint(), r.uvarint(), r.uvarint()
 			r.bytes(oldLen)
 			r.bytes(newLen)
+			r.bytes(tagLen)
 			r.failed = r.failed || table >= uint64(len(f.Tables))
 		}
 	}
@@ -160,9 +205,8 @@ func (f *Frame) For(server catalog.ID, receives func(replicate catalog.ID) bool)
 		}
 	}
 	for i, txn := range txns {
-		for rest := txn.Changes; len(rest) > 0; {
-			table, c, next := rest.Next()
-			if rest = next; index[table] >= 0 {
+		for table, c := range txn.Changes.All() {
+			if index[table] >= 0 {
 				out.body = appendChange(out.body, index[table], c)
 			}
 		}

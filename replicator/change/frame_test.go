@@ -18,7 +18,7 @@ type record struct {
 	text      string
 }
 
-func describe(c Change) string { return fmt.Sprintf("%d %q %q", c.Op, c.Old, c.New) }
+func describe(c Change) string { return fmt.Sprintf("%d %q %q %q", c.Op, c.Old, c.New, c.Tag) }
 
 func records(t *rapid.T, frame *Frame) (all []record) {
 	txns, err := frame.Transactions()
@@ -26,11 +26,10 @@ func records(t *rapid.T, frame *Frame) (all []record) {
 		t.Fatal(err)
 	}
 	for _, txn := range txns {
-		for rest := txn.Changes; len(rest) > 0; {
-			table, c, next := rest.Next()
-			all, rest = append(all, record{frame.Tables[table].Replicate, describe(c)}), next
+		for table, c := range txn.Changes.All() {
+			all = append(all, record{frame.Tables[table].Replicate, describe(c)})
 		}
-		if txn.Commit != (Commit{}) {
+		if txn.Commit.Position != 0 {
 			all = append(all, record{0, fmt.Sprint(txn.Commit)})
 		}
 	}
@@ -39,16 +38,16 @@ func records(t *rapid.T, frame *Frame) (all []record) {
 
 // build makes a random frame, and lists what went into it.
 func build(t *rapid.T) (*Frame, []record) {
-	var b Builder
+	b := Builder{Seen: Seen("").With(3, 4), OpenStamp: 6}
 	var want []record
 	shapes := []*Shape{shapeWithKey(0), shapeWithKey(1), {Format: PostgresBinary, Columns: []Column{{"a b", "_int4", -1}}}}
 	for i := range rapid.IntRange(0, 30).Draw(t, "changes") {
-		table := Table{Replicate: catalog.ID(rapid.IntRange(1, 3).Draw(t, "replicate")), Generation: 7, Shape: rapid.SampledFrom(shapes).Draw(t, "shape")}
-		c := Change{Op: Update, Old: rapid.SliceOf(rapid.Byte()).Draw(t, "old"), New: bytes.Repeat([]byte{0, 1}, rapid.IntRange(0, 300).Draw(t, "size"))}
+		table := Table{Replicate: catalog.ID(rapid.IntRange(1, 3).Draw(t, "replicate")), Generation: 7, Versioned: i%2 == 0, Shape: rapid.SampledFrom(shapes).Draw(t, "shape")}
+		c := Change{Op: Update, Tag: rapid.SliceOf(rapid.Byte()).Draw(t, "tag"), Old: rapid.SliceOf(rapid.Byte()).Draw(t, "old"), New: bytes.Repeat([]byte{0, 1}, rapid.IntRange(0, 300).Draw(t, "size"))}
 		b.Add(table, c)
 		if want = append(want, record{table.Replicate, describe(c)}); rapid.Bool().Draw(t, "commit") {
-			b.Commit(Commit{Position(i + 1), 5})
-			want = append(want, record{0, fmt.Sprint(Commit{Position(i + 1), 5})})
+			b.Commit(Commit{Position(i + 1), 5, 6})
+			want = append(want, record{0, fmt.Sprint(Commit{Position(i + 1), 5, 6})})
 		}
 	}
 	b.Events = []Event{{Replicate: 1, Run: catalog.Run{Generation: 7, Active: true}}, {Replicate: 2, Lost: "why"}}
@@ -105,7 +104,7 @@ func TestForKeepsOnlyWhatAServerReceives(t *testing.T) {
 func TestACopyGoesOnlyToItsTarget(t *testing.T) {
 	b := Builder{Extras: Extras{Copy: &Copy{Replicate: 1, Target: catalog.Site{Server: 5}}}}
 	b.Add(Table{Replicate: 1, Shape: shapeWithKey(1)}, Change{Op: Insert, New: row("1", "a", "b")})
-	b.Commit(Commit{1, 1})
+	b.Commit(Commit{1, 1, 1})
 	frame := b.Seal(2, 1)
 	for server, want := range map[catalog.ID]int{5: 1, 6: 0} {
 		if got, err := frame.For(server, func(catalog.ID) bool { return true }); err != nil || len(got.Tables) != want {

@@ -1,6 +1,9 @@
 package change
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // Row is a sequence of fields, in the order of its Shape's columns. A field is
 // a big-endian int32 length and that many bytes; two negative lengths stand for
@@ -41,6 +44,26 @@ func (r Row) Prefix(n int) Row {
 		_, rest = rest.Cut()
 	}
 	return r[:len(r)-len(rest)]
+}
+
+// Field returns field i.
+func (r Row) Field(i int) Field {
+	field, _ := r[len(r.Prefix(i)):].Cut()
+	return field
+}
+
+// Without returns a new row in which the fields with the given indexes are unchanged.
+func (r Row) Without(indexes []int) Row {
+	out := make(Row, 0, len(r))
+	for i := 0; len(r) > 0; i++ {
+		var field Field
+		if field, r = r.Cut(); slices.Contains(indexes, i) {
+			out = out.AppendUnchanged()
+		} else {
+			out = append(out, field...)
+		}
+	}
+	return out
 }
 
 // Partial reports whether any field is unchanged.

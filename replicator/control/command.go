@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/status"
 )
 
 // Command is one of the types in this file: a statement, parsed.
@@ -45,15 +46,27 @@ type CreateGroup struct {
 	IfNotExists bool
 }
 
-// Start starts a replicate or group. From names the server of WITH SYNC FROM.
-type Start struct {
-	Object catalog.Object
-	Sync   catalog.SyncMode
-	From   string
+// Alter adds participants to a replicate or group, or with Drop removes them.
+type Alter struct {
+	Object       catalog.Object
+	Drop         bool
+	Participants []catalog.ParticipantSpec
 }
 
-// Stop stops a replicate or group.
-type Stop struct{ Object catalog.Object }
+// Start starts a replicate or group, on the given Servers or on all. From names
+// the server of WITH SYNC FROM.
+type Start struct {
+	Object  catalog.Object
+	Servers []string
+	Sync    catalog.SyncMode
+	From    string
+}
+
+// Stop stops a replicate or group, on the given Servers or on all.
+type Stop struct {
+	Object  catalog.Object
+	Servers []string
+}
 
 // Drop removes a replicate or group.
 type Drop struct {
@@ -73,12 +86,12 @@ type Wait struct {
 	Timeout time.Duration
 }
 
-// Resolve retries a spooled transaction, or with Discard gives it up. With All
-// it does so for every unresolved one, oldest first.
+// Resolve takes a spooled transaction to a state: retried, repaired or discarded.
+// With All it does so for every unresolved one, oldest first.
 type Resolve struct {
-	Discard bool
-	All     bool
-	ID      int64
+	To  status.SpoolState
+	All bool
+	ID  int64
 }
 
 func (CreateServer) command()    {}
@@ -87,6 +100,7 @@ func (DropServer) command()      {}
 func (SuspendServer) command()   {}
 func (CreateReplicate) command() {}
 func (CreateGroup) command()     {}
+func (Alter) command()           {}
 func (Start) command()           {}
 func (Stop) command()            {}
 func (Drop) command()            {}
@@ -97,10 +111,10 @@ func (Resolve) command()         {}
 type Result struct {
 	// Invitation answers a CreateServer that invites a server.
 	Invitation *Invitation
-	// Outcomes answers CreateReplicate, CreateGroup, Start and Stop with a row
+	// Outcomes answers CreateReplicate, CreateGroup, Alter, Start and Stop with a row
 	// per participant, and Drop with a row per server that has not finished.
 	Outcomes []Outcome
-	// Resolved counts the transactions that a Resolve retried or discarded.
+	// Resolved counts the transactions that a Resolve resolved.
 	Resolved int
 }
 

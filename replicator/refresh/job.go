@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/capture"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
@@ -78,7 +79,7 @@ func (j *job) emit(ctx context.Context, mark func(context.Context, []byte) error
 			return e.Add(shape, c)
 		})
 		next.Begun = true
-		e.End(next.Rows, next.Done, store.Put(j.key(), next))
+		e.End(next.Rows, next.Done, queue.JSON(j.key(), next))
 		return err
 	})
 	if err != nil {

@@ -21,37 +21,37 @@ func (d Domain) Unmet(goals []Goal, frames map[catalog.Site]uint64) (unmet []Goa
 	x := d.index()
 	for _, goal := range goals {
 		r, runnable := d.Catalog.Runnable(goal.Replicate)
-		target, takesPart := r.TargetAt(goal.Route.Target)
+		flow, takesPart := r.Flow(goal.Route)
 		if !runnable || !takesPart {
 			continue
 		}
-		trouble := x.unmet(goal, r, target, frames[goal.Route.Source])
+		trouble := x.unmet(goal, r, flow, frames[goal.Route.Source])
 		if trouble == nil {
 			continue
 		}
 		if unmet = append(unmet, goal); why == nil || trouble.Code == catalog.CodeNeedsSync && why.Code != catalog.CodeNeedsSync {
 			why = trouble
-			why.Reason = fmt.Sprintf("replicate %s at %s %s", r.Name, d.Catalog.SiteName(target.Site), why.Reason)
+			why.Reason = fmt.Sprintf("replicate %s at %s %s", r.Name, d.Catalog.SiteName(goal.Route.Target), why.Reason)
 		}
 	}
 	return unmet, why
 }
 
-func (x index) unmet(goal Goal, r catalog.Replicate, target catalog.Participant, frame uint64) *Trouble {
-	follow, applier := x.follows[place{r.ID, target.Site}], x.appliers[goal.Route]
-	part := x.part(r, target, catalog.Target)
+func (x index) unmet(goal Goal, r catalog.Replicate, flow catalog.Flow, frame uint64) *Trouble {
+	follow, applier := x.follows[course{r.ID, goal.Route}], x.appliers[goal.Route]
+	state, trouble := x.flowState(r, flow)
 	_, obstacle := x.routeObstacle(goal.Route)
 	switch {
-	case part.State == Inactive, goal.DataOnly && (part.State == NeedsSync || x.nothingOnItsWay(goal, r, frame)):
+	case state == Inactive, goal.DataOnly && (state == NeedsSync || x.nothingOnItsWay(goal, r, frame)):
 		return nil
-	case part.State == NeedsSync:
-		return &Trouble{Code: catalog.CodeNeedsSync, Reason: "needs a sync: " + part.Note}
-	case part.State != Active:
-		return because("is "+string(part.State), part.Trouble)
+	case state == NeedsSync:
+		return &Trouble{Code: catalog.CodeNeedsSync, Reason: "needs a sync: " + trouble.String()}
+	case state != Active:
+		return because("is "+string(state), firstTrouble(trouble, x.definitions[place{r.ID, goal.Route.Target}].Trouble))
 	case frame == 0 || applier.Frame < frame:
 		return because("is behind", obstacle)
 	case follow.Request != nil || follow.Indexing:
-		return because("is being copied", firstTrouble(obstacle, x.copies[place{r.ID, target.Site}].Trouble))
+		return because("is being copied", firstTrouble(obstacle, x.copies[course{r.ID, goal.Route}].Trouble))
 	}
 	return nil
 }
@@ -62,13 +62,12 @@ func (x index) nothingOnItsWay(goal Goal, r catalog.Replicate, frame uint64) boo
 	if !x.Reachable(goal.Route.Source.Server) {
 		return false
 	}
-	if _, capturing := x.streams[goal.Route.Source]; capturing && x.feeds[r.ID].Generation == 0 {
+	if _, capturing := x.streams[goal.Route.Source]; capturing && x.feeds[place{r.ID, goal.Route.Source}].Generation == 0 {
 		return true // it never got as far as a marker
 	}
 	applier, reported := x.appliers[goal.Route]
 	held := applier.Trouble != nil && applier.Trouble.Code == catalog.CodeData
-	return frame != 0 && reported && !held && x.follows[place{r.ID, goal.Route.Target}].Request == nil &&
-		x.sending(goal.Route).Bytes[r.ID]+applier.Backlog.Bytes[r.ID] == 0
+	return frame != 0 && reported && !held && x.follows[course{r.ID, goal.Route}].Request == nil && x.queued(r, goal.Route) == 0
 }
 
 func because(what string, cause *Trouble) *Trouble {

@@ -49,16 +49,15 @@ const (
 type ReplicateView struct {
 	catalog.Replicate
 	State State
-	// Marked is set once the primary has written the marker of the last start or stop.
+	// Marked is set once every primary has written the marker of the last start or stop.
 	Marked bool
-	// Parts lists the primary, then the targets.
+	// Parts lists the members, in their order.
 	Parts []PartView
 }
 
 // PartView is a participant with its live state.
 type PartView struct {
-	catalog.Participant
-	Mode  catalog.Mode
+	catalog.Member
 	State State
 	// Note explains the state, if it needs explaining.
 	Note string
@@ -99,9 +98,10 @@ type LaneView struct {
 	AsOf time.Time
 }
 
-// QueueView is what one replicate has queued for one server, and not yet applied there.
+// QueueView is what one server has queued of a replicate for another, and is not yet applied there.
 type QueueView struct {
 	Replicate catalog.Replicate
+	Source    catalog.ID
 	Target    catalog.ID
 	Bytes     int64
 }
@@ -121,6 +121,7 @@ const (
 type JobView struct {
 	ID        int64
 	Replicate catalog.Replicate
+	Source    catalog.Site
 	Target    catalog.Participant
 	State     JobState
 	RowsDone  int64

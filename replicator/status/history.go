@@ -15,27 +15,27 @@ func (d Domain) Jobs() []JobView {
 	x := d.index()
 	var views []JobView
 	for _, r := range d.Catalog.Replicates() {
-		for _, target := range r.Targets {
-			if follow := x.follows[place{r.ID, target.Site}]; follow.Job != nil {
-				views = append(views, x.job(r, target, follow))
+		for _, flow := range r.Flows() {
+			if follow := x.follows[course{r.ID, flow.Route()}]; follow.Job != nil {
+				views = append(views, x.job(r, flow, follow))
 			}
 		}
 	}
 	return views
 }
 
-func (x index) job(r catalog.Replicate, target catalog.Participant, follow Follow) JobView {
-	job, source := follow.Job, x.copies[place{r.ID, target.Site}]
+func (x index) job(r catalog.Replicate, flow catalog.Flow, follow Follow) JobView {
+	job, source := follow.Job, x.copies[course{r.ID, flow.Route()}]
 	view := JobView{
-		ID:        int64(crc32.ChecksumIEEE(fmt.Append(nil, r.ID, target.Site, job.Request)) >> 1),
-		Replicate: r, Target: target, State: JobDone,
+		ID:        int64(crc32.ChecksumIEEE(fmt.Append(nil, r.ID, flow.Route(), job.Request)) >> 1),
+		Replicate: r, Source: flow.Source.Site, Target: flow.Receiver.Participant, State: JobDone,
 		RowsDone: job.Rows, RowsTotal: job.Rows, Started: job.Started, Finished: job.Finished,
 	}
 	if !job.Finished.IsZero() && !follow.Indexing {
 		return view
 	}
 	view.Left = -1
-	_, trouble := x.routeObstacle(catalog.Route{Source: r.Primary.Site, Target: target.Site})
+	_, trouble := x.routeObstacle(flow.Route())
 	if trouble = firstTrouble(trouble, source.Trouble); trouble != nil {
 		view.Reason = trouble.String()
 	}
@@ -75,4 +75,14 @@ func (d Domain) Spools() []Spooled {
 	}
 	slices.SortFunc(spools, func(a, b Spooled) int { return cmp.Compare(a.ID, b.ID) })
 	return spools
+}
+
+// Conflicts gives the domain's conflict log, oldest first.
+func (d Domain) Conflicts() []Conflict {
+	var conflicts []Conflict
+	for _, report := range d.Reports {
+		conflicts = append(conflicts, report.Conflicts...)
+	}
+	slices.SortFunc(conflicts, func(a, b Conflict) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Seq, b.Seq)) })
+	return conflicts
 }

@@ -20,11 +20,10 @@ const (
 // Lanes gives the state of delivery on every route.
 func (d Domain) Lanes() []LaneView {
 	x := d.index()
-	replicates := x.replicates()
 	var views []LaneView
 	for _, route := range d.Catalog.Routes() {
-		view := x.lane(route, replicates)
-		state, trouble := x.laneState(route, replicates)
+		view := x.lane(route)
+		state, trouble := x.laneState(route)
 		if view.State = state; trouble != nil {
 			view.Reason, view.Fix = trouble.Reason, trouble.Fix
 		} else if view.AppliedCommitTime.IsZero() || view.Lag > behindAfter {
@@ -35,7 +34,7 @@ func (d Domain) Lanes() []LaneView {
 	return views
 }
 
-func (x index) lane(route catalog.Route, replicates []ReplicateView) LaneView {
+func (x index) lane(route catalog.Route) LaneView {
 	applier := x.appliers[route]
 	sending := x.sending(route)
 	view := LaneView{
@@ -47,8 +46,8 @@ func (x index) lane(route catalog.Route, replicates []ReplicateView) LaneView {
 		// A heartbeat that is overdue shows that everything since the last one is waiting.
 		view.Lag = max(0, applier.Delay, x.Now.Sub(applier.CommitTime)-Heartbeat)
 	}
-	for _, r := range replicates {
-		if _, ok := r.TargetAt(route.Target); ok {
+	for _, r := range x.Catalog.Replicates() {
+		if _, ok := r.Flow(route); ok {
 			view.QueuedBytes += sending.Bytes[r.ID] + applier.Backlog.Bytes[r.ID]
 		}
 	}
@@ -71,28 +70,21 @@ func (x index) sending(route catalog.Route) Backlog {
 }
 
 // laneState picks the gravest thing that is true of a route or its replicates.
-func (x index) laneState(route catalog.Route, replicates []ReplicateView) (LaneState, *Trouble) {
+func (x index) laneState(route catalog.Route) (LaneState, *Trouble) {
 	var starting, copying *Trouble
-	for _, r := range replicates {
-		for _, part := range r.Parts[1:] {
-			if r.Primary.Site != route.Source || part.Site != route.Target || !r.Run.Active {
-				continue
-			}
-			follow := x.follows[place{r.ID, part.Site}]
-			switch {
-			case part.State == NeedsSync:
-				return LaneNeedsSync, &Trouble{Reason: fmt.Sprintf("replicate %s: %s", r.Name, part.Trouble.Reason), Fix: part.Trouble.Fix}
-			case part.State != Active && starting == nil:
-				starting = &Trouble{Reason: fmt.Sprintf("replicate %s is starting", r.Name)}
-				if part.Note != "" {
-					starting.Reason += ": " + part.Note
-				}
-			case (follow.Request != nil || follow.Indexing) && copying == nil:
-				copying = &Trouble{Reason: fmt.Sprintf("replicate %s is being copied", r.Name)}
-				if trouble := x.copies[place{r.ID, part.Site}].Trouble; trouble != nil {
-					copying.Reason, copying.Fix = copying.Reason+": "+trouble.Reason, trouble.Fix
-				}
-			}
+	for _, r := range x.Catalog.Replicates() {
+		flow, ok := r.Flow(route)
+		if !ok || !flow.Run().Active || x.Catalog.Clash(r.ID) != nil {
+			continue
+		}
+		follow := x.follows[course{r.ID, route}]
+		switch state, trouble := x.flowState(r, flow); {
+		case state == NeedsSync:
+			return LaneNeedsSync, &Trouble{Reason: fmt.Sprintf("replicate %s: %s", r.Name, trouble.Reason), Fix: trouble.Fix}
+		case state != Active && starting == nil:
+			starting = because(fmt.Sprintf("replicate %s is starting", r.Name), trouble)
+		case (follow.Request != nil || follow.Indexing) && copying == nil:
+			copying = because(fmt.Sprintf("replicate %s is being copied", r.Name), x.copies[course{r.ID, route}].Trouble)
 		}
 	}
 	switch state, trouble := x.routeObstacle(route); {
@@ -125,24 +117,30 @@ func (x index) routeObstacle(route catalog.Route) (LaneState, *Trouble) {
 	return LaneBehind, trouble
 }
 
-// Queues gives what each replicate has queued for each of its target servers.
+// Queues gives what each replicate has queued from each of its servers for each other.
 func (d Domain) Queues() []QueueView {
 	x := d.index()
 	var views []QueueView
 	for _, r := range d.Catalog.Replicates() {
-		at := map[catalog.ID]int{}
-		for _, target := range r.Targets {
-			route := catalog.Route{Source: r.Primary.Site, Target: target.Site}
-			bytes := x.sending(route).Bytes[r.ID] + x.appliers[route].Backlog.Bytes[r.ID]
-			if i, ok := at[target.Site.Server]; ok {
-				views[i].Bytes = max(views[i].Bytes, bytes)
-				continue
+		at := map[[2]catalog.ID]int{}
+		for _, source := range r.Primaries() {
+			for _, target := range r.Members {
+				route, servers := catalog.Route{Source: source.Site, Target: target.Site}, [2]catalog.ID{source.Site.Server, target.Site.Server}
+				if _, listed := at[servers]; !listed && source.Site != target.Site {
+					at[servers], views = len(views), append(views, QueueView{Replicate: r, Source: servers[0], Target: servers[1]})
+				}
+				if source.Site != target.Site {
+					views[at[servers]].Bytes = max(views[at[servers]].Bytes, x.queued(r, route))
+				}
 			}
-			at[target.Site.Server] = len(views)
-			views = append(views, QueueView{Replicate: r, Target: target.Site.Server, Bytes: bytes})
 		}
 	}
 	return views
+}
+
+// queued is the size of a replicate's changes that are on their way along a route.
+func (x index) queued(r catalog.Replicate, route catalog.Route) int64 {
+	return x.sending(route).Bytes[r.ID] + x.appliers[route].Backlog.Bytes[r.ID]
 }
 
 // Counts sums what this server has applied from a source server.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"cdr.example/cdr/catalog"
 )
@@ -13,10 +14,10 @@ type index struct {
 	Domain
 	definitions map[place]Definition
 	streams     map[catalog.Site]Stream
-	feeds       map[catalog.ID]Feed
-	copies      map[place]Copy
+	feeds       map[place]Feed
+	copies      map[course]Copy
 	appliers    map[catalog.Route]Applier
-	follows     map[place]Follow
+	follows     map[course]Follow
 }
 
 // place is a replicate in one database.
@@ -25,28 +26,35 @@ type place struct {
 	site      catalog.Site
 }
 
+// course is a replicate on one route.
+type course struct {
+	replicate catalog.ID
+	route     catalog.Route
+}
+
 func (d Domain) index() index {
 	x := index{
-		Domain: d, definitions: map[place]Definition{}, streams: map[catalog.Site]Stream{}, feeds: map[catalog.ID]Feed{},
-		copies: map[place]Copy{}, appliers: map[catalog.Route]Applier{}, follows: map[place]Follow{},
+		Domain: d, definitions: map[place]Definition{}, streams: map[catalog.Site]Stream{}, feeds: map[place]Feed{},
+		copies: map[course]Copy{}, appliers: map[catalog.Route]Applier{}, follows: map[course]Follow{},
 	}
 	for server, report := range d.Reports {
 		for _, def := range report.Definitions {
 			x.definitions[place{def.Replicate, catalog.Site{Server: server, Database: def.Database}}] = def
 		}
 		for _, stream := range report.Streams {
-			x.streams[catalog.Site{Server: server, Database: stream.Database}] = stream
+			site := catalog.Site{Server: server, Database: stream.Database}
+			x.streams[site] = stream
 			for _, feed := range stream.Feeds {
-				x.feeds[feed.Replicate] = feed
+				x.feeds[place{feed.Replicate, site}] = feed
 			}
 			for _, c := range stream.Copies {
-				x.copies[place{c.Replicate, c.Target}] = c
+				x.copies[course{c.Replicate, catalog.Route{Source: site, Target: c.Target}}] = c
 			}
 		}
 		for _, applier := range report.Appliers {
 			x.appliers[applier.Route] = applier
 			for _, follow := range applier.Follows {
-				x.follows[place{follow.Replicate, applier.Route.Target}] = follow
+				x.follows[course{follow.Replicate, applier.Route}] = follow
 			}
 		}
 	}
@@ -59,11 +67,13 @@ func (d Domain) Replicates() []ReplicateView { return d.index().replicates() }
 func (x index) replicates() []ReplicateView {
 	var views []ReplicateView
 	for _, r := range x.Catalog.Replicates() {
-		view := ReplicateView{Replicate: r, Parts: []PartView{x.part(r, r.Primary, catalog.Primary)}}
-		for _, target := range r.Targets {
-			view.Parts = append(view.Parts, x.part(r, target, catalog.Target))
+		view := ReplicateView{Replicate: r}
+		for _, m := range r.Members {
+			view.Parts = append(view.Parts, x.part(r, m))
 		}
-		view.State, view.Marked = overall(view.Parts), r.Run.Generation != 0 && x.feeds[r.ID].Generation == r.Run.Generation
+		flows := r.Flows()
+		view.State = overall(view.Parts)
+		view.Marked = len(flows) > 0 && !slices.ContainsFunc(flows, func(f catalog.Flow) bool { return x.feeds[place{r.ID, f.Source.Site}].Generation != r.Generation })
 		views = append(views, view)
 	}
 	return views
@@ -79,8 +89,8 @@ func overall(parts []PartView) State {
 	return Inactive
 }
 
-func (x index) part(r catalog.Replicate, p catalog.Participant, mode catalog.Mode) PartView {
-	view := PartView{Participant: p, Mode: mode}
+func (x index) part(r catalog.Replicate, p catalog.Member) PartView {
+	view := PartView{Member: p}
 	def, checked := x.definitions[place{r.ID, p.Site}]
 	switch {
 	case x.Catalog.Clash(r.ID) != nil:
@@ -91,19 +101,16 @@ func (x index) part(r catalog.Replicate, p catalog.Participant, mode catalog.Mod
 		view.waits(DefnFailed, def.Trouble)
 	case def.Trouble != nil:
 		view.waits(Pending, def.Trouble)
-	case r.Run.Generation == 0:
+	case p.Run.Generation == 0:
 		view.State = Inactive
-	case mode == catalog.Primary:
-		x.primary(r, &view)
 	default:
-		x.target(r, &view)
+		x.running(r, &view)
 	}
 	return view
 }
 
 func (p *PartView) waits(state State, trouble *Trouble) {
-	p.State = state
-	if trouble != nil {
+	if p.State = state; trouble != nil {
 		p.Note, p.Trouble = trouble.String(), trouble
 	}
 }
@@ -115,66 +122,85 @@ func (t Trouble) String() string {
 	return t.Reason + ": " + t.Fix
 }
 
-// passage is a participant's state while a start or stop is on its way to it.
-func passage(r catalog.Replicate) State {
-	if r.Run.Active {
+// passage is the state of a participant or flow while a start or stop is on its way.
+func passage(run catalog.Run) State {
+	if run.Active {
 		return Pending
 	}
 	return Quiescent
 }
 
-func (x index) primary(r catalog.Replicate, view *PartView) {
-	feed := x.feeds[r.ID]
-	switch {
-	case feed.Generation != r.Run.Generation:
-		view.waits(passage(r), x.sourceObstacle(r))
-	case r.Run.Active:
+// running gives the state of a member that has been started: that of its own
+// marker, or else the gravest of its flows.
+func (x index) running(r catalog.Replicate, view *PartView) {
+	feed := x.feeds[place{r.ID, view.Site}]
+	if view.Mode == catalog.Primary && feed.Run != view.Run.Generation && slices.ContainsFunc(r.Flows(), func(f catalog.Flow) bool { return f.Source.Site == view.Site }) {
+		view.waits(passage(view.Run), x.sourceObstacle(r, view.Site))
+		return
+	}
+	if view.State = Inactive; view.Run.Active {
 		view.State, view.Note = Active, feed.Note
-	case slices.ContainsFunc(r.Targets, func(t catalog.Participant) bool { return !x.arrived(r, t.Site) }):
-		view.State = Quiescent
-	default:
-		view.State = Inactive
+	}
+	for _, flow := range r.Flows() {
+		incoming := flow.Receiver.Site == view.Site
+		if !incoming && (flow.Source.Site != view.Site || view.Run.Active) {
+			continue
+		}
+		// A start or stop that is on its way concerns only the member that it is for.
+		own := flow.Run().Generation == view.Run.Generation
+		switch state, trouble := x.flowState(r, flow); {
+		case state == NeedsSync, own && state == passage(view.Run) && view.State != NeedsSync:
+			view.waits(state, trouble)
+		case state == Active && view.State == Active:
+			view.Note = strings.Trim(view.Note+"; "+x.followNote(r, flow), "; ")
+		}
 	}
 }
 
-// arrived reports whether a target has passed the replicate's last start or stop.
-func (x index) arrived(r catalog.Replicate, target catalog.Site) bool {
-	feed := x.feeds[r.ID]
-	return feed.Generation == r.Run.Generation && feed.Frame != 0 &&
-		x.appliers[catalog.Route{Source: r.Primary.Site, Target: target}].Frame >= feed.Frame
+func (x index) followNote(r catalog.Replicate, flow catalog.Flow) string {
+	switch follow := x.follows[course{r.ID, flow.Route()}]; {
+	case follow.Unchecked:
+		return "the table had rows, so none were copied: if it may differ, " + SyncFix(x.Catalog, r, flow.Source.Site)
+	case follow.Request != nil:
+		return "copying: see syscdrjob"
+	}
+	return ""
 }
 
-func (x index) target(r catalog.Replicate, view *PartView) {
-	route := catalog.Route{Source: r.Primary.Site, Target: view.Site}
-	follow := x.follows[place{r.ID, view.Site}]
-	following := follow.Generation == r.Run.Generation
+// flowState says how far a flow has come with its last start or stop.
+func (x index) flowState(r catalog.Replicate, flow catalog.Flow) (State, *Trouble) {
+	route, run := flow.Route(), flow.Run()
+	feed, follow := x.feeds[place{r.ID, route.Source}], x.follows[course{r.ID, route}]
+	following := follow.Generation == run.Generation
+	arrived := feed.Generation >= run.Generation && feed.Frame != 0 && x.appliers[route].Frame >= feed.Frame
 	switch {
-	case !following && !x.arrived(r, view.Site):
+	case !following && !arrived:
 		_, trouble := x.routeObstacle(route)
-		view.waits(passage(r), firstTrouble(x.sourceObstacle(r), trouble))
-	case !r.Run.Active:
-		view.State = Inactive
+		return passage(run), firstTrouble(x.sourceObstacle(r, route.Source), trouble)
+	case !run.Active:
+		return Inactive, nil
 	case !following || follow.Lost != "":
 		reason := cmp.Or(follow.Lost, x.appliers[route].Gap, "the target has lost its record of what was applied")
-		view.waits(NeedsSync, &Trouble{Code: catalog.CodeNeedsSync, Reason: reason, Fix: SyncFix(x.Catalog, r)})
-	case follow.Unchecked:
-		view.State, view.Note = Active, "the table had rows, so none were copied: if it may differ, "+SyncFix(x.Catalog, r)
-	case follow.Request != nil:
-		view.State, view.Note = Active, "copying: see syscdrjob"
-	default:
-		view.State = Active
+		return NeedsSync, &Trouble{Code: catalog.CodeNeedsSync, Reason: reason, Fix: SyncFix(x.Catalog, r, route.Source)}
+	case follow.Joining:
+		return Pending, nil
 	}
+	return Active, nil
 }
 
-// SyncFix is the advice that makes a replicate's targets equal to its primary.
-func SyncFix(c *catalog.Catalog, r catalog.Replicate) string {
-	return fmt.Sprintf("run START %s WITH SYNC FROM %s", c.Controller(r), c.Server(r.Primary.Site.Server).Name)
+// SyncFix is the advice that makes a replicate's tables equal to the one at source.
+func SyncFix(c *catalog.Catalog, r catalog.Replicate, source catalog.Site) string {
+	fix := fmt.Sprintf("run START %s WITH SYNC FROM %s", c.Controller(r), c.Server(source.Server).Name)
+	if r.Shared() {
+		fix += ", or from whichever primary has the right rows"
+	}
+	return fix
 }
 
-// sourceObstacle says what keeps a replicate's marker from reaching the queue.
-func (x index) sourceObstacle(r catalog.Replicate) *Trouble {
-	site := r.Primary.Site
-	return x.obstacle(site.Server, firstTrouble(x.definitions[place{r.ID, site}].Trouble, x.feeds[r.ID].Trouble, x.streams[site].Trouble))
+// sourceObstacle says what keeps a replicate's marker from reaching a primary's queue.
+func (x index) sourceObstacle(r catalog.Replicate, site catalog.Site) *Trouble {
+	at := place{r.ID, site}
+	return x.obstacle(site.Server, firstTrouble(x.definitions[at].Trouble, x.feeds[at].Trouble, x.streams[site].Trouble))
 }
 
 // obstacle returns what a server reported, unless it cannot be reached.

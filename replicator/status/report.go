@@ -14,16 +14,30 @@ import (
 type Report struct {
 	Server catalog.ID
 	AsOf   time.Time
-	// QueueDir is the folder of its send and receive queues.
-	QueueDir    string
+	// QueueDir is the folder of its send and receive queues, ATSDir and RISDir those of its spool files.
+	QueueDir string
+	ATSDir   string
+	RISDir   string
+	// Versions is the number of row versions that its last pruning kept.
+	Versions    int64        `json:",omitempty"`
 	Definitions []Definition `json:",omitempty"`
 	Streams     []Stream     `json:",omitempty"`
 	Appliers    []Applier    `json:",omitempty"`
 	// Cleanups says what it has yet to remove from its databases after a DROP.
 	Cleanups []Cleanup `json:",omitempty"`
-	// Journal is large, so it is sent only when asked for.
-	Journal *Journal `json:",omitempty"`
+	// Journal and Conflicts are large, so each is nil unless it was asked for.
+	Journal   *Journal   `json:",omitempty"`
+	Conflicts []Conflict `json:",omitzero"`
 }
+
+// Detail is the set of a Report's large parts that are asked for.
+type Detail uint8
+
+// The large parts.
+const (
+	WithJournal Detail = 1 << iota
+	WithConflicts
+)
 
 // Trouble is why something cannot go on just now.
 type Trouble struct {
@@ -70,8 +84,9 @@ type Stream struct {
 // Feed is a replicate at its primary.
 type Feed struct {
 	Replicate catalog.ID
-	// Generation is the last start or stop whose marker has been written.
+	// Generation is the replicate's as of the last marker written, and Run that of this primary's own run.
 	Generation catalog.Generation
+	Run        catalog.Generation
 	// Frame carries that marker. It is zero until capture has read it.
 	Frame uint64
 	// Note says what starting it altered in the database.
@@ -119,8 +134,11 @@ type Applier struct {
 
 // Follow is a replicate at a target.
 type Follow struct {
-	Replicate  catalog.ID
+	Replicate catalog.ID
+	// Generation is that of the flow's run.
 	Generation catalog.Generation
+	// Joining is set until it is known whether, and from where, a versioned table is copied.
+	Joining bool `json:",omitempty"`
 	// Lost, if not empty, says why the table has missed changes.
 	Lost string `json:",omitempty"`
 	// Unchecked is set if a plain START found rows in the table, and copied nothing.
@@ -180,10 +198,11 @@ const (
 	SpoolHeld      SpoolState = "HELD"    // its lane waits for it
 	SpoolSpooled   SpoolState = "SPOOLED" // its lane went on without it
 	SpoolRetried   SpoolState = "RETRIED"
+	SpoolRepaired  SpoolState = "REPAIRED"
 	SpoolDiscarded SpoolState = "DISCARDED"
 )
 
-// Unresolved reports whether RETRY or DISCARD is still to come.
+// Unresolved reports whether RETRY, REPAIR or DISCARD is still to come.
 func (s SpoolState) Unresolved() bool { return s == SpoolHeld || s == SpoolSpooled }
 
 // Spooled is a transaction that a target refused.
@@ -201,4 +220,41 @@ type Spooled struct {
 	// Error never holds row data. Detail is the database's own text, which may.
 	Error  string
 	Detail string `json:",omitempty"`
+}
+
+// Outcome is what became of an incoming row that was logged.
+type Outcome string
+
+// The outcomes.
+const (
+	Applied   Outcome = "APPLIED"
+	Discarded Outcome = "DISCARDED"
+	// Aborted means that its whole transaction was spooled.
+	Aborted Outcome = "SPOOLED"
+)
+
+// Conflict is an incoming row that met a local one, or that a database refused.
+type Conflict struct {
+	// Seq numbers it at its target's server.
+	Seq       int64
+	Route     catalog.Route
+	Replicate string
+	Table     catalog.Table
+	Time      time.Time
+	// Op is I, U, D, or K for the delete half of a change of key.
+	Op      string
+	Outcome Outcome
+	// Reason never holds row data.
+	Reason string
+	// Code is the conflict function's log code.
+	Code int `json:",omitempty"`
+	// Spool is the id of its transaction, if that was spooled.
+	Spool        int64 `json:",omitempty"`
+	IncomingTime time.Time
+	// LocalServer wrote the local row at LocalTime. Both are zero if that was too long ago to matter.
+	LocalServer catalog.ID `json:",omitempty"`
+	LocalTime   time.Time  `json:",omitzero"`
+	// Incoming and Local are row data: JSON objects. Local is empty if there was no row.
+	Incoming string
+	Local    string `json:",omitempty"`
 }

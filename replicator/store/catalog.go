@@ -98,7 +98,7 @@ func (s *Store) Enter(self catalog.ID, records catalog.Records) error {
 	}
 	entered := s.identity
 	entered.Self = self
-	if err := s.Write(append(append(puts, Put(identityKey, entered)), recordPuts(records)...)...); err != nil {
+	if err := s.Write(append(append(puts, queue.JSON(identityKey, entered)), recordPuts(records)...)...); err != nil {
 		return err
 	}
 	s.identity.Self = self
@@ -110,7 +110,7 @@ func (s *Store) Enter(self catalog.ID, records catalog.Records) error {
 func recordPuts(records catalog.Records) []queue.Put {
 	var puts []queue.Put
 	add := func(kind string, id catalog.ID, one catalog.Records) {
-		puts = append(puts, Put(catalogPrefix+kind+id.String(), one))
+		puts = append(puts, queue.JSON(catalogPrefix+kind+id.String(), one))
 	}
 	for i, r := range records.Servers {
 		add("server/", r.ID, catalog.Records{Servers: records.Servers[i : i+1]})

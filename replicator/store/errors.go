@@ -63,7 +63,7 @@ func (s *Store) record(e status.Error) {
 	}
 	entry := &log.entries[at]
 	entry.Count, entry.Last, entry.Detail = entry.Count+1, time.Now().UTC(), e.Detail
-	if err := s.Write(append(puts, Put(errorKey(entry.Seq), *entry))...); err != nil {
+	if err := s.Write(append(puts, queue.JSON(errorKey(entry.Seq), *entry))...); err != nil {
 		s.log.Error("store an error", "err", err)
 	}
 }

@@ -69,7 +69,7 @@ func (s *Store) AddSpool(pieces iter.Seq2[*change.Frame, error], describe func()
 	}
 	spool := describe()
 	spool.Seq, spool.ID = seq, spoolID(s.Catalog().Server(s.Self()).Number, seq)
-	if err := s.Write(Put(spoolKey(seq), spool)); err != nil {
+	if err := s.Write(queue.JSON(spoolKey(seq), spool)); err != nil {
 		return Spool{}, err
 	}
 	s.spools.mu.Lock()
@@ -164,7 +164,7 @@ func (s *Store) UpdateSpool(seq int64, update func(*Spool)) (updated bool, err e
 		}
 	}
 	s.spools.all[at] = spool
-	return true, s.Write(slices.Concat(puts, []queue.Put{Put(spoolKey(seq), spool)}, s.spools.prune())...)
+	return true, s.Write(slices.Concat(puts, []queue.Put{queue.JSON(spoolKey(seq), spool)}, s.spools.prune())...)
 }
 
 // prune forgets the oldest entry while it is resolved and far from the newest.

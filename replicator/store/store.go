@@ -82,7 +82,7 @@ func (s *Store) loadIdentity(name string) error {
 		}
 	}
 	s.identity.Format, s.identity.Name = format, name
-	return s.Write(Put(identityKey, s.identity))
+	return s.Write(queue.JSON(identityKey, s.identity))
 }
 
 // Name returns the server's name.
@@ -98,17 +98,8 @@ func NewID() catalog.ID {
 	return catalog.ID(max(1, binary.BigEndian.Uint64(id[:])))
 }
 
-// JSON encodes a value of a type that cannot fail to encode: plain structs, slices and maps.
-func JSON[T any](value T) []byte {
-	data, err := json.Marshal(value)
-	if err != nil {
-		panic(fmt.Sprintf("%T is not plain data: %v", value, err))
-	}
-	return data
-}
-
-// Put is the write of a value.
-func Put[T any](key string, value T) queue.Put { return queue.Put{Key: key, Value: JSON(value)} }
+// JSON encodes a value that cannot fail to encode: plain structs, slices and maps.
+func JSON[T any](value T) []byte { return queue.JSON("", value).Value }
 
 // Load reads a key's value into what value points to, if the key has one.
 func (s *Store) Load(key string, value any) (found bool, err error) {
@@ -125,7 +116,7 @@ func (s *Store) Load(key string, value any) (found bool, err error) {
 // LoadAll reads the values of the keys with a prefix, in key order.
 func LoadAll[T any](s *Store, prefix string) ([]T, error) {
 	var values []T
-	err := s.Scan(prefix, func(key string, data []byte) error {
+	err := s.ScanAfter(prefix, "", func(key string, data []byte) error {
 		var value T
 		if err := json.Unmarshal(data, &value); err != nil {
 			return fmt.Errorf("read %s%s: %w", prefix, key, err)
@@ -139,7 +130,7 @@ func LoadAll[T any](s *Store, prefix string) ([]T, error) {
 // Deletions returns the writes that delete the keys with a prefix.
 func (s *Store) Deletions(prefix string) ([]queue.Put, error) {
 	var puts []queue.Put
-	err := s.Scan(prefix, func(key string, _ []byte) error {
+	err := s.ScanAfter(prefix, "", func(key string, _ []byte) error {
 		puts = append(puts, queue.Put{Key: prefix + key})
 		return nil
 	})

@@ -1,0 +1,151 @@
+package catalog
+
+import "slices"
+
+// SyncMode says what START does about the rows that exist already.
+type SyncMode string
+
+// The sync modes.
+const (
+	SyncFill    SyncMode = ""        // copy into empty tables only
+	SyncReplace SyncMode = "replace" // make the tables equal to one primary's
+	SyncNone    SyncMode = "none"    // copy nothing
+)
+
+// Generation counts the changes to who takes part in a replicate. It only rises.
+type Generation int64
+
+// Run is a participant's last START or STOP. Its Generation is zero until the first.
+type Run struct {
+	Generation Generation
+	Active     bool     `json:",omitempty"`
+	Sync       SyncMode `json:",omitempty"`
+	// From is the primary that SyncReplace copies.
+	From Site `json:",omitzero"`
+}
+
+// Between returns the run of the flow from one participant to another: the later
+// of their own, and active only if both are.
+func Between(source, receiver Run) Run {
+	run := receiver
+	if source.Generation > receiver.Generation {
+		run = source
+	}
+	run.Active = source.Active && receiver.Active
+	return run
+}
+
+// Member is a participant of a replicate.
+type Member struct {
+	Participant
+	Mode    Mode
+	AsOwner bool `json:",omitempty"`
+	// Offset is its place in interleaved sequences, from 1. Only a shared table's primaries have one.
+	Offset int `json:",omitempty"`
+	Run    Run `json:",omitzero"`
+}
+
+// Replicate ties tables together. Each primary sends to every other member.
+type Replicate struct {
+	Meta
+	Group   ID `json:",omitempty"`
+	Members []Member
+	// Retired lists the members that were dropped.
+	Retired []Member `json:",omitempty"`
+	Options Options
+	// Generation is at least that of each member's run.
+	Generation Generation `json:",omitempty"`
+}
+
+// At returns the member in a database.
+func (r Replicate) At(site Site) (Member, bool) {
+	for _, m := range r.Members {
+		if m.Site == site {
+			return m, true
+		}
+	}
+	return Member{}, false
+}
+
+// Primaries lists the members that send.
+func (r Replicate) Primaries() []Member {
+	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.Mode != Primary })
+}
+
+// Model returns the first primary, whose table the others are checked against, or made like.
+func (r Replicate) Model() Member {
+	return r.Members[slices.IndexFunc(r.Members, func(m Member) bool { return m.Mode == Primary })]
+}
+
+// Shared reports whether there are several primaries.
+func (r Replicate) Shared() bool {
+	primaries := 0
+	for _, m := range r.Members {
+		if m.Mode == Primary {
+			primaries++
+		}
+	}
+	return primaries > 1
+}
+
+// Receives reports whether changes flow to a member.
+func (r Replicate) Receives(m Member) bool { return m.Mode == Target || r.Shared() }
+
+// SiteWithID returns the site of a member, present or past, by the site's ID.
+func (r Replicate) SiteWithID(id ID) (Site, bool) {
+	for _, m := range slices.Concat(r.Members, r.Retired) {
+		if m.Site.ID() == id {
+			return m.Site, true
+		}
+	}
+	return Site{}, false
+}
+
+// without retires the members that match.
+func (r Replicate) without(match func(Member) bool) Replicate {
+	all := r.Members
+	r.Members, r.Retired = nil, slices.Clone(r.Retired)
+	for _, m := range all {
+		if match(m) {
+			r.Retired = append(r.Retired, m)
+		} else {
+			r.Members = append(r.Members, m)
+		}
+	}
+	return r
+}
+
+// Flow is one primary's changes on their way to one other member.
+type Flow struct{ Source, Receiver Member }
+
+// Route is the way from one database to another.
+type Route struct {
+	Source Site
+	Target Site
+}
+
+// Route returns the flow's route.
+func (f Flow) Route() Route { return Route{f.Source.Site, f.Receiver.Site} }
+
+// Run returns the flow's run.
+func (f Flow) Run() Run { return Between(f.Source.Run, f.Receiver.Run) }
+
+// Flows lists the flows between members that have ever been started.
+func (r Replicate) Flows() []Flow {
+	var flows []Flow
+	for _, source := range r.Members {
+		for _, receiver := range r.Members {
+			if source.Mode == Primary && source.Site != receiver.Site && source.Run.Generation != 0 && receiver.Run.Generation != 0 {
+				flows = append(flows, Flow{source, receiver})
+			}
+		}
+	}
+	return flows
+}
+
+// Flow returns the flow along a route, if there is one.
+func (r Replicate) Flow(route Route) (Flow, bool) {
+	source, sends := r.At(route.Source)
+	receiver, receives := r.At(route.Target)
+	return Flow{source, receiver}, sends && receives && source.Mode == Primary
+}

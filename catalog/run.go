@@ -1,0 +1,103 @@
+package catalog
+
+import "slices"
+
+// Start begins a new run of an object's participants: those on the named
+// servers, or all. From names the primary's server that SyncReplace copies.
+func (e Editor) Start(object Object, on []string, sync SyncMode, from string) (Records, error) {
+	return e.setRuns(object, on, func(r Replicate, m Member) (Run, bool, error) {
+		run := Run{Active: true, Sync: sync}
+		if sync != SyncReplace {
+			return run, !m.Run.Active, nil
+		}
+		// A start with sync is how a running participant is mended, so it is always legal.
+		source, err := e.syncSource(object, r, from)
+		if err == nil && !source.Run.Active && len(on) > 0 && !slices.ContainsFunc(on, func(name string) bool { return Fold(name) == Fold(from) }) {
+			err = Errorf(object.StateCode(), "%s is not active on %s, so it cannot be copied from there: name that server after ON too", object, from)
+		}
+		run.From = source.Site
+		return run, true, err
+	}, "%s is already active: to copy its rows again, add WITH SYNC FROM and a primary's server")
+}
+
+func (e Editor) syncSource(object Object, r Replicate, from string) (Member, error) {
+	s, err := e.FindServer(from)
+	if err != nil {
+		return Member{}, err
+	}
+	for _, m := range r.Primaries() {
+		if m.Site.Server == s.ID {
+			return m, nil
+		}
+	}
+	return Member{}, Errorf(CodeNotParticipant, "server %s is not a primary of %s: write WITH SYNC FROM %s", s.Name, object, e.servers[r.Model().Site.Server].Name)
+}
+
+// Stop ends the run of an object's participants: those on the named servers, or all.
+func (e Editor) Stop(object Object, on []string) (Records, error) {
+	return e.setRuns(object, on, func(_ Replicate, m Member) (Run, bool, error) { return Run{}, m.Run.Active, nil }, "%s is not active: START %[1]s starts it")
+}
+
+// setRuns gives new runs to the chosen members for which next says so, and refuses if there is none.
+func (e Editor) setRuns(object Object, on []string, next func(Replicate, Member) (Run, bool, error), refusal string) (Records, error) {
+	replicates, err := e.controlled(object)
+	if err != nil {
+		return Records{}, err
+	}
+	servers, err := e.chosenServers(object, replicates, on)
+	if err != nil {
+		return Records{}, err
+	}
+	var records Records
+	for _, before := range replicates {
+		r, changed := e.revised(before), false
+		for i, m := range r.Members {
+			if len(on) > 0 && !servers[m.Site.Server] {
+				continue
+			}
+			run, due, err := next(before, m)
+			if err != nil {
+				return Records{}, err
+			}
+			if run.Generation = r.Generation; due {
+				r.Members[i].Run, changed = run, true
+			}
+		}
+		if changed {
+			records.Replicates = append(records.Replicates, r)
+		}
+	}
+	if records.Empty() {
+		return records, Errorf(object.StateCode(), refusal, object)
+	}
+	return records, nil
+}
+
+// revised returns a replicate's next generation, whose members may be changed.
+func (e Editor) revised(r Replicate) Replicate {
+	r.Members, r.Version, r.Generation = slices.Clone(r.Members), e.version(), Generation(e.version().Time)
+	return r
+}
+
+// controlled lists an object's replicates, unless it is one of a group's.
+func (e Editor) controlled(object Object) ([]Replicate, error) {
+	replicates, err := e.Find(object)
+	if err == nil && len(replicates) > 0 {
+		err = e.checkUngrouped(object, replicates[0])
+	}
+	return replicates, err
+}
+
+func (e Editor) chosenServers(object Object, replicates []Replicate, names []string) (map[ID]bool, error) {
+	servers := map[ID]bool{}
+	for _, name := range names {
+		s, err := e.FindServer(name)
+		if err != nil {
+			return nil, err
+		}
+		if servers[s.ID] = true; len(replicates) > 0 && !e.TakesPart(s.ID, replicates[0].ID) {
+			return nil, Errorf(CodeNotParticipant, "server %s takes no part in %s: see sysmaster.syscdrpart", s.Name, object)
+		}
+	}
+	return servers, nil
+}

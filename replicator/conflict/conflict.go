@@ -1,0 +1,191 @@
+// Package conflict decides who wins when an incoming write meets a local row.
+// It does no I/O.
+package conflict
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+)
+
+// Version orders the writes of one row.
+type Version struct {
+	// Generation counts the row's inserts and deletes. It is zero except under DELETEWINS.
+	Generation uint64
+	// Time is the stamp of the write's transaction. It is zero if there is no version.
+	Time int64
+	// Origin is the ID of the site that made the write.
+	Origin catalog.ID
+}
+
+// Copied is the Origin of a copied row whose writer is forgotten. It wins ties.
+const Copied catalog.ID = math.MaxUint64
+
+// Compare orders versions, lowest first.
+func (v Version) Compare(w Version) int {
+	return cmp.Or(cmp.Compare(v.Generation, w.Generation), cmp.Compare(v.Time, w.Time), cmp.Compare(v.Origin, w.Origin))
+}
+
+// Write is one write of a row. The zero value stands for a row with no known version.
+type Write struct {
+	Version
+	Op change.Op
+	// Reset is set if it gave the DELTA columns a value instead of adding to them.
+	Reset bool
+	// Seen is what its site had applied when it was made.
+	Seen change.Seen
+}
+
+// concurrent reports whether neither write was made after the other had arrived.
+func (w Write) concurrent(other Write) bool {
+	return w.Time != 0 && other.Time != 0 && w.Origin != other.Origin && w.Origin != Copied && other.Origin != Copied &&
+		w.Seen.Of(other.Origin) < other.Time && other.Seen.Of(w.Origin) < w.Time
+}
+
+// Policy is a replicate's rule.
+type Policy struct {
+	Rule catalog.Rule
+	// Function is set if there is a conflict function.
+	Function bool
+	Optimize bool
+	Delta    bool
+}
+
+// PolicyOf returns a replicate's Policy.
+func PolicyOf(r catalog.Replicate) Policy {
+	return Policy{Rule: r.Rule(), Function: r.Options.Procedure.Name != "", Optimize: r.Options.Optimize, Delta: len(r.Options.Delta) > 0}
+}
+
+// NeedsRow reports whether what is done with a write depends on whether its row exists.
+func (p Policy) NeedsRow() bool { return p.Rule == catalog.RuleIgnore || p.Function || p.Delta }
+
+// Action is what to do with an incoming write.
+type Action uint8
+
+// The actions.
+const (
+	Apply Action = iota
+	Discard
+	// Ask leaves it to the conflict function.
+	Ask
+)
+
+// Verdict is a decision.
+type Verdict struct {
+	Action Action
+	// Conflict is set if a write is lost that its winner knew nothing of, so that it must be logged.
+	Conflict bool
+}
+
+// Decide judges an incoming write against the last one known of its row. Exists
+// says whether the row does; it is looked at only if the policy NeedsRow.
+func (p Policy) Decide(incoming, known Write, exists bool) Verdict {
+	v := Verdict{Action: Apply, Conflict: incoming.concurrent(known)}
+	switch p.Rule {
+	case catalog.RuleIgnore:
+		if incoming.Op == change.Insert && exists || incoming.Op == change.Update && !exists {
+			return Verdict{Discard, true}
+		}
+	case catalog.RuleProcedure:
+		fresh := incoming.Op == change.Insert && !exists && known.Op != change.Delete
+		follows := p.Optimize && known.Origin == incoming.Origin && known.Time <= incoming.Time
+		if !fresh && !follows {
+			v.Action = Ask
+		}
+	case catalog.RuleTimestamp, catalog.RuleDeleteWins:
+		// An equal version is another write of the same transaction, or a retry.
+		if p.Function && known.Time == incoming.Time && known.Origin != incoming.Origin {
+			v.Action = Ask
+		} else if incoming.Compare(known.Version) < 0 {
+			v.Action = Discard
+		}
+	}
+	// Two deletes agree.
+	v.Conflict = v.Conflict && (incoming.Op != change.Delete || known.Op != change.Delete)
+	return v
+}
+
+// DecideCopy judges a copied row, under any rule. It loses a tie, since the row
+// may have been read before the write whose version it carries.
+func DecideCopy(incoming, known Write) Verdict {
+	if known.Time != 0 && incoming.Compare(known.Version) <= 0 {
+		return Verdict{Action: Discard}
+	}
+	return Verdict{Action: Apply}
+}
+
+// Tag is what a change says of its version beyond its transaction's stamp and
+// origin. Most changes have the zero Tag, which takes no bytes.
+type Tag struct {
+	// Version has a Time and an Origin only in a copy.
+	Version
+	// Moved marks the delete half of a change of key.
+	Moved bool
+	// Reset marks an update that takes a DELTA column from or to NULL.
+	Reset bool
+}
+
+const (
+	flagMoved = 1 << iota
+	flagReset
+)
+
+func flags(moved, reset bool) (bits byte) {
+	if moved {
+		bits |= flagMoved
+	}
+	if reset {
+		bits |= flagReset
+	}
+	return bits
+}
+
+// Append encodes the tag.
+func (t Tag) Append(data []byte) []byte {
+	if t == (Tag{}) {
+		return data
+	}
+	data = binary.AppendUvarint(append(data, flags(t.Moved, t.Reset)), t.Generation)
+	if t.Time == 0 {
+		return data
+	}
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, uint64(t.Time)), uint64(t.Origin))
+}
+
+// ParseTag decodes a tag.
+func ParseTag(data []byte) (t Tag) {
+	if len(data) == 0 {
+		return t
+	}
+	generation, n := binary.Uvarint(data[1:])
+	t.Moved, t.Reset, t.Generation = data[0]&flagMoved != 0, data[0]&flagReset != 0, generation
+	if rest := data[1+max(n, 0):]; len(rest) == 16 {
+		t.Time, t.Origin = int64(binary.BigEndian.Uint64(rest)), catalog.ID(binary.BigEndian.Uint64(rest[8:]))
+	}
+	return t
+}
+
+// Append encodes the write, for the version store.
+func (w Write) Append(data []byte) []byte {
+	data = binary.BigEndian.AppendUint64(append(data, byte(w.Op), flags(false, w.Reset)), uint64(w.Time))
+	data = binary.AppendUvarint(binary.BigEndian.AppendUint64(data, uint64(w.Origin)), w.Generation)
+	return append(data, w.Seen...)
+}
+
+// ParseWrite decodes a stored write, or no bytes as the zero Write.
+func ParseWrite(data []byte) (w Write) {
+	if len(data) == 0 {
+		return w
+	}
+	_, n := binary.Uvarint(data[18:])
+	return Write{ParseVersion(data), change.Op(data[0]), data[1]&flagReset != 0, change.Seen(data[18+n:])}
+}
+
+// ParseVersion decodes only the version of a stored write.
+func ParseVersion(data []byte) Version {
+	generation, _ := binary.Uvarint(data[18:])
+	return Version{generation, int64(binary.BigEndian.Uint64(data[2:])), catalog.ID(binary.BigEndian.Uint64(data[10:]))}
+}

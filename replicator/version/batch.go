@@ -1,0 +1,263 @@
+package version
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/queue"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/conflict"
+)
+
+// ErrDisturbed says that the application has written a row since it was decided.
+var ErrDisturbed = errors.New("the application wrote the same rows meanwhile")
+
+// pending describes a Batch whose commit may or may not have happened.
+type pending struct {
+	Lane string
+	// Count is the lane's progress count, which reaches this if it commits.
+	Count  int64
+	Origin catalog.ID
+	// Stamp is the highest that it applies, and First the clock when it was first prepared.
+	Stamp, First int64
+	// Deletes is the highest generation of its deletes.
+	Deletes uint64 `json:",omitempty"`
+	// Parts is the number of stored lists of writes.
+	Parts int
+}
+
+func (s *Store) partKey(n int) string { return fmt.Sprintf("%spending/%d", s.prefix, n) }
+
+// Batch is the versioned part of one database transaction of a lane.
+type Batch struct {
+	store   *Store
+	pending pending
+	// rows holds those decided since the last Prepare, and index finds them.
+	rows  []row
+	index map[Key]int32
+	// high holds each table's High as it was when deciding began.
+	high map[catalog.ID]map[catalog.ID]int64
+}
+
+type row struct {
+	key Key
+	// won is set if last is the batch's own, and is to be recorded.
+	last conflict.Write
+	won  bool
+}
+
+// InDoubt returns the lane whose pending batch has not been settled, or "".
+func (s *Store) InDoubt() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.head.Pending == nil {
+		return ""
+	}
+	return s.head.Pending.Lane
+}
+
+// NewBatch begins a batch of a lane from an origin, which will store its progress
+// with a count. No other may be open or in doubt.
+func (s *Store) NewBatch(lane string, count int64, origin catalog.ID) *Batch {
+	b := &Batch{store: s, pending: pending{Lane: lane, Count: count, Origin: origin}, index: map[Key]int32{}, high: map[catalog.ID]map[catalog.ID]int64{}}
+	b.Restart()
+	return b
+}
+
+// Restart forgets what was decided since the last Prepare, and the local writes so far.
+func (b *Batch) Restart() {
+	b.rows = b.rows[:0]
+	clear(b.index)
+	clear(b.high)
+	b.store.mu.Lock()
+	defer b.store.mu.Unlock()
+	b.store.watch = new(watch)
+}
+
+// Close ends the watching of local writes. It leaves what is pending to Settle.
+func (b *Batch) Close() {
+	b.store.mu.Lock()
+	defer b.store.mu.Unlock()
+	b.store.watch = nil
+}
+
+// Known returns a row's last write, the batch's own included. Unless exact, it
+// may return the zero Write for one that incoming is sure to follow and beat.
+func (b *Batch) Known(key Key, incoming conflict.Write, exact bool) (conflict.Write, error) {
+	if at, ok := b.index[key]; ok && b.rows[at].last.Time != 0 {
+		return b.rows[at].last, nil
+	}
+	if !exact && b.follows(key.table(), incoming) {
+		return conflict.Write{}, nil
+	}
+	known, _, err := b.store.Known(key)
+	return known, err
+}
+
+// follows reports whether a write was made after all of other origins that the table knows had arrived.
+func (b *Batch) follows(replicate catalog.ID, w conflict.Write) bool {
+	high, ok := b.high[replicate]
+	if !ok {
+		b.store.mu.Lock()
+		high = maps.Clone(b.store.table(replicate).High)
+		b.store.mu.Unlock()
+		b.high[replicate] = high
+	}
+	for origin, stamp := range high {
+		// Its own origin's writes are lower, unless this is a retry of a spooled one.
+		if origin == w.Origin && stamp > w.Time || origin != w.Origin && stamp > w.Seen.Of(origin) {
+			return false
+		}
+	}
+	return true
+}
+
+func (b *Batch) row(key Key) *row {
+	at, ok := b.index[key]
+	if !ok {
+		at = int32(len(b.rows))
+		b.index[key], b.rows = at, append(b.rows, row{key: key})
+	}
+	return &b.rows[at]
+}
+
+// Rely says that the batch is void if the application writes a row meanwhile.
+func (b *Batch) Rely(key Key) { b.row(key) }
+
+// Win relies on a row, and makes a write its last.
+func (b *Batch) Win(key Key, w conflict.Write) {
+	r := b.row(key)
+	if r.last, r.won = w, true; w.Op == change.Delete {
+		b.pending.Deletes = max(b.pending.Deletes, w.Generation)
+	}
+}
+
+// Relies reports whether the batch needs the barrier.
+func (b *Batch) Relies() bool { return len(b.rows) > 0 }
+
+// Disturbed reports whether capture has read a local write of a row that the batch relies on.
+func (b *Batch) Disturbed() bool {
+	b.store.mu.Lock()
+	defer b.store.mu.Unlock()
+	return b.disturbed()
+}
+
+func (b *Batch) disturbed() bool {
+	written := b.store.watch.keys
+	return b.Relies() && len(written) >= maxWatched || slices.ContainsFunc(written, func(key Key) bool { _, ok := b.index[key]; return ok })
+}
+
+// Prepare follows the barrier. Stamp is the highest of the transactions so far.
+// A batch that is written in pieces prepares each.
+func (b *Batch) Prepare(ctx context.Context, stamp int64) error {
+	s, part := b.store, b.encode()
+	select {
+	case s.order <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	s.mu.Lock()
+	disturbed, err := b.disturbed(), error(nil)
+	if !disturbed {
+		s.head.Clock = max(s.head.Clock, stamp)
+		b.pending.Stamp, b.pending.First, b.pending.Parts = stamp, cmp.Or(b.pending.First, s.head.Clock), b.pending.Parts+1
+		s.head.Pending = new(b.pending)
+		err = s.flush(s.disk.Stage, queue.Put{Key: s.partKey(b.pending.Parts - 1), Value: part})
+	}
+	s.mu.Unlock()
+	if <-s.order; disturbed {
+		return ErrDisturbed
+	}
+	if b.Restart(); err != nil {
+		return err
+	}
+	// Capture need not wait for the disk.
+	return s.disk.Write()
+}
+
+func (b *Batch) encode() []byte {
+	part, write := make([]byte, 0, 80*len(b.rows)), []byte(nil)
+	for _, r := range b.rows {
+		if r.won {
+			write = r.last.Append(write[:0])
+			part = append(binary.AppendUvarint(part, uint64(len(r.key))), r.key...)
+			part = append(binary.AppendUvarint(part, uint64(len(write))), write...)
+		}
+	}
+	return part
+}
+
+// Committed says that a lane's progress has reached a count. If that is its
+// pending batch's, the batch's writes become known.
+func (s *Store) Committed(lane string, count int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.head.Pending
+	if p == nil || p.Lane != lane || p.Count > count {
+		return nil
+	}
+	for n := range p.Parts {
+		part, err := s.disk.Get(s.partKey(n))
+		if err == nil {
+			err = s.promote(p, part)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	s.head.Seen = []byte(change.Seen(s.head.Seen).With(p.Origin, p.Stamp))
+	return s.dropPending(s.disk.Stage)
+}
+
+func (s *Store) promote(p *pending, part []byte) error {
+	cut := func() []byte {
+		size, n := binary.Uvarint(part)
+		field := part[n : n+int(size)]
+		part = part[n+int(size):]
+		return field
+	}
+	for len(part) > 0 {
+		key, data := Key(cut()), cut()
+		// An insert may have come between the barrier and the commit.
+		if s.table(key.table()).High[s.self] > p.First {
+			if known, err := s.known(key); err != nil {
+				return err
+			} else if known.Origin == s.self && known.Time > p.First && known.Compare(conflict.ParseVersion(data)) > 0 {
+				continue
+			}
+		}
+		if err := s.record(key, conflict.ParseVersion(data), data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Settle ends the doubt over a lane's pending batch, given the count that its progress has for good.
+func (s *Store) Settle(lane string, count int64) error {
+	if err := s.Committed(lane, count); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p := s.head.Pending; p == nil || p.Lane != lane {
+		return nil
+	}
+	// This must be durable before another transaction commits with the same count.
+	return s.dropPending(s.disk.Write)
+}
+
+func (s *Store) dropPending(write func(...queue.Put) error) error {
+	var puts []queue.Put
+	for n := range s.head.Pending.Parts {
+		puts = append(puts, queue.Put{Key: s.partKey(n)})
+	}
+	s.head.Pending = nil
+	return s.flush(write, puts...)
+}

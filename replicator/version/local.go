@@ -1,0 +1,79 @@
+package version
+
+import (
+	"time"
+
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/conflict"
+)
+
+// maxWatched is how many local writes a Batch tells apart. Past it, any row may have been written.
+const maxWatched = 1 << 16
+
+// watch holds the rows written locally since a Batch began to decide.
+type watch struct{ keys []Key }
+
+// Tick returns the stamp of a transaction that committed at a time, in
+// microseconds, and wrote no versioned table.
+func (s *Store) Tick(committed int64) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.head.Clock = max(s.head.Clock+1, committed)
+	return s.head.Clock
+}
+
+// Local is a transaction of the application's that capture is reading.
+type Local struct {
+	store *Store
+	Stamp int64
+	Seen  change.Seen
+	// plain holds the encoded write of each Op, which rows with no generation share.
+	plain [change.Delete + 1][]byte
+}
+
+// Begin stamps a local transaction. It must be ended.
+func (s *Store) Begin(committed int64) Local {
+	s.order <- struct{}{}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.head.Clock, s.written = max(s.head.Clock+1, committed), time.Now()
+	return Local{store: s, Stamp: s.head.Clock, Seen: change.Seen(s.head.Seen)}
+}
+
+// End lets appliers go on.
+func (l *Local) End() { <-l.store.order }
+
+// Write records a write of a row. With generations, as DELETEWINS has them, it returns the write's.
+func (l *Local) Write(key Key, op change.Op, reset, generations bool) (generation uint64, err error) {
+	s := l.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.watch != nil && len(s.watch.keys) < maxWatched {
+		s.watch.keys = append(s.watch.keys, key)
+	}
+	w := conflict.Write{Version: conflict.Version{Time: l.Stamp, Origin: s.self}, Op: op, Reset: reset || op != change.Update, Seen: l.Seen}
+	if !generations && !reset {
+		if l.plain[op] == nil {
+			l.plain[op] = w.Append(nil)
+		}
+		return 0, s.record(key, w.Version, l.plain[op])
+	}
+	if generations {
+		if w.Generation, err = s.nextGeneration(key, op); err != nil {
+			return 0, err
+		}
+	}
+	return w.Generation, s.record(key, w.Version, w.Append(nil))
+}
+
+func (s *Store) nextGeneration(key Key, op change.Op) (uint64, error) {
+	known, err := s.known(key)
+	switch {
+	case op == change.Update:
+		return known.Generation, err
+	case op == change.Insert && s.head.Pending != nil:
+		// The row may be one whose pending delete found nothing.
+		return max(known.Generation, s.head.Pending.Deletes) + 1, err
+	}
+	return known.Generation + 1, err
+}
