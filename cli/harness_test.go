@@ -75,7 +75,7 @@ func (n *fakeNode) Execute(ctx context.Context, command control.Command) (contro
 	return control.Result{Resolved: 2}, ctx.Err()
 }
 
-func (n *fakeNode) Observe(context.Context, bool) status.Domain {
+func (n *fakeNode) Observe(context.Context, status.Detail) status.Domain {
 	return status.Domain{Catalog: new(catalog.Catalog)}
 }
 

@@ -65,6 +65,16 @@ func letter[T any](name, comment string, value func(View, T) string) column[T] {
 	return newColumn(name, comment, letterType, value)
 }
 
+// choice is one letter where is holds, and another elsewhere.
+func choice[T any](name, comment, yes, no string, is func(T) bool) column[T] {
+	return letter(name, comment, func(_ View, item T) string {
+		if is(item) {
+			return yes
+		}
+		return no
+	})
+}
+
 func word[T any](name, comment string, value func(View, T) string) column[T] {
 	return newColumn(name, comment, wordType, value)
 }
@@ -73,6 +83,13 @@ func word[T any](name, comment string, value func(View, T) string) column[T] {
 // database's message or a path may hold.
 func prose[T any](name, comment string, value func(View, T) string) column[T] {
 	return newColumn(name, comment, proseType, func(v View, item T) string { return strings.ToValidUTF8(value(v, item), "\uFFFD") })
+}
+
+// rowData is text that may quote replicated rows. It is NULL where it is empty,
+// and for a reader without the grant.
+func rowData[T any](name, comment string, value func(T) string) column[T] {
+	return prose(name, comment+"; NULL without SELECT ON cdr_rows.*", func(_ View, item T) string { return value(item) }).
+		when(func(v View, item T) bool { return v.RowData && value(item) != "" })
 }
 
 func integer[T any](name, comment string, value func(View, T) int) column[T] {

@@ -31,9 +31,9 @@ func lagTable() Table {
 
 func queueTable() Table {
 	type row = status.QueueView
-	source := func(q row) catalog.ID { return q.Replicate.Primary.Site.Server }
+	source := func(q row) catalog.ID { return q.Source }
 	target := func(q row) catalog.ID { return q.Target }
-	return newTable("syscdrq", "What each replicate has queued for each server", View.Queues,
+	return newTable("syscdrq", "What each replicate has queued from each server for each other", View.Queues,
 		serverNumber("srvid", "Id of the destination server", target),
 		integer("repid", "Replicate id", func(_ View, q row) int { return int(q.Replicate.ID.Number()) }),
 		serverNumber("srcid", "Id of the source server", source),
@@ -46,10 +46,10 @@ func queueTable() Table {
 
 func jobTable() Table {
 	type row = status.JobView
-	return newTable("syscdrjob", "The last copy of each table to each target", View.Jobs,
+	return newTable("syscdrjob", "The last copy of each table from each source to each target", View.Jobs,
 		bigint("id", "Job id", func(_ View, j row) int64 { return j.ID }),
 		word("replname", "Replicate name", func(_ View, j row) string { return j.Replicate.Name }),
-		serverName("source", "Source server", func(j row) catalog.ID { return j.Replicate.Primary.Site.Server }),
+		serverName("source", "Source server", func(j row) catalog.ID { return j.Source.Server }),
 		serverName("target", "Target server", func(j row) catalog.ID { return j.Target.Site.Server }),
 		word("target_dbsname", "Target database", func(_ View, j row) string { return j.Target.Site.Database }),
 		word("owner", "Target schema", func(_ View, j row) string { return j.Target.Table.Schema }),

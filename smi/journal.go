@@ -8,7 +8,7 @@ import (
 	"cdr.example/cdr/replicator/status"
 )
 
-const detailComment = "The database's own words, which may quote rows; NULL without SELECT ON cdr_rows.*"
+const detailComment = "The database's own words, which may quote rows"
 
 func errorTable() Table {
 	type row = status.Error
@@ -22,25 +22,54 @@ func errorTable() Table {
 		fixed[row]("reviewed", "Y if an administrator has marked it", letterType, "N"),
 		bigint("errorcount", "How often it has happened", func(_ View, e row) int64 { return e.Count }),
 		datetime("lasttime", "When it last happened", func(e row) time.Time { return e.Last }),
-		prose("detail", detailComment, func(v View, e row) string { return v.guarded(e.Detail) }).orNull(),
+		rowData("detail", detailComment, func(e row) string { return e.Detail }),
 	)
 }
 
 func spoolTable() Table {
 	type row = status.Spooled
 	return newTable("syscdrats", "Transactions that a target refused, kept whole", View.Spools,
-		bigint("id", "The id for RETRY TRANSACTION and DISCARD TRANSACTION", func(_ View, s row) int64 { return s.ID }),
+		bigint("id", "The id for RETRY, REPAIR and DISCARD TRANSACTION", func(_ View, s row) int64 { return s.ID }),
 		serverName("source", "Source server", func(s row) catalog.ID { return s.Route.Source.Server }),
 		serverName("target", "Target server", func(s row) catalog.ID { return s.Route.Target.Server }),
 		datetime("time", "When it was refused", func(s row) time.Time { return s.Time }),
 		prose("error", "Why", func(_ View, s row) string { return s.Error }),
-		word("state", "HELD (its lane waits), SPOOLED (its lane went on), RETRIED or DISCARDED", func(_ View, s row) string { return string(s.State) }),
+		word("state", "HELD (its lane waits), SPOOLED (its lane went on), RETRIED, REPAIRED or DISCARDED", func(_ View, s row) string { return string(s.State) }),
 		word("dbsname", "Source database", func(_ View, s row) string { return s.Route.Source.Database }),
 		word("target_dbsname", "Target database", func(_ View, s row) string { return s.Route.Target.Database }),
 		prose("replicates", "The replicates that it changes, separated by commas", func(_ View, s row) string { return strings.Join(s.Replicates, ",") }),
 		bigint("rowcount", "Rows that it changes", func(_ View, s row) int64 { return s.Rows }),
 		word("commit_position", "Its position in the source's log", func(_ View, s row) string { return s.Position }),
 		datetime("commit_time", "When it committed at the source", func(s row) time.Time { return s.CommitTime }),
-		prose("detail", detailComment, func(v View, s row) string { return v.guarded(s.Detail) }).orNull(),
+		rowData("detail", detailComment, func(s row) string { return s.Detail }),
+	)
+}
+
+// conflictTable keeps its images as text, which JSON functions accept, so that
+// a numeric column of any precision shows exactly as it was logged.
+func conflictTable() Table {
+	type row = status.Conflict
+	return newTable("syscdrris", "Incoming rows that met a local write, or that a database refused", View.Conflicts,
+		bigint("id", "Its number at the target server", func(_ View, c row) int64 { return c.Seq }),
+		serverName("source", "Server that the row came from", func(c row) catalog.ID { return c.Route.Source.Server }),
+		serverName("target", "Server that logged it", func(c row) catalog.ID { return c.Route.Target.Server }),
+		datetime("time", "When it was logged", func(c row) time.Time { return c.Time }),
+		word("replname", "Replicate name", func(_ View, c row) string { return c.Replicate }),
+		letter("op", "I insert, U update, D delete, K the delete half of a change of key", func(_ View, c row) string { return c.Op }),
+		word("outcome", "What became of the incoming row: APPLIED, DISCARDED or SPOOLED", func(_ View, c row) string { return string(c.Outcome) }),
+		prose("reason", "Why", func(_ View, c row) string { return c.Reason }),
+		integer("log_code", "The conflict function's log code; NULL for none", func(_ View, c row) int { return c.Code }).
+			when(func(_ View, c row) bool { return c.Code != 0 }),
+		bigint("ats_id", "Its transaction in syscdrats; NULL unless that was spooled", func(_ View, c row) int64 { return c.Spool }).
+			when(func(_ View, c row) bool { return c.Spool != 0 }),
+		word("dbsname", "Source database", func(_ View, c row) string { return c.Route.Source.Database }),
+		word("target_dbsname", "Target database", func(_ View, c row) string { return c.Route.Target.Database }),
+		word("owner", "Target schema", func(_ View, c row) string { return c.Table.Schema }),
+		word("tabname", "Target table", func(_ View, c row) string { return c.Table.Name }),
+		datetime("repl_time", "When the incoming row was written", func(c row) time.Time { return c.IncomingTime }),
+		serverName("local_server", "Server that wrote the local row; NULL if that was long ago", func(c row) catalog.ID { return c.LocalServer }).orNull(),
+		datetime("local_time", "When it did", func(c row) time.Time { return c.LocalTime }),
+		rowData("repl_row", "The incoming row, as JSON", func(c row) string { return c.Incoming }),
+		rowData("local_row", "The local row, if there was one, as JSON", func(c row) string { return c.Local }),
 	)
 }

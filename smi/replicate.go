@@ -1,8 +1,6 @@
 package smi
 
 import (
-	"cmp"
-
 	"github.com/dolthub/go-mysql-server/sql/types"
 
 	"cdr.example/cdr/catalog"
@@ -19,18 +17,29 @@ func replicateTable() Table {
 		null[row]("freqmin", "Minute of its schedule; NULL if continuous", types.Int32),
 		null[row]("freqhour", "Hour of its schedule; NULL if continuous", types.Int32),
 		null[row]("freqday", "Day of its schedule; NULL if continuous", types.Int32),
-		fixed[row]("scope", "Scope of conflict resolution: R row", letterType, "R"),
-		fixed[row]("invokerowspool", "Y if it writes row spool files", letterType, "N"),
-		fixed[row]("invoketranspool", "Y if it writes transaction spool files", letterType, "N"),
-		fixed[row]("primresolution", "Conflict rule: A always apply", letterType, "A"),
-		null[row]("secresolution", "Second conflict rule; NULL for none", letterType),
-		null[row]("storedprocname", "Conflict procedure; NULL for none", wordType),
-		fixed[row]("istriggerfire", "Y if the targets' triggers fire", letterType, "N"),
+		choice("scope", "Scope of conflict resolution: T transaction, R row", "T", "R", func(r row) bool { return r.Options.WholeTransactions }),
+		choice("invokerowspool", "Y if it writes row spool files", "Y", "N", func(r row) bool { return r.Options.RIS }),
+		choice("invoketranspool", "Y if it writes transaction spool files", "Y", "N", func(r row) bool { return r.Options.ATS }),
+		letter("primresolution", "Conflict rule: A always, I ignore, T timestamp, D delete wins, S procedure", func(_ View, r row) string { return ruleLetters[r.Rule()] }),
+		fixed[row]("secresolution", "S if a procedure settles equal times; otherwise NULL", letterType, ruleLetters[catalog.RuleProcedure]).
+			when(func(_ View, r row) bool { return r.Rule() == catalog.RuleTimestamp && r.Options.Procedure.Name != "" }),
+		prose("storedprocname", "Conflict function, with its schema if one was stated; NULL for none", functionName).orNull(),
+		choice("istriggerfire", "Y if triggers fire on the rows that it applies", "Y", "N", func(r row) bool { return r.Options.FireTriggers }),
 		fixed[row]("iscanonical", "Y if floats are converted; they always travel exactly", letterType, "N"),
-		word("onerror", "What a target does after a data error: HALT or SPOOL", func(_ View, r row) string {
-			return string(cmp.Or(r.Options.OnError, catalog.OnErrorHalt))
-		}),
+		word("onerror", "What a target does after a data error: HALT or SPOOL", func(_ View, r row) string { return string(r.OnError()) }),
 	)
+}
+
+var ruleLetters = map[catalog.Rule]string{
+	catalog.RuleAlways: "A", catalog.RuleIgnore: "I", catalog.RuleTimestamp: "T", catalog.RuleDeleteWins: "D", catalog.RuleProcedure: "S",
+}
+
+func functionName(_ View, r status.ReplicateView) string {
+	f := r.Options.Procedure
+	if f.Schema == "" {
+		return f.Name
+	}
+	return f.Schema + "." + f.Name
 }
 
 const stateComment = "PENDING, DEFN FAILED, INACTIVE, ACTIVE, QUIESCENT or NEEDS SYNC"
@@ -56,13 +65,20 @@ func participantTable() Table {
 		serverName("servername", "Server name", func(p row) catalog.ID { return p.Site.Server }),
 		word("partstate", stateComment, func(_ View, p row) string { return string(p.State) }),
 		letter("partmode", "P primary, R target", func(_ View, p row) string { return string(p.Mode) }),
-		fixed[row]("usetabowner", "1 if rows are applied as the table's owner", types.Int32, int32(0)),
+		integer("usetabowner", "1 if rows are applied as the table's owner, otherwise 0", usesOwner),
 		word("dbsname", "Database, as --db names it", func(_ View, p row) string { return p.Site.Database }),
 		word("owner", "Schema", func(_ View, p row) string { return p.Table.Schema }),
 		word("tabname", "Table", func(_ View, p row) string { return p.Table.Name }),
 		prose("selectstmnt", "The rows and columns that take part", func(_ View, p row) string { return "select * from " + p.Table.String() }),
 		prose("note", "Why it is in that state", func(_ View, p row) string { return p.Note }).orNull(),
 	)
+}
+
+func usesOwner(_ View, p participant) int {
+	if p.AsOwner {
+		return 1
+	}
+	return 0
 }
 
 func groupTable() Table {

@@ -27,10 +27,12 @@ func serverTable() Table {
 		fixed[row]("idletimeout", "Minutes before an idle link closes; 0 for never", types.Int32, int32(0)),
 		prose("sendqueueloc", "Folder of its send queues", queueDir).orNull(),
 		prose("rcvqueueloc", "Folder of its receive queues", queueDir).orNull(),
-		null[row]("atsdir", "Folder of its transaction spool files; NULL for none", proseType),
-		null[row]("risdir", "Folder of its row spool files; NULL for none", proseType),
+		prose("atsdir", "Folder of its transaction spool files", func(v View, s row) string { return v.Reports[s.ID].ATSDir }).orNull(),
+		prose("risdir", "Folder of its row spool files", func(v View, s row) string { return v.Reports[s.ID].RISDir }).orNull(),
 		prose("address", "Where other servers dial it", func(_ View, s row) string { return s.Address }).orNull(),
 		prose("reason", "Why the link to it is down", linkError).orNull(),
+		bigint("versions", "Row versions that its last pruning kept; NULL until it has reported", func(v View, s row) int64 { return v.Reports[s.ID].Versions }).
+			when(func(v View, s row) bool { return !v.Reports[s.ID].AsOf.IsZero() }),
 	)
 }
 

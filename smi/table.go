@@ -21,30 +21,22 @@ type View struct {
 
 func (v View) server(id catalog.ID) catalog.Server { return v.Catalog.Server(id) }
 
-// guarded returns text that may quote replicated rows, or nothing.
-func (v View) guarded(detail string) string {
-	if !v.RowData {
-		return ""
-	}
-	return detail
-}
-
 // Table is one sysmaster table.
 type Table struct {
 	Name    string
 	Comment string
 	Schema  sql.Schema
-	// Journal is set if the view must hold the servers' errors and spools.
-	Journal bool
-	Rows    func(View) []sql.Row
+	// Needs names the large parts of the reports that the view must hold.
+	Needs status.Detail
+	Rows  func(View) []sql.Row
 }
 
 // Tables lists the tables by name.
 func Tables() []Table { return tables }
 
 var tables = []Table{
-	withJournal(spoolTable()), withJournal(errorTable()), groupTable(), jobTable(), lagTable(),
-	participantTable(), queueTable(), replicateTable(), serverTable(), transactionTable(),
+	spoolTable().needing(status.WithJournal), errorTable().needing(status.WithJournal), groupTable(), jobTable(), lagTable(),
+	participantTable(), queueTable(), replicateTable(), conflictTable().needing(status.WithConflicts), serverTable(), transactionTable(),
 }
 
 // Find looks a table up by its name, in any letter case.
@@ -57,8 +49,8 @@ func Find(name string) (Table, bool) {
 	return Table{}, false
 }
 
-func withJournal(t Table) Table {
-	t.Journal = true
+func (t Table) needing(detail status.Detail) Table {
+	t.Needs = detail
 	return t
 }
 

@@ -2,6 +2,7 @@ package smi
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,17 +24,24 @@ func sample() View {
 		return catalog.Server{Meta: meta, Number: 10 * int(id), Key: key}
 	}
 	const id = 5 << 33
-	table := catalog.Table{Schema: "public", Name: "My Stock"}
+	table, run := catalog.Table{Schema: "public", Name: "My Stock"}, catalog.Run{Generation: 1, Active: true}
 	c, _ := new(catalog.Catalog).Merge(catalog.Records{
 		Servers: []catalog.Server{server(1, "usa", "k"), server(2, "italy", "k"), server(3, "japan", "")},
 		Groups:  []catalog.Group{{Meta: catalog.Meta{ID: 4, Name: "g"}}},
-		Replicates: []catalog.Replicate{{Meta: catalog.Meta{ID: id, Name: "r"}, Group: 4, Run: catalog.Run{Generation: 1, Active: true},
-			Primary: catalog.Participant{Site: usa, Table: table}, Targets: []catalog.Participant{{Site: italy, Table: table}}}},
+		Replicates: []catalog.Replicate{{Meta: catalog.Meta{ID: id, Name: "r"}, Group: 4, Generation: 1, Members: []catalog.Member{
+			{Participant: catalog.Participant{Site: usa, Table: table}, Mode: catalog.Primary, Run: run},
+			{Participant: catalog.Participant{Site: italy, Table: table}, Mode: catalog.Target, Run: run, AsOwner: true},
+		}}},
 	})
 	route := catalog.Route{Source: usa, Target: italy}
 	source := status.Report{Server: 1, AsOf: noon, Streams: []status.Stream{{Database: "shop", Position: "0/B",
 		Copies: []status.Copy{{Replicate: id, Target: italy, Estimate: 300}}}}}
-	target := status.Report{Server: 2, AsOf: noon, QueueDir: "data/queue",
+	target := status.Report{Server: 2, AsOf: noon, QueueDir: "data/queue", ATSDir: "data/ats", RISDir: "data/ris", Versions: 12,
+		Conflicts: []status.Conflict{
+			{Seq: 1, Route: route, Replicate: "r", Table: table, Time: noon, Op: "U", Outcome: status.Discarded, Reason: "older", Code: 3,
+				IncomingTime: noon, LocalServer: 2, LocalTime: noon, Incoming: `{"a":"key (7)"}`, Local: `{"b":"key (7)"}`},
+			{Seq: 2, Route: route, Replicate: "r", Table: table, Time: noon, Op: "I", Outcome: status.Aborted, Reason: "refused", Spool: 9, Incoming: "{}"},
+		},
 		Appliers: []status.Applier{{Route: route, Position: "0/A", CommitTime: noon, Delay: 7 * time.Millisecond,
 			Backlog: status.Backlog{Txns: 2, Bytes: map[catalog.ID]int64{id: 64}},
 			Counts:  status.Counts{TxnsCommitted: 8, TxnsAborted: 1, RowsCommitted: 80, RowsAborted: 3, TxnsAhead: 4},
@@ -65,8 +73,13 @@ func pick(t *testing.T, v View, name, columns string) string {
 func TestValues(t *testing.T) {
 	const utcNoon = "2030-01-02 12:00:00 +0000 UTC"
 	for _, c := range []struct{ table, columns, want string }{
-		{"syscdrserver", "servid connstate connstatechange servstate rootserverid sendqueueloc atsdir reason",
-			"10|D|99|A|10|<nil>|<nil>|refused; 20|L|2|A|20|data/queue|<nil>|<nil>; 30|D|3|Q|30|<nil>|<nil>|<nil>"},
+		{"syscdrserver", "servid connstate connstatechange servstate rootserverid sendqueueloc reason",
+			"10|D|99|A|10|<nil>|refused; 20|L|2|A|20|data/queue|<nil>; 30|D|3|Q|30|<nil>|<nil>"},
+		{"syscdrserver", "atsdir risdir versions", "<nil>|<nil>|0; data/ats|data/ris|12; <nil>|<nil>|<nil>"},
+		{"syscdrpart", "usetabowner", "0; 1"},
+		{"syscdrris", "id source target replname op outcome reason log_code ats_id dbsname target_dbsname owner tabname",
+			"1|usa|italy|r|U|DISCARDED|older|3|<nil>|shop|copy|public|My Stock; 2|usa|italy|r|I|SPOOLED|refused|<nil>|9|shop|copy|public|My Stock"},
+		{"syscdrris", "local_server local_time repl_row local_row", "italy|" + utcNoon + `|{"a":"key (7)"}|{"b":"key (7)"}; <nil>|<nil>|{}|<nil>`},
 		{"SYSCDRREPL", "replname grpname freqtype freqmin scope primresolution onerror", "r|g|C|<nil>|R|A|HALT"},
 		{"syscdrpart", "servername partmode dbsname owner tabname selectstmnt",
 			`usa|P|shop|public|My Stock|select * from public."My Stock"; italy|R|copy|public|My Stock|select * from public."My Stock"`},
@@ -82,6 +95,43 @@ func TestValues(t *testing.T) {
 		if got := pick(t, sample(), c.table, c.columns); got != c.want {
 			t.Errorf("%s (%s)\ngot  %s\nwant %s", c.table, c.columns, got, c.want)
 		}
+	}
+}
+
+// shared is the sample with a primary on every server, and the given options.
+func shared(options catalog.Options) View {
+	v := sample()
+	r := v.Catalog.Replicates()[0]
+	r.Options, r.Members, r.Version.Time = options, slices.Repeat(r.Members[:1], 3), 1
+	for i := range r.Members {
+		r.Members[i].Site.Server = catalog.ID(i + 1)
+	}
+	v.Catalog, _ = v.Catalog.Merge(catalog.Records{Replicates: []catalog.Replicate{r}})
+	return v
+}
+
+func TestOptions(t *testing.T) {
+	const columns = "primresolution secresolution storedprocname scope invokerowspool invoketranspool istriggerfire onerror"
+	for want, options := range map[string]catalog.Options{
+		"T|<nil>|<nil>|R|N|N|N|SPOOL": {},
+		"I|<nil>|<nil>|T|Y|N|N|HALT":  {Conflict: catalog.RuleIgnore, WholeTransactions: true, RIS: true, OnError: catalog.OnErrorHalt},
+		"D|<nil>|<nil>|R|N|Y|N|SPOOL": {Conflict: catalog.RuleDeleteWins, ATS: true},
+		"S|<nil>|f|R|N|N|Y|SPOOL":     {Conflict: catalog.RuleProcedure, Procedure: catalog.Table{Name: "f"}, FireTriggers: true},
+		"T|S|s.f|R|N|N|N|SPOOL":       {Conflict: catalog.RuleTimestamp, Procedure: catalog.Table{Schema: "s", Name: "f"}},
+	} {
+		if got := pick(t, shared(options), "syscdrrepl", columns); got != want {
+			t.Errorf("%+v\ngot  %s\nwant %s", options, got, want)
+		}
+	}
+}
+
+func TestEveryPrimaryIsASource(t *testing.T) {
+	v := shared(catalog.Options{})
+	if got, want := pick(t, v, "syscdrq", "srcname srvname"), "usa|italy; usa|japan; italy|usa; italy|japan; japan|usa; japan|italy"; got != want {
+		t.Errorf("syscdrq: got %s, want %s", got, want)
+	}
+	if got, want := pick(t, v, "syscdrtx", "srvname"), "usa; japan"; got != want {
+		t.Errorf("syscdrtx: got %s, want %s", got, want)
 	}
 }
 
@@ -125,6 +175,7 @@ func TestFixedColumnsComeFirst(t *testing.T) {
 		"syscdrtx":     "srvid srvname txprocssd txcmmtd txabrtd rowscmmtd rowsabrtd txbadcnt",
 		"syscdrlag":    "source target dbsname lane state lag_ms queued_txns queued_bytes applied_position applied_commit_time reason fix as_of",
 		"syscdrats":    "id source target time error state",
+		"syscdrris":    "id source target time replname op outcome reason log_code ats_id dbsname target_dbsname owner tabname repl_time local_server local_time repl_row local_row",
 	} {
 		table, _ := Find(name)
 		for i, column := range strings.Fields(want) {

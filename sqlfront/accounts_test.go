@@ -63,7 +63,7 @@ func TestReadOnlyAccount(t *testing.T) {
 	s.calls()
 	for _, text := range []string{
 		"CREATE SERVER s", "JOIN DOMAIN 't'", "DROP SERVER s", "SUSPEND SERVER s", "CREATE REPLICATE r", "CREATE GROUP g FOR TABLES 'a.*'",
-		"START GROUP g", "STOP GROUP g", "DROP GROUP g", "DISCARD TRANSACTION ALL",
+		"START GROUP g", "STOP GROUP g", "DROP GROUP g", "DISCARD TRANSACTION ALL", "REPAIR TRANSACTION 1", "ALTER GROUP g DROP 'd@s'",
 	} {
 		reader.wantCode(catalog.CodeNoPermission, text)
 		reader.wantCode(catalog.CodeNoPermission, "CALL cdr(?)", text)
@@ -95,7 +95,9 @@ func TestRowDataNeedsItsOwnGrant(t *testing.T) {
 	admin.want("key (7);key (7)", details)
 	reader.want("NULL;NULL", details)
 	reader.want("0", "SELECT COUNT(*) FROM syscdrats WHERE detail LIKE 'key%'")
+	reader.want("NULL|NULL|NULL", "SELECT repl_row, local_row, repl_row->>'$.qty' FROM syscdrris")
 	admin.run("GRANT SELECT ON cdr_rows.* TO bi")
+	reader.want("5|7", "SELECT repl_row->>'$.qty', local_row->>'$.qty' FROM syscdrris")
 	reader.want("key (7);key (7)", details)
 	admin.run("REVOKE SELECT ON cdr_rows.* FROM bi")
 	reader.want("NULL;NULL", details)

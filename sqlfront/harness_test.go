@@ -57,17 +57,21 @@ var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
 // cannedDomain is usa sending group g to italy, where a transaction is held.
 func cannedDomain() status.Domain {
 	usa, italy := catalog.Site{Server: 1, Database: "shop"}, catalog.Site{Server: 2, Database: "shop"}
-	stock := catalog.Table{Schema: "public", Name: "Stock"}
+	stock, run := catalog.Table{Schema: "public", Name: "Stock"}, catalog.Run{Generation: 1, Active: true}
 	c, _ := new(catalog.Catalog).Merge(catalog.Records{
 		Servers: []catalog.Server{{Meta: catalog.Meta{ID: 1, Name: "usa"}, Number: 1, Key: "k"}, {Meta: catalog.Meta{ID: 2, Name: "italy"}, Number: 2, Key: "k"}},
 		Groups: []catalog.Group{{Meta: catalog.Meta{ID: 3, Name: "g"}, Tables: []string{"public.*"},
 			Members: []catalog.GroupMember{{Mode: catalog.Primary, Site: usa}, {Mode: catalog.Target, Site: italy}}}},
-		Replicates: []catalog.Replicate{{Meta: catalog.Meta{ID: 4, Name: "g_Stock"}, Group: 3, Run: catalog.Run{Generation: 1, Active: true},
-			Primary: catalog.Participant{Site: usa, Table: stock}, Targets: []catalog.Participant{{Site: italy, Table: stock}}}},
+		Replicates: []catalog.Replicate{{Meta: catalog.Meta{ID: 4, Name: "g_Stock"}, Group: 3, Generation: 1, Members: []catalog.Member{
+			{Participant: catalog.Participant{Site: usa, Table: stock}, Mode: catalog.Primary, Run: run},
+			{Participant: catalog.Participant{Site: italy, Table: stock}, Mode: catalog.Target, Run: run},
+		}}},
 	})
 	route := catalog.Route{Source: usa, Target: italy}
 	report := status.Report{Server: 2, AsOf: noon,
 		Appliers: []status.Applier{{Route: route, CommitTime: noon, Follows: []status.Follow{{Replicate: 4, Generation: 1, Job: &status.JobProgress{Started: noon}}}}},
+		Conflicts: []status.Conflict{{Seq: 1, Route: route, Replicate: "g_Stock", Table: stock, Time: noon, Op: "U", Outcome: status.Discarded,
+			Incoming: `{"id": 9007199254740993, "qty": 5, "name": "bolt"}`, Local: `{"id": 9007199254740993, "qty": 7, "name": null}`}},
 		Journal: &status.Journal{
 			Errors: []status.Error{{Server: 2, Seq: 1, Code: catalog.CodeData, Message: "refused", Detail: "key (7)", First: noon, Last: noon, Count: 1}},
 			Spools: []status.Spooled{{ID: 9, Route: route, State: status.SpoolHeld, Time: noon, Error: "refused", Detail: "key (7)"}},
@@ -80,8 +84,8 @@ func cannedDomain() status.Domain {
 type canned struct {
 	mu       sync.Mutex
 	commands []control.Command
-	// journals has an entry for each Observe.
-	journals         []bool
+	// details has an entry for each Observe.
+	details          []status.Detail
 	began, cancelled chan struct{}
 }
 
@@ -118,19 +122,19 @@ func (b *canned) block(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (b *canned) Observe(_ context.Context, journal bool) status.Domain {
+func (b *canned) Observe(_ context.Context, detail status.Detail) status.Domain {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.journals = append(b.journals, journal)
+	b.details = append(b.details, detail)
 	return cannedDomain()
 }
 
 // calls returns and forgets what was recorded.
-func (b *canned) calls() (commands []control.Command, journals []bool) {
+func (b *canned) calls() (commands []control.Command, details []status.Detail) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	commands, journals, b.commands, b.journals = b.commands, b.journals, nil, nil
-	return commands, journals
+	commands, details, b.commands, b.details = b.commands, b.details, nil, nil
+	return commands, details
 }
 
 const adminPassword = "admin-pw"

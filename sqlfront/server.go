@@ -23,8 +23,8 @@ import (
 type Backend interface {
 	// Execute carries out a command. Its errors carry a catalog.Code.
 	Execute(ctx context.Context, command control.Command) (control.Result, error)
-	// Observe returns the domain as it is now; with journal, its errors and spools too.
-	Observe(ctx context.Context, journal bool) status.Domain
+	// Observe returns the domain as it is now, with the large parts that detail names.
+	Observe(ctx context.Context, detail status.Detail) status.Domain
 }
 
 // Config is what a Server needs.

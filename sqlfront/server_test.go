@@ -11,6 +11,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/control"
+	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/smi"
 )
 
@@ -119,10 +120,19 @@ func TestOneSnapshotForEachStatement(t *testing.T) {
 	s := newSite(t)
 	s.admin().run("SELECT 1", "DESCRIBE syscdrerror",
 		"SELECT * FROM syscdrserver a, syscdrserver b WHERE EXISTS (SELECT 1 FROM syscdrlag WHERE source = a.servername)",
-		"SELECT servername FROM syscdrserver UNION SELECT (SELECT MAX(errorserv) FROM syscdrerror)")
-	if _, journals := s.calls(); !slices.Equal(journals, []bool{false, true}) {
-		t.Errorf("observed with journal %v, want once without and once with", journals)
+		"SELECT servername FROM syscdrserver UNION SELECT (SELECT MAX(errorserv) FROM syscdrerror)",
+		"SELECT * FROM syscdrris", "SELECT * FROM syscdrris r JOIN syscdrats a ON a.id = r.ats_id")
+	want := []status.Detail{0, status.WithJournal, status.WithConflicts, status.WithJournal | status.WithConflicts}
+	if _, details := s.calls(); !slices.Equal(details, want) {
+		t.Errorf("observed with details %v, want %v", details, want)
 	}
+}
+
+func TestRowImagesAreJSON(t *testing.T) {
+	admin := newSite(t).admin()
+	admin.want("bolt|7|3|1", `SELECT repl_row->>'$.name', JSON_EXTRACT(local_row, '$.qty'), JSON_LENGTH(repl_row), JSON_VALID(local_row)
+		FROM syscdrris WHERE repl_row->'$.qty' = 5`)
+	admin.want(`{"id": 9007199254740993, "qty": 5, "name": "bolt"}`, "SELECT repl_row FROM syscdrris")
 }
 
 const slowWait = "WAIT FOR REPLICATION OF GROUP slow"

@@ -6,16 +6,17 @@ import (
 
 	"github.com/dolthub/go-mysql-server/sql"
 
+	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/smi"
 )
 
 // snapshot is the one view of the domain that a statement has, so that its
 // joins agree. The engine finds all of a statement's tables before it reads
-// any, so by the first read it is known whether the journal is needed.
+// any, so by the first read it is known which large parts are needed.
 type snapshot struct {
 	backend  Backend
 	accounts accounts
-	journal  bool
+	detail   status.Detail
 	once     sync.Once
 	view     smi.View
 }
@@ -27,7 +28,7 @@ func snapshotOf(ctx *sql.Context) *snapshot { return ctx.Value(snapshotKey{}).(*
 func viewOf(ctx *sql.Context) smi.View {
 	s := snapshotOf(ctx)
 	s.once.Do(func() {
-		s.view = smi.View{Domain: s.backend.Observe(ctx, s.journal), RowData: s.accounts.mayRead(ctx, rowsDatabase, "")}
+		s.view = smi.View{Domain: s.backend.Observe(ctx, s.detail), RowData: s.accounts.mayRead(ctx, rowsDatabase, "")}
 	})
 	return s.view
 }
@@ -49,9 +50,7 @@ func (sysmaster) GetTableInsensitive(ctx *sql.Context, name string) (sql.Table, 
 	if !ok {
 		return nil, false, nil
 	}
-	if t.Journal {
-		snapshotOf(ctx).journal = true
-	}
+	snapshotOf(ctx).detail |= t.Needs
 	return &table{smi: t}, true, nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/control"
+	"cdr.example/cdr/replicator/status"
 )
 
 func createServer(p *parser) Statement {
@@ -33,7 +34,7 @@ func suspendServer(resume bool) func(*parser) Statement {
 }
 
 func start(p *parser) Statement {
-	c := control.Start{Object: p.object()}
+	c := control.Start{Object: p.object(), Servers: p.servers()}
 	switch {
 	case p.accept("WITHOUT"):
 		p.expect("SYNC")
@@ -43,10 +44,21 @@ func start(p *parser) Statement {
 		p.expect("FROM")
 		c.Sync, c.From = catalog.SyncReplace, p.serverName()
 	}
+	if c.Servers == nil {
+		c.Servers = p.servers()
+	}
 	return Do{c}
 }
 
-func stop(p *parser) Statement { return Do{control.Stop{Object: p.object()}} }
+func stop(p *parser) Statement { return Do{control.Stop{Object: p.object(), Servers: p.servers()}} }
+
+// servers reads an ON clause, if one comes next.
+func (p *parser) servers() []string {
+	if !p.once("ON") {
+		return nil
+	}
+	return list(p, p.serverName)
+}
 
 func drop(kind catalog.Kind) func(*parser) Statement {
 	return func(p *parser) Statement {
@@ -57,15 +69,15 @@ func drop(kind catalog.Kind) func(*parser) Statement {
 func wait(p *parser) Statement {
 	p.expect("FOR")
 	p.expect("REPLICATION")
-	c, timed := control.Wait{Timeout: control.DefaultWait}, false
+	c := control.Wait{Timeout: control.DefaultWait}
 	for p.more() {
 		switch {
-		case p.once("OF", c.Object.Name != ""):
+		case p.once("OF"):
 			c.Object = p.object()
-		case p.once("ON", c.Servers != nil):
-			c.Servers = list(p, p.serverName)
-		case p.once("TIMEOUT", timed):
-			c.Timeout, timed = number(p, "a number of seconds", seconds), true
+		case p.sees("ON"):
+			c.Servers = p.servers()
+		case p.once("TIMEOUT"):
+			c.Timeout = number(p, "a number of seconds", seconds)
 		default:
 			p.fail("OF, ON or TIMEOUT")
 		}
@@ -79,10 +91,10 @@ func seconds(text string) (time.Duration, bool) {
 	return d, notNumber == nil && err == nil && d >= 0
 }
 
-func resolve(discard bool) func(*parser) Statement {
+func resolve(to status.SpoolState) func(*parser) Statement {
 	return func(p *parser) Statement {
 		p.expect("TRANSACTION")
-		c := control.Resolve{Discard: discard, All: p.accept("ALL")}
+		c := control.Resolve{To: to, All: p.accept("ALL")}
 		if !c.All {
 			c.ID = number(p, "ALL or an id from syscdrats", positive)
 		}

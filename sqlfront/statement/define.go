@@ -30,11 +30,11 @@ func createGroup(p *parser) Statement {
 	for p.more() || c.Tables == nil && p.err == nil {
 		switch {
 		case p.option(&c.Options):
-		case p.once("FOR TABLES", c.Tables != nil):
+		case p.once("FOR TABLES"):
 			c.Tables = list(p, pattern)
-		case p.once("EXCEPT", c.Except != nil):
+		case p.once("EXCEPT"):
 			c.Except = list(p, pattern)
-		case !p.sees("ON EVENT") && p.once("ON", c.Members != nil):
+		case !p.sees("ON EVENT") && p.once("ON"):
 			c.Members = p.participants(catalog.ParseGroupMember)
 		case c.Tables == nil:
 			p.fail("FOR TABLES")
@@ -45,45 +45,44 @@ func createGroup(p *parser) Statement {
 	return Do{c}
 }
 
-func (p *parser) participants(parse func(catalog.Mode, string) (catalog.ParticipantSpec, error)) []catalog.ParticipantSpec {
+// specParser is catalog.ParseParticipant or catalog.ParseGroupMember.
+type specParser func(catalog.Mode, string) (catalog.ParticipantSpec, error)
+
+func (p *parser) participants(parse specParser) []catalog.ParticipantSpec {
 	return list(p, func() catalog.ParticipantSpec {
 		mode := catalog.Primary
 		if !p.accept("PRIMARY") && p.accept("TARGET") {
 			mode = catalog.Target
 		}
-		spec, err := parse(mode, p.quoted("a participant"))
-		if err != nil {
-			p.stop(err)
-		}
+		spec := p.participant(parse, mode)
+		spec.AsOwner = p.accept("AS OWNER")
 		return spec
 	})
 }
 
-// impliedOptions state what is true of every replicate.
-var impliedOptions = []string{"CONFLICT ALWAYS", "SCOPE ROW", "IMMEDIATE", "SEQUENTIAL", "NO FIRE TRIGGERS", "NO ATS", "NO RIS"}
-
-// option reads an option, if one comes next.
-func (p *parser) option(options *catalog.Options) bool {
-	if phrase, ok := p.seesAny(impliedOptions); ok {
-		return p.accept(phrase)
-	}
-	switch {
-	case p.accept("CREATE TABLES"):
-		options.CreateTables = true
-	case p.once("ON ERROR", options.OnError != catalog.OnErrorUnstated):
-		options.OnError = p.errorRule()
-	default:
-		return false
-	}
-	return true
+func (p *parser) participant(parse specParser, mode catalog.Mode) catalog.ParticipantSpec {
+	return parsed(p, "a participant", func(text string) (catalog.ParticipantSpec, error) { return parse(mode, text) })
 }
 
-func (p *parser) errorRule() catalog.ErrorRule {
-	if p.accept("SPOOL") {
-		return catalog.OnErrorSpool
+func alter(kind catalog.Kind, parse specParser) func(*parser) Statement {
+	return func(p *parser) Statement {
+		c := control.Alter{Object: p.named(kind)}
+		if ahead := *p; ahead.option(new(catalog.Options)) {
+			p.unsupported("an option")
+		}
+		c.Drop = p.either("ADD", "DROP") == "DROP"
+		if kind == catalog.KindGroup && p.seesReplicateName() {
+			p.unsupported("a list of replicates or TABLES")
+		}
+		if c.Drop {
+			c.Participants = list(p, func() catalog.ParticipantSpec { return p.participant(parse, "") })
+		} else {
+			c.Participants = p.participants(parse)
+		}
+		return Do{c}
 	}
-	if !p.accept("HALT") {
-		p.fail("SPOOL or HALT")
-	}
-	return catalog.OnErrorHalt
+}
+
+func (p *parser) seesReplicateName() bool {
+	return p.next.kind == tokenName || p.next.kind == tokenWord && !p.sees("PRIMARY") && !p.sees("TARGET")
 }

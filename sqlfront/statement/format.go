@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"strconv"
 	"strings"
 
 	"cdr.example/cdr/catalog"
@@ -25,17 +26,17 @@ func Definition(c *catalog.Catalog, object catalog.Object) (name, text string, e
 }
 
 func formatReplicate(c *catalog.Catalog, r catalog.Replicate) string {
-	participants := []string{formatParticipant(catalog.Primary, c.ParticipantName(r.Primary))}
-	for _, target := range r.Targets {
-		participants = append(participants, formatParticipant(catalog.Target, c.ParticipantName(target)))
+	var participants []string
+	for _, m := range r.Members {
+		participants = append(participants, formatParticipant(m.Mode, c.ParticipantName(m.Participant), m.AsOwner))
 	}
 	return "CREATE REPLICATE " + r.Name + " " + strings.Join(participants, ", ") + formatOptions(r.Options)
 }
 
 func formatGroup(c *catalog.Catalog, g catalog.Group) string {
-	text := "CREATE GROUP " + g.Name + " FOR TABLES " + quoteAll(g.Tables)
+	text := "CREATE GROUP " + g.Name + " FOR TABLES " + joinAll(g.Tables, quote)
 	if len(g.Except) > 0 {
-		text += " EXCEPT " + quoteAll(g.Except)
+		text += " EXCEPT " + joinAll(g.Except, quote)
 	}
 	var members []string
 	for _, m := range g.Members {
@@ -51,24 +52,51 @@ func formatMember(c *catalog.Catalog, m catalog.GroupMember) string {
 	if m.Schema != "" {
 		name += ":" + catalog.QuotePart(m.Schema)
 	}
-	return formatParticipant(m.Mode, name)
+	return formatParticipant(m.Mode, name, m.AsOwner)
 }
 
-func formatParticipant(mode catalog.Mode, name string) string {
+func formatParticipant(mode catalog.Mode, name string, asOwner bool) string {
+	text := quote(name) + clause(asOwner, "AS OWNER")
 	if mode == catalog.Target {
-		return "TARGET " + quote(name)
+		return "TARGET " + text
 	}
-	return "PRIMARY " + quote(name)
+	return "PRIMARY " + text
 }
 
-func formatOptions(options catalog.Options) (text string) {
-	if options.CreateTables {
-		text += " CREATE TABLES"
+// formatOptions leaves out what was not stated, since some defaults follow the number of primaries.
+func formatOptions(o catalog.Options) string {
+	return clause(o.Conflict != catalog.RuleUnstated, "CONFLICT "+formatRule(o)) +
+		clause(o.WholeTransactions, "SCOPE TRANSACTION") +
+		clause(len(o.Delta) > 0, "DELTA ("+joinAll(o.Delta, formatColumn)+")") +
+		clause(o.SequenceStep != 0, "SEQUENCE STEP "+strconv.Itoa(o.SequenceStep)) +
+		clause(o.ATS, "ATS") + clause(o.RIS, "RIS") + clause(o.FireTriggers, "FIRE TRIGGERS") +
+		clause(o.CreateTables, "CREATE TABLES") +
+		clause(o.OnError != catalog.OnErrorUnstated, "ON ERROR "+string(o.OnError))
+}
+
+func clause(stated bool, text string) string {
+	if !stated {
+		return ""
 	}
-	if options.OnError != catalog.OnErrorUnstated {
-		text += " ON ERROR " + string(options.OnError)
+	return " " + text
+}
+
+func formatRule(o catalog.Options) string {
+	if o.Procedure.Name == "" {
+		return string(o.Conflict)
 	}
-	return text
+	function := o.Procedure.String()
+	if o.Procedure.Schema == "" {
+		function = catalog.QuotePart(o.Procedure.Name)
+	}
+	return string(o.Conflict) + clause(o.Conflict != catalog.RuleProcedure, "PROCEDURE") + " " + quote(function) + clause(o.Optimize, "OPTIMIZE")
+}
+
+func formatColumn(name string) string {
+	if strings.TrimFunc(name, inWord) == "" {
+		return name
+	}
+	return quote(name)
 }
 
 // Line ends are escaped because clients rewrite them in a script.
@@ -76,10 +104,10 @@ var escaper = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\n", `\n`, "\r", `\r`, 
 
 func quote(text string) string { return "'" + escaper.Replace(text) + "'" }
 
-func quoteAll(texts []string) string {
-	quoted := make([]string, len(texts))
+func joinAll(texts []string, format func(string) string) string {
+	formatted := make([]string, len(texts))
 	for i, text := range texts {
-		quoted[i] = quote(text)
+		formatted[i] = format(text)
 	}
-	return strings.Join(quoted, ", ")
+	return strings.Join(formatted, ", ")
 }

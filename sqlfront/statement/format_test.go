@@ -31,8 +31,22 @@ var (
 		rapid.StringOfN(rapid.RuneFrom([]rune("aZé漢 .,;:@'\"`\\%_*#-/\n\r\t\x1a")), 1, 12, 63),
 		rapid.StringMatching(`[^\x00]{1,12}`))
 	options = rapid.Custom(func(t *rapid.T) catalog.Options {
-		rules := []catalog.ErrorRule{catalog.OnErrorUnstated, catalog.OnErrorHalt, catalog.OnErrorSpool}
-		return catalog.Options{OnError: rapid.SampledFrom(rules).Draw(t, "rule"), CreateTables: rapid.Bool().Draw(t, "create")}
+		drawn := func(name string) bool { return rapid.Bool().Draw(t, name) }
+		o := catalog.Options{
+			OnError:      rapid.SampledFrom([]catalog.ErrorRule{catalog.OnErrorUnstated, catalog.OnErrorHalt, catalog.OnErrorSpool}).Draw(t, "on error"),
+			Conflict:     catalog.Rule(rapid.SampledFrom(append([]string{""}, rules...)).Draw(t, "rule")),
+			SequenceStep: rapid.SampledFrom([]int{0, 4, maxSequenceStep}).Draw(t, "step"),
+			CreateTables: drawn("create"), WholeTransactions: drawn("scope"), ATS: drawn("ats"), RIS: drawn("ris"), FireTriggers: drawn("fire"),
+		}
+		switch {
+		case o.Conflict == catalog.RuleProcedure, o.Conflict == catalog.RuleTimestamp && drawn("procedure"):
+			if o.Procedure, o.Optimize = tables.Draw(t, "function"), drawn("optimize"); drawn("no schema") {
+				o.Procedure.Schema = ""
+			}
+		case o.Conflict != catalog.RuleIgnore && !o.WholeTransactions && drawn("delta"):
+			o.Delta = rapid.SliceOfNDistinct(rapid.OneOf(ourNames, tableNames), 1, 3, rapid.ID).Draw(t, "columns")
+		}
+		return o
 	})
 	tables = rapid.Custom(func(t *rapid.T) catalog.Table {
 		return catalog.Table{Schema: tableNames.Draw(t, "schema"), Name: tableNames.Draw(t, "table")}
@@ -58,7 +72,10 @@ func drawDomain(t *rapid.T) (*domain, []catalog.ParticipantSpec) {
 	var specs []catalog.ParticipantSpec
 	for _, server := range rapid.SliceOfNDistinct(ourNames, 2, 4, catalog.Fold).Draw(t, "servers") {
 		d.merge(d.CreateServer(catalog.Server{Meta: catalog.Meta{Name: server}}))
-		specs = append(specs, catalog.ParticipantSpec{Mode: catalog.Target, Server: server, Database: catalog.Fold(ourNames.Draw(t, "db"))})
+		specs = append(specs, catalog.ParticipantSpec{
+			Mode: rapid.SampledFrom([]catalog.Mode{catalog.Primary, catalog.Target}).Draw(t, "mode"), AsOwner: rapid.Bool().Draw(t, "owner"),
+			Server: server, Database: catalog.Fold(ourNames.Draw(t, "db")),
+		})
 	}
 	specs[0].Mode = catalog.Primary
 	return d, specs
@@ -104,7 +121,8 @@ func TestGroupRoundTrip(t *testing.T) {
 
 // Any jumble of the language's words ends in a statement or a coded error.
 func TestJumbles(t *testing.T) {
-	words := strings.Fields("r , ( ; ' ` /* 1 'd@a:s.t' 'd@a' ON ERROR SPOOL FOR TABLES EXCEPT TARGET REPLICATION OF GROUP TIMEOUT IF ID")
+	words := strings.Fields("r , ( ; ' ` /* 1 'd@a:s.t' 'd@a' ON ERROR SPOOL FOR TABLES EXCEPT TARGET REPLICATION OF GROUP TIMEOUT IF ID " +
+		") ADD DROP AS OWNER CONFLICT TIMESTAMP PROCEDURE OPTIMIZE SCOPE ROW DELTA NO ATS SEQUENCE STEP")
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.SampledFrom(forms).Draw(t, "form").head + " " + strings.Join(rapid.SliceOf(rapid.SampledFrom(words)).Draw(t, "words"), " ")
 		if parsed, err := Parse(text); parsed == nil && catalog.CodeOf(err) == catalog.CodeFatal {

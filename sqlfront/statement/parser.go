@@ -2,6 +2,7 @@ package statement
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -14,6 +15,8 @@ import (
 type parser struct {
 	cursor
 	form form
+	// seen lists the clauses that once has passed.
+	seen []string
 	err  error
 }
 
@@ -27,11 +30,15 @@ func (p *parser) stop(err error) {
 // fail stops at the next token, which is not what was expected.
 func (p *parser) fail(expected string) {
 	if phrase, ok := p.seesAny(unsupportedClauses[p.form.head]); ok {
-		p.stop(catalog.Errorf(catalog.CodeUnsupported, "%s with %s is not supported: write %s", p.form.head, phrase, p.form.usage()))
+		p.unsupported(phrase)
 		return
 	}
 	p.stop(catalog.Errorf(catalog.CodeSyntax, "syntax error at %s: expected %s but found %s; write %s",
 		p.place(), expected, p.found(), p.form.usage()))
+}
+
+func (p *parser) unsupported(clause string) {
+	p.stop(catalog.Errorf(catalog.CodeUnsupported, "%s with %s is not supported: write %s", p.form.head, clause, p.form.usage()))
 }
 
 // place spells the position of the next token, counted from the statement's first word.
@@ -65,11 +72,26 @@ func (p *parser) expect(phrase string) {
 
 // once passes a clause's opening phrase if it comes next, and fails if the
 // clause was seen before.
-func (p *parser) once(phrase string, seen bool) bool {
-	if seen && p.sees(phrase) {
+func (p *parser) once(phrase string) bool {
+	if !p.sees(phrase) {
+		return false
+	}
+	if slices.Contains(p.seen, phrase) {
 		p.fail("only one " + phrase + " clause")
 	}
+	p.seen = append(p.seen, phrase)
 	return p.accept(phrase)
+}
+
+// either reads one of two keywords, and returns it.
+func (p *parser) either(first, second string) string {
+	if p.accept(first) {
+		return first
+	}
+	if !p.accept(second) {
+		p.fail(first + " or " + second)
+	}
+	return second
 }
 
 // name reads one of our names. The catalog judges its spelling.
@@ -91,6 +113,15 @@ func (p *parser) quoted(what string) string {
 		p.fail(what + " in quotes")
 	}
 	return p.advance().value
+}
+
+// parsed reads a string, whose content parse judges.
+func parsed[T any](p *parser, what string, parse func(string) (T, error)) T {
+	value, err := parse(p.quoted(what))
+	if err != nil {
+		p.stop(err)
+	}
+	return value
 }
 
 // number reads what parse accepts.
@@ -119,18 +150,10 @@ func list[T any](p *parser, item func() T) []T {
 	return items
 }
 
-func (p *parser) kind() catalog.Kind {
-	if p.accept(string(catalog.KindGroup)) {
-		return catalog.KindGroup
-	}
-	if !p.accept(string(catalog.KindReplicate)) {
-		p.fail("REPLICATE or GROUP")
-	}
-	return catalog.KindReplicate
-}
-
 func (p *parser) named(kind catalog.Kind) catalog.Object {
 	return catalog.Object{Kind: kind, Name: p.name(strings.ToLower(string(kind)))}
 }
 
-func (p *parser) object() catalog.Object { return p.named(p.kind()) }
+func (p *parser) object() catalog.Object {
+	return p.named(catalog.Kind(p.either(string(catalog.KindReplicate), string(catalog.KindGroup))))
+}

@@ -3,6 +3,7 @@ package statement
 import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/control"
+	"cdr.example/cdr/replicator/status"
 )
 
 // Statement is a Do, a Show or a ShowCreate.
@@ -33,7 +34,10 @@ type form struct {
 
 func (f form) usage() string { return f.head + f.tail }
 
-const optionsUsage = " [CREATE TABLES] [ON ERROR {SPOOL | HALT}]"
+const (
+	participantsUsage = "[PRIMARY | TARGET] 'db@server:schema.table' [AS OWNER], ..."
+	membersUsage      = "[PRIMARY | TARGET] 'db@server[:schema]' [AS OWNER], ..."
+)
 
 // forms lists longer heads before their prefixes.
 var forms = []form{
@@ -43,16 +47,21 @@ var forms = []form{
 	{head: "SUSPEND", tail: " SERVER name", parse: suspendServer(false)},
 	{head: "RESUME", tail: " SERVER name", parse: suspendServer(true)},
 	{head: "CREATE REPLICATE", parse: createReplicate,
-		tail: " [IF NOT EXISTS] name PRIMARY 'db@server:schema.table', TARGET 'db@server:schema.table', ..." + optionsUsage},
+		tail: " [IF NOT EXISTS] name " + participantsUsage + optionsUsage},
 	{head: "CREATE GROUP", parse: createGroup,
-		tail: " [IF NOT EXISTS] name FOR TABLES 'schema.*', ... [EXCEPT 'schema.table', ...] ON PRIMARY 'db@server', TARGET 'db@server[:schema]', ..." + optionsUsage},
-	{head: "START", tail: " {REPLICATE | GROUP} name [WITH SYNC FROM server | WITHOUT SYNC]", parse: start},
-	{head: "STOP", tail: " {REPLICATE | GROUP} name", parse: stop},
+		tail: " [IF NOT EXISTS] name FOR TABLES 'schema.*', ... [EXCEPT 'schema.table', ...] ON " + membersUsage + optionsUsage},
+	{head: "ALTER REPLICATE", parse: alter(catalog.KindReplicate, catalog.ParseParticipant),
+		tail: " name {ADD " + participantsUsage + " | DROP 'db@server:schema.table', ...}"},
+	{head: "ALTER GROUP", parse: alter(catalog.KindGroup, catalog.ParseGroupMember),
+		tail: " name {ADD " + membersUsage + " | DROP 'db@server', ...}"},
+	{head: "START", tail: " {REPLICATE | GROUP} name [ON server, ...] [WITH SYNC FROM server | WITHOUT SYNC]", parse: start},
+	{head: "STOP", tail: " {REPLICATE | GROUP} name [ON server, ...]", parse: stop},
 	{head: "DROP REPLICATE", tail: " [IF EXISTS] name [FORCE]", parse: drop(catalog.KindReplicate)},
 	{head: "DROP GROUP", tail: " [IF EXISTS] name [FORCE]", parse: drop(catalog.KindGroup)},
 	{head: "WAIT", tail: " FOR REPLICATION [OF {REPLICATE | GROUP} name] [ON server, ...] [TIMEOUT seconds]", parse: wait},
-	{head: "RETRY", tail: " TRANSACTION {id | ALL}", parse: resolve(false)},
-	{head: "DISCARD", tail: " TRANSACTION {id | ALL}", parse: resolve(true)},
+	{head: "RETRY", tail: " TRANSACTION {id | ALL}", parse: resolve(status.SpoolRetried)},
+	{head: "REPAIR", tail: " TRANSACTION {id | ALL}", parse: resolve(status.SpoolRepaired)},
+	{head: "DISCARD", tail: " TRANSACTION {id | ALL}", parse: resolve(status.SpoolDiscarded)},
 	{head: "SHOW SERVERS", parse: show("syscdrserver")},
 	{head: "SHOW REPLICATES", parse: show("syscdrrepl")},
 	{head: "SHOW GROUPS", parse: show("syscdrgrp")},
@@ -93,7 +102,7 @@ func Parse(text string) (Statement, error) {
 	if p.form, known = p.cursor.form(); !known {
 		return nil, catalog.Errorf(catalog.CodeSyntax, "syntax error: expected a replication statement, such as CREATE REPLICATE, START or SHOW LAG")
 	}
-	parsed := p.form.parse(&p)
+	s := p.form.parse(&p)
 	if p.more() {
 		p.fail("the end of the statement")
 	}
@@ -103,5 +112,5 @@ func Parse(text string) (Statement, error) {
 	if !Blank(text[p.next.end:]) {
 		return nil, catalog.Errorf(catalog.CodeSyntax, "syntax error at %s: more text follows the semicolon; send one statement at a time", p.place())
 	}
-	return parsed, nil
+	return s, nil
 }

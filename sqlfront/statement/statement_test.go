@@ -8,6 +8,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/control"
+	"cdr.example/cdr/replicator/status"
 )
 
 var (
@@ -40,11 +41,22 @@ func TestParse(t *testing.T) {
 
 		"CREATE REPLICATE r " + pair:                      plain,
 		`CREATE REPLICATE r"D@a:s.t",target"d@b:""s"".t"`: plain,
-		"CREATE REPLICATE r " + pair + " CONFLICT ALWAYS SCOPE ROW IMMEDIATE SEQUENTIAL NO FIRE TRIGGERS NO ATS NO RIS": plain,
+		"CREATE REPLICATE r " + pair + " SCOPE ROW IMMEDIATE SEQUENTIAL NO FIRE TRIGGERS NO ATS NO RIS": plain,
 		"CREATE REPLICATE IF NOT EXISTS r ON ERROR SPOOL " + pair + " CREATE TABLES": Do{control.CreateReplicate{
 			IfNotExists: true, ReplicateSpec: catalog.ReplicateSpec{Name: "r", Participants: both, Options: spool}}},
 		"CREATE GROUP g FOR TABLES 's.*', 'u.v' EXCEPT 's.tmp_*' ON 'd@a', TARGET 'd@b:copy' CREATE TABLES ON ERROR SPOOL": group,
 		"CREATE GROUP g ON ERROR SPOOL ON 'd@a', TARGET 'd@b:copy' CREATE TABLES FOR TABLES 's.*', 'u.v' EXCEPT 's.tmp_*'": group,
+
+		"ALTER REPLICATE r ADD " + pair: Do{control.Alter{Object: replicateR, Participants: both}},
+		"ALTER REPLICATE r DROP 'd@a:s.t', 'd@b:s.t'": Do{control.Alter{Object: replicateR, Drop: true,
+			Participants: []catalog.ParticipantSpec{participant("", "a", "s", "t"), participant("", "b", "s", "t")}}},
+		"ALTER GROUP g ADD TARGET 'd@b:copy' AS OWNER": Do{control.Alter{Object: groupG, Participants: []catalog.ParticipantSpec{
+			{Mode: catalog.Target, Database: "d", Server: "b", Table: catalog.Table{Schema: "copy"}, AsOwner: true}}}},
+		"ALTER GROUP g DROP 'd@b'": Do{control.Alter{Object: groupG, Drop: true, Participants: []catalog.ParticipantSpec{participant("", "b", "", "")}}},
+
+		"START GROUP g ON a, b WITH SYNC FROM a": Do{control.Start{Object: groupG, Servers: []string{"a", "b"}, Sync: catalog.SyncReplace, From: "a"}},
+		"START GROUP g WITHOUT SYNC ON b":        Do{control.Start{Object: groupG, Servers: []string{"b"}, Sync: catalog.SyncNone}},
+		"STOP REPLICATE r ON a, b":               Do{control.Stop{Object: replicateR, Servers: []string{"a", "b"}}},
 
 		"START REPLICATE r":                Do{control.Start{Object: replicateR}},
 		"START GROUP g WITH SYNC FROM a":   Do{control.Start{Object: groupG, Sync: catalog.SyncReplace, From: "a"}},
@@ -55,8 +67,9 @@ func TestParse(t *testing.T) {
 		"WAIT FOR REPLICATION":             Do{control.Wait{Timeout: time.Minute}},
 		"WAIT FOR REPLICATION TIMEOUT 1.5 ON a,b OF GROUP g": Do{control.Wait{
 			Object: groupG, Servers: []string{"a", "b"}, Timeout: 1500 * time.Millisecond}},
-		"RETRY TRANSACTION 9007199254740993": Do{control.Resolve{ID: 9007199254740993}},
-		"DISCARD TRANSACTION all":            Do{control.Resolve{Discard: true, All: true}},
+		"RETRY TRANSACTION 9007199254740993": Do{control.Resolve{To: status.SpoolRetried, ID: 9007199254740993}},
+		"DISCARD TRANSACTION all":            Do{control.Resolve{To: status.SpoolDiscarded, All: true}},
+		"REPAIR TRANSACTION 7":               Do{control.Resolve{To: status.SpoolRepaired, ID: 7}},
 		"show lag":                           Show{"syscdrlag"},
 		"SHOW CREATE GROUP g":                ShowCreate{groupG},
 	} {
@@ -86,6 +99,10 @@ func TestBadSyntax(t *testing.T) {
 		"STOP GROUP g; SHOW LAG":    "one statement at a time",
 		"RETRY TRANSACTION -1":      "expected ALL or an id",
 
+		"ALTER REPLICATE r":               "expected ADD or DROP",
+		"ALTER GROUP g DROP TARGET 'd@a'": "expected a participant in quotes",
+		"STOP GROUP g ON":                 "expected the name of a server",
+
 		"CREATE REPLICATE r PRIMARY d@a:s.t":                            "expected a participant in quotes",
 		"CREATE REPLICATE r 'd@a:s.t' TARGET 'd@b:s.t'":                 "expected a comma or an option",
 		"CREATE REPLICATE r 'd@a:s.t":                                   "a ' that is never closed",
@@ -102,9 +119,11 @@ func TestBadSyntax(t *testing.T) {
 func TestUnsupported(t *testing.T) {
 	for _, text := range []string{
 		"ALTER SERVER s CONNECT", "STOP REPLICATION", "SUSPEND GROUP g", "CHECK REPLICATE r", "EXPLAIN START GROUP g",
-		"CREATE SERVER s ID 2 LEAF PARENT p", "SUSPEND SERVER s FROM a", "START GROUP g ON a", "CREATE GROUP g (r1, r2)",
-		"CREATE REPLICATE r 'd@a:s.t' AS 'select 1', TARGET 'd@b:s.t'", "CREATE REPLICATE r " + pair + " CONFLICT TIMESTAMP",
+		"CREATE SERVER s ID 2 LEAF PARENT p", "SUSPEND SERVER s FROM a", "CREATE GROUP g (r1, r2)",
+		"CREATE REPLICATE r 'd@a:s.t' AS 'select 1', TARGET 'd@b:s.t'", "CREATE REPLICATE r " + pair + " PARALLEL",
 		"CREATE REPLICATE r FOR PROCEDURE " + pair, "CREATE GROUP g FOR TABLES 's.*' ON EVENT e",
+		"ALTER REPLICATE r SET " + pair, "ALTER REPLICATE r CONFLICT IGNORE", "ALTER REPLICATE r EVERY '60'", "ALTER GROUP g EXECUTE 'ddl'",
+		"ALTER GROUP g ADD r1, r2", "ALTER GROUP g DROP TABLES 's.*'", "ALTER GROUP g NO ATS", "ALTER GROUP g ADD 'd@a' TRANSLATE KEYS",
 	} {
 		wantRefusal(t, text, catalog.CodeUnsupported, "not supported")
 	}

@@ -10,16 +10,15 @@ import (
 // carry out. They are refused as unsupported rather than as bad syntax.
 var (
 	unsupportedStatements = []string{
-		"ALTER SERVER", "ALTER REPLICATE", "ALTER GROUP", "ALTER ENTRY", "DISCARD ENTRY",
+		"ALTER SERVER", "ALTER ENTRY", "DISCARD ENTRY",
 		"START REPLICATION", "STOP REPLICATION", "SHOW CREATE DOMAIN",
 		"SUSPEND REPLICATE", "SUSPEND GROUP", "SUSPEND APPLY", "RESUME REPLICATE", "RESUME GROUP", "RESUME APPLY",
-		"CHECK REPLICATE", "CHECK GROUP", "SYNC REPLICATE", "SYNC GROUP", "CANCEL JOB", "REPAIR TRANSACTION",
+		"CHECK REPLICATE", "CHECK GROUP", "SYNC REPLICATE", "SYNC GROUP", "CANCEL JOB",
 		"REVIEW ERRORS", "PRUNE ERRORS", "SIGNAL EVENT", "CREATE CLIENT", "DROP CLIENT",
 	}
 	unsupportedOptions = []string{
-		"CONFLICT IGNORE", "CONFLICT DELETEWINS", "CONFLICT TIMESTAMP", "CONFLICT PROCEDURE", "SCOPE TRANSACTION",
-		"ATS", "RIS", "FIRE TRIGGERS", "CANONICAL", "PARALLEL", "EVERY", "AT", "SCHEMA FOLLOW", "SCHEMA HOLD",
-		"DELTA", "SEQUENCE STEP", "ON EVENT", "STARTING", "CYCLE", "BATCH", "BEFORE SEND", "BEFORE APPLY", "AFTER APPLY",
+		"CANONICAL", "PARALLEL", "EVERY", "AT", "SCHEMA FOLLOW", "SCHEMA HOLD",
+		"ON EVENT", "STARTING", "CYCLE", "BATCH", "BEFORE SEND", "BEFORE APPLY", "AFTER APPLY",
 		"AS", "RECEIVE WHERE", "TYPE", "COMPUTE", "KEY", "SEND",
 	}
 	// unsupportedClauses is keyed by the head of a form.
@@ -30,10 +29,10 @@ var (
 		},
 		"CREATE REPLICATE": slices.Concat(unsupportedOptions, []string{"FOR PROCEDURE"}),
 		"CREATE GROUP":     slices.Concat(unsupportedOptions, []string{"(", "TRANSLATE KEYS"}),
+		"ALTER REPLICATE":  slices.Concat(unsupportedOptions, []string{"SET", "EXECUTE"}),
+		"ALTER GROUP":      slices.Concat(unsupportedOptions, []string{"SLICE", "EXECUTE", "TRANSLATE KEYS"}),
 		"SUSPEND":          {"FROM"},
 		"RESUME":           {"FROM"},
-		"START":            {"ON"},
-		"STOP":             {"ON"},
 	}
 )
 
