@@ -8,9 +8,13 @@ import (
 	"time"
 )
 
-var soakTime = flag.Duration("soak", 20*time.Minute, "how long the long run of random crashes lasts")
+var soakTime = flag.Duration("soak", 20*time.Minute, "how long each long run of random crashes lasts")
 
 func TestSoakCrashesUnderPgbench(t *testing.T) {
 	t.Parallel()
 	crashUnderPgbench(t, *soakTime)
+}
+
+func TestSoakThreeSitesFight(t *testing.T) {
+	underConvergingRules(t, func(t *testing.T, rule string) { fightThroughFaults(t, rule, *soakTime) })
 }

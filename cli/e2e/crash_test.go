@@ -12,16 +12,24 @@ import (
 
 var seed = flag.Uint64("seed", 0, "seed of the random crashes; 0 picks one")
 
+func seeded(t *testing.T) *rand.Rand {
+	chosen := cmp.Or(*seed, rand.Uint64())
+	t.Logf("-seed %d repeats these choices", chosen)
+	return rand.New(rand.NewPCG(chosen, 0))
+}
+
+// linger lets the load run for a random time before the next fault.
+func linger(random *rand.Rand, most time.Duration) {
+	time.Sleep(time.Duration(random.Int64N(int64(most))))
+}
+
 func TestCrashesUnderPgbench(t *testing.T) {
 	t.Parallel()
 	crashUnderPgbench(t, 25*time.Second)
 }
 
 func crashUnderPgbench(t *testing.T, duration time.Duration) {
-	chosen := cmp.Or(*seed, rand.Uint64())
-	t.Logf("-seed %d repeats these crashes", chosen)
-	random := rand.New(rand.NewPCG(chosen, 0))
-
+	random := seeded(t)
 	p := connect(t, ownDatabase(t), ownDatabase(t))
 	p.source.pgbench("--initialize", "--quiet")
 	stopLoad := repeat(t, 50*time.Millisecond, func(ctx context.Context) error {
@@ -50,16 +58,15 @@ func crashUnderPgbench(t *testing.T, duration time.Duration) {
 func crashEach(p pair, random *rand.Rand) {
 	victims := []process{p.east, p.west, p.source, p.target}
 	names := []string{"server east", "server west", "the source", "the target"}
-	linger := func(most time.Duration) { time.Sleep(time.Duration(random.Int64N(int64(most)))) }
 	for _, first := range random.Perm(len(victims)) {
-		linger(2 * time.Second)
+		linger(random, 2*time.Second)
 		p.t.Log(time.Now().UTC().Format(time.StampMilli), "kill", names[first])
 		victims[first].kill()
 		if second := random.IntN(3 * len(victims)); second < len(victims) && second != first {
 			p.t.Log("and", names[second])
 			crash(victims[second])
 		}
-		linger(500 * time.Millisecond)
+		linger(random, 500*time.Millisecond)
 		victims[first].start()
 	}
 }

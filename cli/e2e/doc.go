@@ -8,6 +8,7 @@
 // primary's transaction open, or that stops or reconfigures a cluster, starts
 // its own.
 //
-// The build tag soak adds a long run of random crashes. The flag -seed repeats
-// the choices of an earlier run.
+// The build tag soak adds long runs of random crashes. The flag -seed repeats
+// the choices of an earlier run. Tests that shift a database's clock are skipped
+// without libfaketime.
 package e2e

@@ -69,8 +69,8 @@ func TestBadDefinitions(t *testing.T) {
 		{from("public.sale_0"), 101, "partition"},
 		{between(primary, primary), 20, "shop@east"},
 		{between(primary, "item"), 45, "db@server:schema.table"},
-		{"CREATE REPLICATE r PRIMARY '" + primary + "'", 17, "TARGET"},
-		{"CREATE REPLICATE r '" + primary + "', '" + target + "'", 101, "TARGET"},
+		{"CREATE REPLICATE r PRIMARY '" + primary + "'", 17, "at least two"},
+		{"CREATE REPLICATE r TARGET '" + primary + "', TARGET '" + target + "'", 68, "PRIMARY"},
 		{between(primary, target) + " ON ERROR PANIC", 110, "SPOOL or HALT"},
 	} {
 		p.east.refuses(c.statement, c.code, c.names)
@@ -80,7 +80,7 @@ func TestBadDefinitions(t *testing.T) {
 
 	p.east.exec(between(primary, target), "START REPLICATE r")
 	p.east.refuses(between(primary, target), 28)
-	p.east.refuses(createReplicate("item"), 101, "already the target")
+	p.east.refuses(createReplicate("item"), 101, "only one")
 	p.east.wait()
 	p.source.wantSame(p.target, "item")
 	p.east.wantNoSpools()

@@ -14,13 +14,16 @@ import (
 	"syscall"
 )
 
-// ClusterOption is a server setting. A later one overrides an earlier one, and
-// all override ALTER SYSTEM.
-type ClusterOption struct{ setting string }
+// ClusterOption is a server setting, or a change to the server's environment. A
+// later one overrides an earlier one, and all override ALTER SYSTEM.
+type ClusterOption struct {
+	setting string
+	env     []string
+}
 
 // Setting sets one server parameter, such as ("wal_level", "replica").
 func Setting(name, value string) ClusterOption {
-	return ClusterOption{name + "=" + value}
+	return ClusterOption{setting: name + "=" + value}
 }
 
 // NoFsync trades safety from power loss for speed. Kill still loses no commit.
@@ -124,6 +127,9 @@ func (c *Cluster) Start(ctx context.Context, options ...ClusterOption) error {
 	// The server outlives ctx. If orphaned, SIGQUIT makes it take its backends
 	// and shared memory with it.
 	cmd := c.installation.serverCommand(context.WithoutCancel(ctx), c.dir, "postgres", c.arguments()...)
+	for _, option := range c.options {
+		cmd.Env = append(cmd.Env, option.env...)
+	}
 	postmaster, err := startLogged(cmd, c.LogPath(), syscall.SIGQUIT)
 	if err != nil {
 		return err
@@ -139,7 +145,9 @@ func (c *Cluster) Start(ctx context.Context, options ...ClusterOption) error {
 func (c *Cluster) arguments() []string {
 	args := []string{"-D", c.DataDir(), "-h", loopback, "-p", strconv.Itoa(c.Port()), "-k", c.dir}
 	for _, option := range c.options {
-		args = append(args, "-c", option.setting)
+		if option.setting != "" {
+			args = append(args, "-c", option.setting)
+		}
 	}
 	return args
 }

@@ -1,0 +1,86 @@
+package e2e
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+
+	"cdr.example/cdr/cli/sandbox/sandboxtest"
+)
+
+const (
+	createStock = "CREATE TABLE stock (id int PRIMARY KEY, quantity int, worth numeric, counted_by text)"
+	fillStock   = "INSERT INTO stock SELECT n, 0, 0, 'nobody' FROM generate_series(1, 3) n"
+	listStock   = "SELECT * FROM stock ORDER BY id"
+)
+
+// receive changes a random row of stock, and notes the amount in ledger, which is not replicated.
+func receive(s site, amount int) string {
+	return fmt.Sprintf(`
+		WITH noted AS (INSERT INTO ledger VALUES (1 + floor(random() * 3), %d) RETURNING *)
+		UPDATE stock SET quantity = quantity + amount, worth = worth + amount * 0.25, counted_by = '%s'
+		FROM noted WHERE stock.id = noted.id`, amount, s.Name)
+}
+
+// booked adds up all sites' ledgers for one row of stock.
+func (m mesh) booked(id int) (total int) {
+	m.t.Helper()
+	for _, s := range m.sites {
+		sum, err := strconv.Atoi(s.db.query("SELECT sum(amount) FROM ledger WHERE id = $1", id))
+		sandboxtest.Must(m.t, err)
+		total += sum
+	}
+	return total
+}
+
+func TestDeltaCountsEveryIncrementOnce(t *testing.T) {
+	t.Parallel()
+	random := seeded(t)
+	m := newMesh(t, 3, createStock, "CREATE TABLE ledger (id int, amount int)")
+	m.east.db.exec(fillStock)
+	m.share("stock", "DELTA (quantity, worth)")
+
+	var stops []func()
+	for i, amount := range []int{1, -7, 1000} {
+		stops = append(stops, m.sites[i].db.keepWriting(receive(m.sites[i], amount)))
+	}
+	for range 4 {
+		m.killServers(random)
+	}
+	m.awaitLinks()
+	for _, stop := range stops {
+		stop()
+	}
+	m.wantEqual("stock")
+	for id := 1; id <= 3; id++ {
+		m.east.db.want(fmt.Sprint("SELECT quantity, worth * 4 = quantity FROM stock WHERE id = ", id), fmt.Sprint(m.booked(id), "|true"))
+	}
+}
+
+func TestDeltaAgainstADeleteAsksForASync(t *testing.T) {
+	t.Parallel()
+	m := newMesh(t, 2, createStock)
+	m.east.db.exec(fillStock)
+	m.share("stock", "DELTA (quantity)")
+
+	// The earlier update loses its other columns, but not its increment.
+	m.apart(func() {
+		m.east.db.exec("UPDATE stock SET quantity = quantity + 5, worth = 5, counted_by = 'east' WHERE id = 1")
+		m.west.db.exec("UPDATE stock SET quantity = quantity + 2, worth = 2, counted_by = 'west' WHERE id = 1")
+	})
+	m.wantEqual()
+	m.east.db.want("SELECT * FROM stock WHERE id = 1", "1|7|2|west")
+	m.east.want("SELECT errorstmnt FROM syscdrerror WHERE errornum = 115", "")
+
+	// No WAIT follows, since it fails at a participant that needs a sync.
+	m.suspend()
+	m.west.db.exec("DELETE FROM stock WHERE id = 2")
+	m.east.db.exec("UPDATE stock SET quantity = quantity + 3 WHERE id = 2")
+	m.resume()
+	m.east.awaitError(115)
+	wantParts(t, m.east.query("SELECT errorstmnt FROM syscdrerror WHERE errornum = 115"), "SYNC", "stock")
+
+	m.run("START REPLICATE stock WITH SYNC FROM east")
+	m.wantCaughtUp()
+	m.west.db.want(listStock, "1|7|2|west\n2|3|0|nobody\n3|0|0|nobody")
+}
