@@ -3,11 +3,13 @@ package replicator
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/apply"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/link"
+	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
 )
 
@@ -25,7 +27,11 @@ const (
 	Flush link.Method[catalog.Site, uint64] = "flush"
 	// AwaitApplied returns once a target has applied a frame.
 	AwaitApplied link.Method[RouteFrame, struct{}] = "await"
-	// Resolve retries or discards a spooled transaction, and reports whether the server had it unresolved.
+	// ReadClock reads a database's clock.
+	ReadClock link.Method[string, time.Time] = "clock"
+	// Greet readies a member for a primary that starts.
+	Greet link.Method[Greeting, Welcome] = "greet"
+	// Resolve resolves a spooled transaction, and reports whether the server had it unresolved.
 	Resolve link.Method[Resolution, bool] = "resolve"
 )
 
@@ -50,8 +56,8 @@ type RouteFrame struct {
 
 // Resolution says what to do with a spooled transaction.
 type Resolution struct {
-	ID      int64
-	Discard bool
+	ID int64
+	To status.SpoolState
 }
 
 func (n *Node) answerCalls() {
@@ -69,6 +75,10 @@ func (n *Node) answerCalls() {
 	TryTargets.Handle(n.Mesh, func(ctx context.Context, t Targets) (struct{}, error) {
 		return withDatabase(n, t.Database, func(db engine.Database) (struct{}, error) { return struct{}{}, db.Admit(ctx, t.Tables, true) })
 	})
+	ReadClock.Handle(n.Mesh, func(ctx context.Context, database string) (time.Time, error) {
+		return withDatabase(n, database, func(db engine.Database) (time.Time, error) { return db.Clock(ctx) })
+	})
+	Greet.Handle(n.Mesh, n.greet)
 	Flush.Handle(n.Mesh, n.flush)
 	AwaitApplied.Handle(n.Mesh, func(ctx context.Context, at RouteFrame) (struct{}, error) { return struct{}{}, n.awaitApplied(ctx, at) })
 	Resolve.Handle(n.Mesh, n.resolve)
@@ -123,22 +133,27 @@ func (n *Node) awaitApplied(ctx context.Context, at RouteFrame) error {
 	return s.AwaitApplied(ctx, at.Frame)
 }
 
+// unresolved lists the unresolved transaction with an id, if there is one.
+func (n *Node) unresolved(id int64) []store.Spool {
+	return n.Store.Spools(func(s store.Spool) bool { return s.ID == id && s.State.Unresolved() })
+}
+
 func (n *Node) resolve(ctx context.Context, r Resolution) (bool, error) {
-	spools := n.Store.Spools(func(s store.Spool) bool { return s.ID == r.ID && s.State.Unresolved() })
+	spools := n.unresolved(r.ID)
 	if len(spools) == 0 {
 		return false, nil
 	}
 	s, err := running[applyStage](ctx, n, duty{applyDuty, spools[0].Route})
 	switch {
-	case r.Discard && err != nil:
+	case r.To == status.SpoolDiscarded && err != nil:
 		return apply.Discard(n.Store, spools[0])
-	case r.Discard:
+	case r.To == status.SpoolDiscarded:
 		return s.Discard(spools[0])
 	case err == nil:
-		err = s.Retry(ctx, spools[0])
+		err = s.Mend(ctx, spools[0], r.To)
 	}
 	if err != nil {
-		return false, fmt.Errorf("transaction %d was not applied: %w", r.ID, withFix(err))
+		return false, fmt.Errorf("transaction %d stays as it is: %w", r.ID, withFix(err))
 	}
 	return true, nil
 }

@@ -67,17 +67,26 @@ func (d *definitions) check(r catalog.Replicate, database string) error {
 }
 
 // Pairing is a set of replicates that can be checked together: they have the same
-// route and options. With the zero Target, only their primaries are meant.
+// model's site, other member's site and options. With the zero Target, only their models are meant.
 type Pairing struct {
 	catalog.Route
 	CreateTables bool
+}
+
+// PairingOf returns the pairing by which a member is checked.
+func PairingOf(r catalog.Replicate, m catalog.Member) Pairing {
+	p := Pairing{Route: catalog.Route{Source: r.Model().Site}}
+	if r.Receives(m) {
+		p.Target, p.CreateTables = m.Site, r.Options.CreateTables && m.Site != p.Source
+	}
+	return p
 }
 
 // Primaries is the request that describes the replicates' primaries for a pairing.
 func (p Pairing) Primaries(replicates []catalog.Replicate) Primaries {
 	request := Primaries{Database: p.Source.Database, Blueprints: p.CreateTables}
 	for _, r := range replicates {
-		request.Tables = append(request.Tables, r.Primary.Table)
+		request.Tables = append(request.Tables, r.Model().Table)
 	}
 	return request
 }
@@ -86,8 +95,12 @@ func (p Pairing) Primaries(replicates []catalog.Replicate) Primaries {
 func (p Pairing) Targets(replicates []catalog.Replicate, primaries []engine.Description) Targets {
 	targets := Targets{Database: p.Target.Database}
 	for i, r := range replicates {
-		target, _ := r.TargetAt(p.Target)
-		targets.Tables = append(targets.Tables, engine.Admission{Table: target.Table, Source: primaries[i]})
+		m, _ := r.At(p.Target)
+		a := engine.Admission{Table: m.Table, Source: primaries[i], Versioned: r.Versioned(), Sends: m.Mode == catalog.Primary, Delta: r.Options.Delta}
+		if function, ok := r.Function(m.Participant); ok {
+			a.Function = function
+		}
+		targets.Tables = append(targets.Tables, a)
 	}
 	return targets
 }
@@ -119,21 +132,18 @@ func (n *Node) dueDefinitions() (map[Pairing][]catalog.Replicate, error) {
 	defer n.definitions.mu.Unlock()
 	due := map[Pairing][]catalog.Replicate{}
 	for _, r := range editor.Replicates() {
-		for i, p := range r.Participants() {
+		for _, p := range r.Members {
 			trouble, checked := n.definitions.results[local{r.ID, p.Site.Database}]
 			if p.Site.Server != editor.Self || checked && trouble == nil || editor.Clash(r.ID) != nil {
 				continue
 			}
-			pairing := Pairing{Route: catalog.Route{Source: r.Primary.Site}}
-			if i > 0 {
-				pairing.Target, pairing.CreateTables = p.Site, r.Options.CreateTables
-			}
-			due[pairing] = append(due[pairing], r)
+			due[PairingOf(r, p)] = append(due[PairingOf(r, p)], r)
 		}
 	}
 	var puts []queue.Put
 	for l := range n.definitions.results {
-		if _, ok := editor.Replicate(l.Replicate); !ok {
+		r, _ := editor.Replicate(l.Replicate)
+		if _, ok := r.At(catalog.Site{Server: editor.Self, Database: l.Database}); !ok {
 			delete(n.definitions.results, l)
 			puts = append(puts, queue.Put{Key: l.key()})
 		}

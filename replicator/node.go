@@ -23,9 +23,11 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/queue"
+	"cdr.example/cdr/replicator/apply"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/link"
 	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/spoolfile"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
 )
@@ -48,12 +50,15 @@ type Config struct {
 	Log      *slog.Logger
 }
 
+func (c Config) queueDir() string { return filepath.Join(c.Dir, "queue") }
+
 // Node is one server's replicator.
 type Node struct {
 	Store *store.Store
 	Mesh  *link.Mesh
 
-	config Config
+	config   Config
+	ats, ris *spoolfile.Folder
 	// reported is raised when a request for a refresh may have come or gone.
 	reported    retry.Signal
 	definitions definitions
@@ -65,6 +70,7 @@ type Node struct {
 	// matched is the catalog that workers follows; progressed is raised when it changes.
 	matched    *catalog.Catalog
 	progressed retry.Signal
+	hubs       map[catalog.Site]*apply.Hub
 }
 
 // Open opens the data folder, and listens for other servers.
@@ -72,16 +78,17 @@ func Open(config Config) (*Node, error) {
 	if err := catalog.CheckName(catalog.CodeBadServerName, config.Name); err != nil {
 		return nil, err
 	}
-	dir, err := filepath.Abs(filepath.Join(config.Dir, "queue"))
-	if err != nil {
+	var err error
+	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
 		return nil, fmt.Errorf("find the data folder: %w", err)
 	}
-	config.Dir = dir
-	q, err := queue.Open(dir, queue.Options{Memory: config.QueueMem / 4, Log: config.Log})
+	q, err := queue.Open(config.queueDir(), queue.Options{Memory: config.QueueMem / 4, Log: config.Log})
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, workers: map[duty]*worker{}}
+	n := &Node{config: config, workers: map[duty]*worker{}, hubs: map[catalog.Site]*apply.Hub{}}
+	n.ris = &spoolfile.Folder{Kind: "ris", Path: filepath.Join(config.Dir, "ris")}
+	n.ats = &spoolfile.Folder{Kind: "ats", Path: filepath.Join(config.Dir, "ats"), Keep: func(id int64) bool { return len(n.unresolved(id)) > 0 }}
 	if n.Store, err = store.Open(q, config.Name, config.Log); err == nil {
 		err = n.loadDefinitions()
 	}
@@ -104,6 +111,7 @@ func (n *Node) Run(ctx context.Context) error {
 	group.Go(func() error { return n.Mesh.Run(running) })
 	group.Go(func() error { return n.supervise(running) })
 	group.Go(func() error { return n.define(running) })
+	group.Go(func() error { return n.prune(running) })
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
@@ -132,8 +140,12 @@ func (n *Node) database(name string) (engine.Database, error) {
 }
 
 // Report describes this server.
-func (n *Node) Report(journal bool) status.Report {
-	report := status.Report{Server: n.Store.Self(), AsOf: time.Now().UTC(), QueueDir: n.config.Dir, Definitions: n.definitions.report()}
+func (n *Node) Report(detail status.Detail) status.Report {
+	report := status.Report{Server: n.Store.Self(), AsOf: time.Now().UTC(), Definitions: n.definitions.report()}
+	report.QueueDir, report.ATSDir, report.RISDir = n.config.queueDir(), n.ats.Path, n.ris.Path
+	for _, hub := range n.openHubs() {
+		report.Versions += hub.Kept()
+	}
 	n.mu.Lock()
 	workers := slices.Collect(maps.Values(n.workers))
 	if n.matched != n.Store.Catalog() {
@@ -143,18 +155,24 @@ func (n *Node) Report(journal bool) status.Report {
 	for _, w := range workers {
 		w.report(&report)
 	}
-	if journal {
+	if detail&status.WithJournal != 0 {
 		report.Journal = n.Store.Journal()
+	}
+	if detail&status.WithConflicts != 0 {
+		var err error
+		if report.Conflicts, err = n.Store.Conflicts(); err != nil {
+			n.Store.Raise("conflict log", 0, err)
+		}
 	}
 	return report
 }
 
 // Observe returns the domain, with new reports from all servers that answer.
-func (n *Node) Observe(ctx context.Context, journal bool) status.Domain {
-	n.Mesh.Refresh(ctx, journal)
+func (n *Node) Observe(ctx context.Context, detail status.Detail) status.Domain {
+	n.Mesh.Refresh(ctx, detail)
 	d := status.Domain{Self: n.Store.Self(), Catalog: n.Store.Catalog()}
 	if d.Reports, d.Links = n.Mesh.Known(); d.Self != 0 {
-		d.Reports[d.Self] = n.Report(journal)
+		d.Reports[d.Self] = n.Report(detail)
 	}
 	d.Now = time.Now().UTC()
 	return d

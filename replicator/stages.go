@@ -50,12 +50,19 @@ func (n *Node) newCaptureStage(site catalog.Site, stream store.Stream) (stage, e
 	if err != nil {
 		return nil, err
 	}
+	hub, err := n.hub(site)
+	if err != nil {
+		return nil, err
+	}
 	c, err := capture.New(capture.Config{
+		Versions: hub.Versions, Prepare: func(ctx context.Context, r catalog.Replicate, fresh bool) (int64, string, error) {
+			return n.prepare(ctx, site, r, fresh)
+		},
 		Site: site, Database: db, Source: db.Source(store.SiteKey(site)), Store: n.Store, Stream: stream,
 		Readers: func() error { return n.setReaders(site) }, QueueMax: n.config.QueueMax, RetryMax: n.config.RetryMax,
 	})
 	return captureStage{c, &refresh.Refresher{
-		Capture: c, Changed: &n.reported, Wishes: func() []refresh.Wish { return n.wishes(site) },
+		Capture: c, AwaitHorizon: hub.AwaitHorizon, Changed: &n.reported, Wishes: func() []refresh.Wish { return n.wishes(site) },
 		AwaitApplied: func(ctx context.Context, target catalog.Site, frame uint64) error {
 			_, err := AwaitApplied.Call(ctx, n.Mesh, target.Server, RouteFrame{catalog.Route{Source: site, Target: target}, frame})
 			if errors.Is(err, link.ErrUnreachable) {
@@ -84,15 +91,15 @@ func (s captureStage) report(report *status.Report) {
 // wishes lists what the targets of a local database have asked it for.
 func (n *Node) wishes(source catalog.Site) []refresh.Wish {
 	reports, _ := n.Mesh.Known()
-	reports[source.Server] = n.Report(false)
+	reports[source.Server] = n.Report(0)
 	cat := n.Store.Catalog()
 	var wishes []refresh.Wish
 	for _, report := range reports {
 		for _, applier := range report.Appliers {
 			for _, f := range applier.Follows {
 				r, _ := cat.Runnable(f.Replicate)
-				if _, takesPart := r.TargetAt(applier.Route.Target); takesPart && applier.Route.Source == source && f.Request != nil {
-					wishes = append(wishes, refresh.Wish{Replicate: f.Replicate, Generation: f.Generation, Target: applier.Route.Target, Request: *f.Request})
+				if _, takesPart := r.Flow(applier.Route); takesPart && applier.Route.Source == source && f.Request != nil {
+					wishes = append(wishes, refresh.Wish{Replicate: f.Replicate, Generation: f.Source, Target: applier.Route.Target, Request: *f.Request})
 				}
 			}
 		}
@@ -107,8 +114,12 @@ func (n *Node) newApplyStage(route catalog.Route, stream store.Stream) (stage, e
 	if err != nil {
 		return nil, err
 	}
+	hub, err := n.hub(route.Target)
+	if err != nil {
+		return nil, err
+	}
 	return applyStage{apply.New(apply.Config{
-		Route: route, Lane: store.SiteKey(route.Source) + " to " + store.SiteKey(route.Target), Database: db, Store: n.Store, Stream: stream,
+		Route: route, Hub: hub, ATS: n.ats, RIS: n.ris, Database: db, Store: n.Store, Stream: stream,
 		Defined: func(r catalog.Replicate) error { return n.definitions.check(r, route.Target.Database) },
 		Requested: func() {
 			n.Mesh.Announce(route.Source.Server)

@@ -239,3 +239,13 @@ func (n *Node) stageOf(ctx context.Context, d duty) (found stage, err error) {
 	})
 	return found, err
 }
+
+// currentStage returns the stage of a duty, or nil if it is not running just now.
+func (n *Node) currentStage(d duty) stage {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if w := n.workers[d]; w != nil && w.wanted {
+		return w.current()
+	}
+	return nil
+}

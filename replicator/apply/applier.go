@@ -9,18 +9,20 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/spoolfile"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
 )
 
-// retryPatience is how long Retry waits for a lane that is failing for another reason.
+// retryPatience is how long Mend waits for a lane that is failing for another reason.
 const retryPatience = 10 * time.Second
 
 // Config is what an Applier works with.
 type Config struct {
 	Route catalog.Route
-	// Lane names its progress in the database.
-	Lane     string
+	Hub   *Hub
+	// ATS and RIS take the spool files.
+	ATS, RIS *spoolfile.Folder
 	Database engine.Database
 	Store    *store.Store
 	Stream   store.Stream
@@ -35,7 +37,10 @@ type Config struct {
 // Applier applies one lane. Its methods are safe for concurrent use.
 type Applier struct {
 	Config
-	retries chan retryRequest
+	// lane names its progress in the database, and origin is the source's ID.
+	lane     string
+	origin   catalog.ID
+	requests chan resolveRequest
 	// resolving orders retries and discards.
 	resolving sync.Mutex
 	resolved  retry.Signal
@@ -46,14 +51,15 @@ type Applier struct {
 	last   engine.Progress
 }
 
-type retryRequest struct {
+type resolveRequest struct {
+	to     status.SpoolState
 	seq    int64
 	result chan error
 }
 
 // New makes an Applier.
 func New(config Config) *Applier {
-	return &Applier{Config: config, retries: make(chan retryRequest), report: status.Applier{Route: config.Route}}
+	return &Applier{Config: config, lane: store.Lane(config.Route), origin: config.Route.Source.ID(), requests: make(chan resolveRequest), report: status.Applier{Route: config.Route}}
 }
 
 func (a *Applier) name() string { return store.DatabaseReader(a.Route.Target) }
@@ -79,7 +85,11 @@ func (a *Applier) Remove(ctx context.Context) error {
 			return err
 		}
 	}
-	return a.Database.Forget(ctx, a.Lane)
+	a.Hub.publish(a.Route.Source, laneState{})
+	if err := a.Hub.Versions.Settle(a.lane, 0); err != nil {
+		return err
+	}
+	return a.Database.Forget(ctx, a.lane)
 }
 
 func (a *Applier) raise(err error) *status.Trouble {
@@ -137,16 +147,16 @@ func (a *Applier) AwaitApplied(ctx context.Context, frame uint64) error {
 	})
 }
 
-// Retry applies a spooled transaction as it was.
-func (a *Applier) Retry(ctx context.Context, spool store.Spool) error {
+// Mend retries a spooled transaction, or has its rows repaired.
+func (a *Applier) Mend(ctx context.Context, spool store.Spool, to status.SpoolState) error {
 	a.resolving.Lock()
 	defer a.resolving.Unlock()
-	request := retryRequest{seq: spool.Seq, result: make(chan error, 1)}
+	request := resolveRequest{to: to, seq: spool.Seq, result: make(chan error, 1)}
 	patience := time.NewTicker(retryPatience)
 	defer patience.Stop()
 	for {
 		select {
-		case a.retries <- request:
+		case a.requests <- request:
 			return <-request.result
 		case <-patience.C:
 			if trouble := a.Report().Trouble; trouble != nil {
@@ -163,5 +173,6 @@ func (a *Applier) Discard(spool store.Spool) (bool, error) {
 	a.resolving.Lock()
 	defer a.resolving.Unlock()
 	defer a.resolved.Raise()
+	defer a.Hub.advanced.Raise()
 	return Discard(a.Store, spool)
 }

@@ -4,6 +4,9 @@
 // and commits the result with its progress in one database transaction. A
 // transaction that spans frames is written piece by piece inside one.
 //
+// The changes of a versioned table are judged first, and only the winners are
+// written. Package version has the steps, and the Hub what lanes share for them.
+//
 // What must be durable before what:
 //   - The database's progress row is the only record of what is applied. The queue
 //     is trimmed only behind a commit.

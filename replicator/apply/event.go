@@ -3,54 +3,54 @@ package apply
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/version"
 )
-
-// participant returns a replicate's table at this target, unless changes of the
-// given generation no longer matter: it was dropped, or is to be copied anew.
-func (a *Applier) participant(cat *catalog.Catalog, id catalog.ID, generation catalog.Generation) (catalog.Replicate, catalog.Table, bool) {
-	r, runnable := cat.Runnable(id)
-	target, takesPart := r.TargetAt(a.Route.Target)
-	replaced := r.Run.Generation > generation && r.Run.Sync == catalog.SyncReplace
-	return r, target.Table, runnable && takesPart && !replaced
-}
 
 // gap stops following everything. The tables stay at a state that the source had.
 func (w *writer) gap(frame *change.Frame) {
 	reason := cmp.Or(frame.Gap, "the target database, or a server's data folder, was restored from an earlier state")
 	for id, f := range w.state.Follows {
-		if r, _, ok := w.participant(w.cat, id, f.Generation); ok && r.Run.Active {
-			w.notices = append(w.notices, w.needsSync(r, reason))
+		if r, flow, ok := flowOf(w.cat, w.Route, id, f.Generation); ok && flow.Run().Active {
+			w.needsSync(r, reason)
 		}
 	}
 	w.edit().Gap, w.frame = reason, nil
 	clear(w.state.Follows)
 }
 
-func (w *writer) needsSync(r catalog.Replicate, reason string) error {
+func (w *writer) needsSync(r catalog.Replicate, reason string) {
 	w.warned[r.ID] = true
-	return &engine.Failure{
-		Err: catalog.Errorf(catalog.CodeNeedsSync, "replicate %s has missed changes: %s", r.Name, reason),
-		Fix: status.SyncFix(w.cat, r),
+	w.notice(r, fmt.Sprintf("replicate %s has missed changes: %s", r.Name, reason), "")
+}
+
+func (w *writer) unchecked(r catalog.Replicate, f *follow) {
+	f.Unchecked = true
+	w.notice(r, fmt.Sprintf("replicate %s started on a table that has rows, so none were copied or compared", r.Name), "if it may differ, ")
+}
+
+// notice has the commit log that a sync is needed, on a condition that may be empty.
+func (w *writer) notice(r catalog.Replicate, what, condition string) {
+	if !slices.ContainsFunc(w.notices, func(err error) bool { return err.Error() == what }) {
+		w.notices = append(w.notices, &engine.Failure{Err: catalog.Errorf(catalog.CodeNeedsSync, "%s", what), Fix: condition + status.SyncFix(w.cat, r, w.Route.Source)})
 	}
 }
 
 // tail carries out what follows a frame's transactions.
 func (w *writer) tail(ctx context.Context, frame *change.Frame) error {
-	if frame.Copy == nil && len(frame.Events) == 0 {
-		return nil
+	// Whether a missing row must be fetched depends on whether the copy is still running.
+	if c := frame.Copy; c != nil && c.Done || len(frame.Events) > 0 {
+		if err := w.flush(ctx); err != nil {
+			return err
+		}
 	}
 	if c := frame.Copy; c != nil {
-		// Whether a missing row must be fetched depends on whether the copy is still running.
-		if c.Done {
-			if err := w.flush(ctx); err != nil {
-				return err
-			}
-		}
 		if f := w.state.Follows[c.Replicate]; f.answers(c, w.Route.Target) {
 			w.update(c.Replicate, func(f *follow) { f.received(c) })
 		}
@@ -63,75 +63,104 @@ func (w *writer) tail(ctx context.Context, frame *change.Frame) error {
 	return nil
 }
 
-func (w *writer) event(ctx context.Context, event change.Event, frame uint64) error {
-	if err := w.flush(ctx); err != nil {
-		return err
-	}
-	r, table, ok := w.participant(w.cat, event.Replicate, event.Run.Generation)
-	f, following := w.state.Follows[event.Replicate]
+func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err error) {
+	own := e.RunOf(w.Route.Target)
+	run := catalog.Between(e.Run, own)
+	r, flow, ok := flowOf(w.cat, w.Route, e.Replicate, run.Generation)
+	f, following := w.state.Follows[e.Replicate]
 	switch {
-	case event.Lost != "":
-		if ok && f.Generation == event.Run.Generation {
-			w.notices = append(w.notices, w.needsSync(r, event.Lost))
-			w.update(r.ID, func(f *follow) { f.Lost, f.Request, f.Missing, f.Job = event.Lost, nil, nil, nil })
+	case !ok || !run.Active:
+		if following && ok && (f.Request != nil || f.Missing != nil || f.Joining) {
+			w.needsSync(r, "it was stopped during a copy")
 		}
-	case ok && event.Run.Active:
-		return w.start(ctx, r, table, event.Run, frame)
-	case following:
-		if ok && (f.Request != nil || f.Missing != nil) {
-			w.notices = append(w.notices, w.needsSync(r, "it was stopped during a copy"))
+		if following {
+			delete(w.edit().Follows, e.Replicate)
+			w.frame = nil
 		}
-		delete(w.edit().Follows, event.Replicate)
-		w.frame = nil
+		return nil
+	case run.Generation > e.Previous:
+		f, err = w.start(ctx, r, flow.Receiver, e, frame)
+	case !following:
+		return nil // it was lost in a gap, which only a new run mends
+	case len(f.Key) == 0 && len(e.Key) > 0:
+		// The table has its rows already, and a new primary is no reason to copy it again.
+		_, err = w.Hub.Versions.UpdateJoin(r.ID, func(j *version.Join) { *j = version.Join{Run: own.Generation, Decided: true} })
 	}
-	return nil
+	if f.Key = e.Key; err == nil && e.Lost != "" && f.Lost == "" {
+		w.needsSync(r, e.Lost)
+		f.Lost, f.Request, f.Missing, f.Job, f.Joining, f.Sweeping = e.Lost, nil, nil, nil, false, false
+	}
+	w.update(r.ID, func(stored *follow) { *stored = f })
+	return err
 }
 
-func (w *writer) start(ctx context.Context, r catalog.Replicate, table catalog.Table, run catalog.Run, frame uint64) error {
+// start returns the follow of a new run.
+func (w *writer) start(ctx context.Context, r catalog.Replicate, receiver catalog.Member, e change.Event, frame uint64) (follow, error) {
+	own := e.RunOf(w.Route.Target)
+	run := catalog.Between(e.Run, own)
+	f := follow{Follow: status.Follow{Replicate: r.ID, Generation: run.Generation, Source: e.Run.Generation, Indexing: r.Options.CreateTables}}
 	if err := w.Defined(r); err != nil {
-		return err
+		return f, err
 	}
-	started := follow{Follow: status.Follow{Replicate: r.ID, Generation: run.Generation, Indexing: r.Options.CreateTables}}
-	switch run.Sync {
-	case catalog.SyncReplace:
-		started.ask(change.Request{Kind: change.Replace}, frame)
-	case catalog.SyncFill:
-		empty, err := w.target.Empty(ctx, table)
+	switch delete(w.warned, r.ID); {
+	case len(e.Key) > 0:
+		return f, w.startVersioned(ctx, &f, receiver, own, e)
+	case run.Sync == catalog.SyncReplace:
+		f.ask(change.Request{Kind: change.Replace}, frame)
+	case run.Sync == catalog.SyncFill:
+		empty, err := w.target.Empty(ctx, receiver.Table)
 		if err != nil {
-			return err
+			return f, err
 		}
-		if started.Unchecked = !empty; empty {
-			started.ask(change.Request{Kind: change.Fill}, frame)
-			break
+		if empty {
+			f.ask(change.Request{Kind: change.Fill}, frame)
+		} else {
+			w.unchecked(r, &f)
 		}
-		w.notices = append(w.notices, &engine.Failure{
-			Err: catalog.Errorf(catalog.CodeNeedsSync, "replicate %s started on a table that has rows, so none were copied or compared", r.Name),
-			Fix: "if it may differ from the primary, " + status.SyncFix(w.cat, r),
-		})
 	}
-	delete(w.warned, r.ID)
-	w.update(r.ID, func(f *follow) { *f = started })
-	return nil
+	return f, nil
 }
 
-// finish builds the indexes of the created tables whose copies are done, and
-// forgets the replicates that were dropped.
-func (s *session) finish(ctx context.Context) error {
+// tend does what the follows need between batches: it moves joins on, builds the
+// indexes of created tables whose copies are done, and forgets what was dropped.
+// It reports whether any is waiting for another lane.
+func (s *session) tend(ctx context.Context) (waiting bool, err error) {
+	for id, f := range s.state.Follows {
+		if _, flow, ok := flowOf(s.Store.Catalog(), s.Route, id, f.Generation); ok && f.Sweeping {
+			if err := s.sweep(ctx, flow.Receiver.Table, f); err != nil {
+				return false, err
+			}
+		}
+	}
 	w := s.newWriter(true)
 	for id, f := range s.state.Follows {
-		r, runnable := w.cat.Runnable(id)
-		switch target, takesPart := r.TargetAt(s.Route.Target); {
-		case !runnable || !takesPart:
+		r, _ := w.cat.Runnable(id)
+		switch flow, takesPart := r.Flow(s.Route); {
+		case !takesPart || w.cat.Clash(id) != nil:
 			delete(w.edit().Follows, id)
+		case f.Joining:
+			err = w.join(ctx, r, f)
+			waiting = waiting || w.state.Follows[id].Joining
+		case f.Sweeping:
+			w.update(id, func(f *follow) { f.Sweeping = false })
 		case f.Indexing && !f.copying():
-			if err := s.target.Finish(ctx, target.Table); err != nil {
-				return err
+			if s.Hub.copies(r, s.Route.Source) {
+				err = s.target.Finish(ctx, flow.Receiver.Table)
 			}
 			w.update(id, func(f *follow) { f.Indexing = false })
 		}
+		if err != nil {
+			return false, err
+		}
 	}
 	if !w.edited {
-		return nil
+		return waiting, nil
 	}
-	return w.commit(ctx, whole(nil))
+	return waiting, w.commit(ctx, whole(nil))
+}
+
+// copies reports whether a table's copy, if it has one, is the given source's to finish.
+func (h *Hub) copies(r catalog.Replicate, source catalog.Site) bool {
+	from := h.Versions.Join(r.ID).Source
+	return from == source || from == catalog.Site{} || !r.Shared()
 }

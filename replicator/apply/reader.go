@@ -24,10 +24,11 @@ const (
 type unitKind uint8
 
 const (
-	txnUnit  unitKind = iota // a whole transaction, or the last piece of one
-	openUnit                 // any other piece
-	gapUnit                  // frames are missing before this one
-	tailUnit                 // the end of a frame, with its events
+	txnUnit   unitKind = iota // a whole transaction, or the last piece of one
+	openUnit                  // any other piece
+	gapUnit                   // frames are missing before this one
+	tailUnit                  // the end of a frame, with its events
+	asideUnit                 // a transaction or piece that is not the stream's next: a retry or a sweep
 )
 
 // unit is the smallest thing that is applied.

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
 )
 
@@ -30,16 +30,25 @@ type session struct {
 	spooled spooledRows
 	// held is the spooled transaction that the lane waits for, if any.
 	held *store.Spool
-	// finished is the catalog that finish last saw; nil if the state has changed since.
-	finished *catalog.Catalog
+	// waiting holds the units that were read and cannot be applied yet.
+	waiting []unit
+	// poll, if not nil, is ready when it is time to look again at what other lanes have done.
+	poll <-chan time.Time
+	// tended is the catalog that tend last saw; nil if it has more to do.
+	tended *catalog.Catalog
+	// carefulUntil is when batches stop locking their rows first.
+	carefulUntil time.Time
+	// culprits holds the row that made the last attempt abort, if one did.
+	culprits []logged
 	// warned holds the replicates that the error log already says need a sync.
 	warned map[catalog.ID]bool
-	// horizon is a time, in microseconds, that is known not to be ahead of our clock.
-	horizon int64
+	// present is a time, in microseconds, that is known not to be ahead of our clock.
+	present int64
+	skewed  bool
 }
 
 func (a *Applier) session(ctx context.Context) error {
-	target, err := a.Database.Target(ctx, a.Lane)
+	target, err := a.Database.Target(ctx, a.lane)
 	if err != nil {
 		return err
 	}
@@ -67,7 +76,11 @@ func (s *session) load(ctx context.Context) (err error) {
 	if s.progress.Count == 0 {
 		s.progress.Frame, _ = s.Stream.Cursor(s.name())
 	}
+	if err := s.settle(s.progress.Count); err != nil {
+		return err
+	}
 	s.publish(s.progress, &s.state, nil)
+	s.Hub.publish(s.Route.Source, laneState{s.progress.Last.Stamp, s.state.Follows})
 	return s.loadSpools(ctx)
 }
 
@@ -75,8 +88,9 @@ func (s *session) load(ctx context.Context) (err error) {
 func (s *session) step(ctx context.Context) error {
 	changed, resolved := s.Store.Changed.Next(), s.resolved.Next()
 	_, grown := s.Stream.Watch()
+	s.poll = nil
 	select {
-	case request := <-s.retries:
+	case request := <-s.requests:
 		return s.serve(ctx, request)
 	default:
 	}
@@ -89,9 +103,10 @@ func (s *session) step(ctx context.Context) error {
 	}
 	select {
 	case <-grown:
+	case <-s.poll:
 	case <-changed:
 	case <-resolved:
-	case request := <-s.retries:
+	case request := <-s.requests:
 		return s.serve(ctx, request)
 	case <-ctx.Done():
 	}
@@ -101,39 +116,66 @@ func (s *session) step(ctx context.Context) error {
 // work applies one batch, if there is one.
 func (s *session) work(ctx context.Context) (worked bool, err error) {
 	cat := s.Store.Catalog()
-	if s.finished != cat {
-		if err := s.finish(ctx); err != nil {
-			return false, err
+	if s.tended != cat {
+		s.tended = cat
+		waiting, err := s.tend(ctx)
+		if err != nil || s.tended == nil {
+			return true, err // what it committed may call for more, before any batch
 		}
-		s.finished = cat
+		if waiting {
+			s.tended, s.poll = nil, time.After(4*readyPoll)
+		}
 	}
 	// Between servers it is the sender that suspends.
 	if server := s.Route.Target.Server; server == s.Route.Source.Server && cat.Suspended(server) {
 		return false, nil
 	}
 	if s.reader == nil {
-		s.reader = newReader(s.Stream, &s.decoder, s.progress)
+		s.reader, s.waiting = newReader(s.Stream, &s.decoder, s.progress), nil
 	}
-	units, err := s.reader.batch(s.BatchBytes)
-	switch {
+	units := s.waiting
+	if len(units) == 0 {
+		units, err = s.reader.batch(s.BatchBytes)
+	}
+	switch s.waiting = nil; {
 	case err != nil:
 		return false, err
 	case len(units) == 0:
 		s.setTrouble(nil)
 		return false, nil
+	case anyGuarded(units):
+		return s.applyGuarded(ctx, units)
 	case units[0].kind == openUnit:
-		err = s.applyLarge(ctx, units[0])
-	default:
-		if units, err = s.overlap(ctx, units); err == nil {
-			return true, nil
-		}
-		if engine.FailureOf(err).Class != engine.Passing || errors.Is(err, engine.ErrAltered) {
-			err = s.apply(ctx, units)
-		}
+		return true, s.applyLarge(ctx, units[0])
 	}
-	s.reader = nil
+	if units, err = s.overlap(ctx, units); err == nil {
+		return true, nil
+	}
+	if s.reader = nil; errors.Is(err, errGuarded) {
+		return true, nil
+	}
+	if engine.FailureOf(err).Class != engine.Passing || errors.Is(err, engine.ErrAltered) {
+		err = s.apply(ctx, units)
+	}
 	return true, err
 }
+
+// applyGuarded applies as many of the units as are ready, and keeps the rest.
+func (s *session) applyGuarded(ctx context.Context, units []unit) (worked bool, err error) {
+	now, reason := s.ready(units)
+	switch s.waiting = units[len(now):]; {
+	case len(now) == 0:
+		s.setTrouble(&status.Trouble{Reason: reason})
+		s.poll = time.After(readyPoll)
+		return false, nil
+	case now[0].kind == openUnit:
+		return true, s.applyLarge(ctx, now[0])
+	}
+	return true, s.apply(ctx, now)
+}
+
+// errGuarded stops overlap at a batch that must be applied by itself.
+var errGuarded = errors.New("the batch has versioned tables")
 
 // overlap commits a batch and, for a while, those that follow it, folding each
 // while the database works on the one before. If one fails, overlap rolls back
@@ -147,7 +189,9 @@ func (s *session) overlap(ctx context.Context, units []unit) (failed []unit, err
 		var nextErr error
 		next := s.newWriter(true)
 		if next.progress, next.state = w.progress, w.state; time.Since(began) < overlapFor {
-			if nextUnits, nextErr = s.reader.wholeBatch(s.BatchBytes); len(nextUnits) > 0 {
+			if nextUnits, nextErr = s.reader.wholeBatch(s.BatchBytes); anyGuarded(nextUnits) {
+				nextErr = errGuarded
+			} else if len(nextUnits) > 0 {
 				nextErr = next.write(ctx, whole(nextUnits))
 			}
 		}
@@ -157,76 +201,9 @@ func (s *session) overlap(ctx context.Context, units []unit) (failed []unit, err
 		if err != nil {
 			break
 		}
-		if w, units, err = next, nextUnits, nextErr; len(units) == 0 {
+		if w, units, err = next, nextUnits, nextErr; len(units) == 0 || errors.Is(err, errGuarded) {
 			return nil, err
 		}
 	}
 	return units, s.rollBack(ctx, err)
-}
-
-// apply commits a batch. If the target refuses it, apply halves it until it has
-// found the transaction at fault, so that all before that one arrive, and one bad
-// row does not slow the rest.
-func (s *session) apply(ctx context.Context, units []unit) error {
-	err := s.attempt(ctx, whole(units), nil)
-	if err == nil || engine.FailureOf(err).Class == engine.Passing {
-		return err
-	}
-	if len(units) == 1 {
-		return s.refuse(ctx, whole(units), units[0].kind, err)
-	}
-	if err := s.apply(ctx, units[:len(units)/2]); err != nil || s.held != nil {
-		return err
-	}
-	return s.apply(ctx, units[len(units)/2:])
-}
-
-func (s *session) applyLarge(ctx context.Context, first unit) error {
-	patient := s.reader.pieces(ctx, first, true)
-	err := s.attempt(ctx, s.reader.pieces(ctx, first, false), nil)
-	if errors.Is(err, errStalled) {
-		// Wait for the rest with no database transaction open. The next step tries again.
-		for _, err = range patient {
-		}
-	} else if err != nil {
-		err = s.refuse(ctx, patient, txnUnit, err)
-	}
-	if void, ok := errors.AsType[voidError](err); ok {
-		return s.newWriter(true).commit(ctx, whole([]unit{{kind: tailUnit, frame: &change.Frame{Number: void.frame.Number}}}))
-	}
-	return err
-}
-
-// attempt commits pieces folded, and if their rows are refused, unfolded: folding
-// can break a constraint that the source's own order keeps.
-func (s *session) attempt(ctx context.Context, pieces iter.Seq2[[]unit, error], retrying *store.Spool) (err error) {
-	try := func(folded bool) error {
-		w := s.newWriter(folded)
-		w.retrying = retrying
-		return w.commit(ctx, pieces)
-	}
-	if err = try(true); errors.Is(err, engine.ErrAltered) {
-		err = try(true)
-	}
-	if err != nil && engine.FailureOf(err).Class == engine.Data {
-		err = try(false)
-	}
-	return err
-}
-
-// committed takes over what a writer has committed.
-func (s *session) committed(w *writer) error {
-	s.progress = w.progress
-	var edited *state
-	if w.edited {
-		s.state, s.finished, edited = w.state, nil, &w.state
-		if err := s.carryOut(s.state.Notes); err != nil {
-			return err
-		}
-	}
-	for _, notice := range w.notices {
-		s.raise(notice)
-	}
-	s.publish(s.progress, edited, &w.counts)
-	return s.Stream.Advance(s.name(), wholeFrames(s.progress))
 }

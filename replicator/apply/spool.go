@@ -16,14 +16,25 @@ import (
 
 // refuse spools a transaction whose rows the target refused, and passes over
 // it. Any other failure it returns.
-func (s *session) refuse(ctx context.Context, pieces iter.Seq2[[]unit, error], kind unitKind, cause error) error {
+func (s *session) refuse(ctx context.Context, pieces iter.Seq2[[]unit, error], first unit, cause error) error {
 	failure := engine.FailureOf(cause)
-	if failure.Class != engine.Data || kind != txnUnit {
+	if failure.Class != engine.Data || first.kind != txnUnit && first.kind != openUnit {
 		return cause
 	}
 	w := s.newWriter(true)
+	// A unique value may have been freed by another primary, whose change is still to come.
+	if reason := s.unseen(w.cat, first.frame, catalog.Replicate.Shared); reason != "" {
+		return &engine.Waiting{Reason: reason}
+	}
+	culprits := s.culprits
+	if len(culprits) == 0 {
+		culprits = w.findCulprits(ctx, first, failure.Error())
+	}
 	spool := store.Spool{After: s.progress, Runs: map[catalog.ID]catalog.Generation{}}
 	spool.Spooled = status.Spooled{Route: s.Route, State: status.SpoolSpooled, Time: time.Now().UTC(), Error: failure.Error(), Detail: failure.Detail}
+	for _, l := range culprits {
+		spool.Conflicts = append(spool.Conflicts, l.Conflict)
+	}
 	spool, err := s.Store.AddSpool(func(yield func(*change.Frame, error) bool) {
 		for units, err := range pieces {
 			if err != nil {
@@ -43,26 +54,26 @@ func (s *session) refuse(ctx context.Context, pieces iter.Seq2[[]unit, error], k
 	if err := s.track(spool); err != nil {
 		return err
 	}
+	w.file(ctx, spool, culprits)
 	return s.pass(ctx, spool)
 }
 
 // spoolPiece returns what this target wants of a piece, and adds that to the spool's description.
 func (w *writer) spoolPiece(spool *store.Spool, u unit) *change.Frame {
-	var piece change.Builder
-	for rest := u.txn.Changes; len(rest) > 0; {
-		index, c, next := rest.Next()
-		rest = next
+	piece := change.Builder{Seen: u.frame.Seen, OpenStamp: u.txn.Commit.Stamp, Extras: change.Extras{Copy: u.frame.Copy}}
+	for index, c := range u.txn.Changes.All() {
 		source := u.frame.Tables[index]
-		if _, wanted := w.wanted(u.frame, &source); !wanted {
+		r, _, wanted := w.wanted(u.frame, &source)
+		if !wanted {
 			continue
 		}
 		source.Bytes = 0
 		piece.Add(source, c)
 		if spool.Rows++; spool.Runs[source.Replicate] == 0 {
-			r, _ := w.cat.Replicate(source.Replicate)
-			spool.Runs[r.ID], spool.Replicates = source.Generation, append(spool.Replicates, r.Name)
+			f := w.state.Follows[r.ID]
+			spool.Runs[r.ID], spool.Replicates = f.Generation, append(spool.Replicates, r.Name)
 			// A copy that went on without a chunk would claim to be complete.
-			if f := w.state.Follows[r.ID]; r.Options.OnError != catalog.OnErrorSpool || u.frame.Copy != nil && f.copying() {
+			if r.OnError() == catalog.OnErrorHalt || u.frame.Copy != nil && f.copying() {
 				spool.State = status.SpoolHeld
 			}
 		}
@@ -70,7 +81,7 @@ func (w *writer) spoolPiece(spool *store.Spool, u unit) *change.Frame {
 	if u.kind == txnUnit {
 		piece.Commit(u.txn.Commit)
 		spool.After, spool.CommitTime, spool.Position = u.after(spool.After), u.txn.Commit.When(), w.Database.Spell(u.txn.Commit.Position)
-		spool.After.State = nil
+		spool.After.State, spool.Stamp = nil, u.txn.Commit.Stamp
 	}
 	frame := piece.Seal(u.frame.Number, 0)
 	frame.Open = u.kind == openUnit
@@ -81,7 +92,7 @@ func refusal(spool store.Spool) *status.Trouble {
 	return &status.Trouble{
 		Code: catalog.CodeData, Held: true,
 		Reason: fmt.Sprintf("transaction %d is kept in syscdrats, because %s", spool.ID, spool.Error),
-		Fix:    fmt.Sprintf("mend the cause and run RETRY TRANSACTION %d, or give it up with DISCARD TRANSACTION %[1]d", spool.ID),
+		Fix:    fmt.Sprintf("mend the cause and run RETRY TRANSACTION %d, take its rows as they are now with REPAIR TRANSACTION %[1]d, or give it up with DISCARD TRANSACTION %[1]d", spool.ID),
 	}
 }
 
@@ -128,12 +139,7 @@ func (s *session) halted() (bool, error) {
 	if s.held == nil {
 		return false, nil
 	}
-	matters := false
-	for id, generation := range s.held.Runs {
-		_, _, ok := s.participant(s.Store.Catalog(), id, generation)
-		matters = matters || ok
-	}
-	if !matters {
+	if !s.matters(*s.held) {
 		if _, err := Discard(s.Store, *s.held); err != nil {
 			return false, err
 		}
@@ -147,38 +153,14 @@ func (s *session) halted() (bool, error) {
 	return true, nil
 }
 
-// serve retries a spooled transaction. A refusal goes to whoever asked; only a
-// passing failure ends the session.
-func (s *session) serve(ctx context.Context, request retryRequest) error {
-	spool := s.Store.Spool(request.seq)
-	err := s.checkRetry(spool)
-	if err != nil {
-		request.result <- err
-		return nil
-	}
-	err = s.attempt(ctx, spoolUnits(s.Store, spool), &spool)
-	if request.result <- err; err != nil && engine.FailureOf(err).Class == engine.Passing {
-		return err
-	}
-	return nil
-}
-
-func (s *session) checkRetry(spool store.Spool) error {
-	if !spool.State.Unresolved() {
-		return catalog.Errorf(catalog.CodeNoTransaction, "it is already resolved")
-	}
-	cat, matters := s.Store.Catalog(), false
+// matters reports whether any of a transaction's replicates has neither been dropped nor is copied anew.
+func (s *session) matters(spool store.Spool) bool {
 	for id, generation := range spool.Runs {
-		r, _, ok := s.participant(cat, id, generation)
-		if matters = matters || ok; ok && spool.Overtaken {
-			return catalog.Errorf(catalog.CodeOvertaken, "it would overwrite later changes to its rows: run DISCARD TRANSACTION %d, and to make the copies equal, %s",
-				spool.ID, status.SyncFix(cat, r))
+		if _, _, ok := flowOf(s.Store.Catalog(), s.Route, id, generation); ok {
+			return true
 		}
 	}
-	if !matters {
-		return catalog.Errorf(catalog.CodeOvertaken, "its replicates have since been dropped or copied anew: run DISCARD TRANSACTION %d", spool.ID)
-	}
-	return nil
+	return false
 }
 
 // spoolUnits reads a spooled transaction back.
@@ -191,9 +173,7 @@ func spoolUnits(st *store.Store, spool store.Spool) iter.Seq2[[]unit, error] {
 			}
 			var units []unit
 			for _, txn := range txns {
-				if units = append(units, unit{frame: frame, txn: txn}); frame.Open {
-					units[0].kind = openUnit
-				}
+				units = append(units, unit{frame: frame, txn: txn, kind: asideUnit})
 			}
 			if !yield(units, err) || err != nil {
 				return
@@ -204,7 +184,7 @@ func spoolUnits(st *store.Store, spool store.Spool) iter.Seq2[[]unit, error] {
 
 // overtake notes the earlier spooled transactions whose rows a change writes.
 func (w *writer) overtake(t *table, c change.Change) {
-	for _, seq := range w.spooled.hit(t.replicate, t.shape, c) {
+	for _, seq := range w.spooled.hit(t.ID, t.shape, c) {
 		if (w.retrying == nil || seq < w.retrying.Seq) && !slices.Contains(w.edit().Notes.Overtaken, seq) {
 			w.state.Notes.Overtaken = append(w.state.Notes.Overtaken, seq)
 		}
@@ -219,8 +199,8 @@ func (s *session) carryOut(n notes) error {
 		}
 		s.spooled.remove(seq)
 	}
-	s.spooled.remove(n.Retried)
-	_, err := s.Store.UpdateSpool(n.Retried, func(spool *store.Spool) { spool.State = status.SpoolRetried })
+	s.spooled.remove(n.Resolved)
+	_, err := s.Store.UpdateSpool(n.Resolved, func(spool *store.Spool) { spool.State = n.To })
 	return err
 }
 

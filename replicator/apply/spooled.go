@@ -42,10 +42,11 @@ func (s *spooledRows) add(seq int64, pieces iter.Seq2[[]unit, error]) error {
 			return err
 		}
 		for _, u := range units {
-			for rest := u.txn.Changes; len(rest) > 0; {
-				index, c, next := rest.Next()
-				rest = next
-				s.addChange(seq, u.frame.Tables[index], c)
+			for index, c := range u.txn.Changes.All() {
+				// A versioned row's own version tells.
+				if source := u.frame.Tables[index]; !source.Versioned {
+					s.addChange(seq, source, c)
+				}
 			}
 		}
 	}

@@ -21,10 +21,22 @@ type state struct {
 	Notes notes  `json:",omitzero"`
 }
 
+// versioned reports whether any replicate's changes are.
+func (s state) versioned() bool {
+	for _, f := range s.Follows {
+		if len(f.Key) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // notes say what a commit means for the spool. They hold spool sequence numbers.
 type notes struct {
-	Retried   int64   `json:",omitempty"`
-	Overtaken []int64 `json:",omitempty"`
+	// Resolved is the transaction that it takes To a state.
+	Resolved  int64             `json:",omitempty"`
+	To        status.SpoolState `json:",omitempty"`
+	Overtaken []int64           `json:",omitempty"`
 }
 
 // follow is one replicate at this target. What it points to is never changed in place.
@@ -35,6 +47,14 @@ type follow struct {
 	// Missing is the request to make once the current one is answered.
 	Missing     *change.Request `json:",omitempty"`
 	LastRequest uint64          `json:",omitempty"`
+
+	// Key names the key's columns if the changes are versioned.
+	Key []string `json:",omitempty"`
+	// Own is the receiver's run, and SourceEmpty says whether the source had no rows at the start.
+	Own         catalog.Run `json:",omitzero"`
+	SourceEmpty bool        `json:",omitempty"`
+	// Sweeping is set until the rows that the copy speaks for have been deleted.
+	Sweeping bool `json:",omitempty"`
 }
 
 // ask makes a request, in place of any other. Frame is the one being applied.
@@ -69,9 +89,9 @@ func (f *follow) received(c *change.Copy) {
 	}
 }
 
-// miss notes that a row must be fetched, because an update left some of its values out.
+// miss notes that a row must be fetched: an update left some of its values out, or it is being repaired.
 func (f *follow) miss(key change.Row, format change.Format) {
-	next := change.Request{Kind: change.Mend, Format: format}
+	next := change.Request{Kind: change.Mend, Format: format, Versioned: len(f.Key) > 0}
 	if f.Missing != nil {
 		if slices.ContainsFunc(f.Missing.Keys, func(other change.Row) bool { return slices.Equal(other, key) }) {
 			return

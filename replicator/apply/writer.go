@@ -11,6 +11,7 @@ import (
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
+	"cdr.example/cdr/replicator/version"
 )
 
 // clockSlack is how far ahead of our clock a commit time may be without being counted.
@@ -32,49 +33,66 @@ type writer struct {
 	// pending lists the tables with changes that are not yet written, and size is their bytes.
 	pending []*table
 	size    int
-	// frame is being written, and places gives the destination of each of its tables.
-	frame  *change.Frame
-	places []*table
+	// frame is being written, places gives the destination of each of its tables, and current is the last.
+	frame   *change.Frame
+	places  []*table
+	current *table
 
 	counts  status.Counts
 	txnRows int64
 	notices []error
+	guarding
 }
 
-// table is the destination of one replicate's changes of one shape.
-type table struct {
-	replicate catalog.ID
-	name      catalog.Table
-	shape     *change.Shape
-	traits    change.Traits
-	fold      *change.Fold
-	pending   bool
-	// spooled is set if unresolved transactions change the table too.
-	spooled bool
+// guarding is what a writer needs once it meets a versioned table.
+type guarding struct {
+	careful  bool
+	patience time.Duration
+	// leave gives the gate back; it and batch are nil until it is taken.
+	leave func()
+	batch *version.Batch
+	// written is set if the application writes one of the tables too.
+	written bool
+	// prepared is set once something is stored that a rollback must undo.
+	prepared bool
+	// stamp is the highest so far.
+	stamp int64
+	// exists says of the rows that were to be locked whether they do.
+	exists map[version.Key]bool
+	locks  []locking
+	key    []byte
+	// conflicts lists those that are not yet stored, and filed those that are to go in files.
+	conflicts, filed []logged
 }
-
-// nowhere is the destination of changes that are skipped.
-var nowhere = new(table)
 
 func (s *session) newWriter(folded bool) *writer {
-	return &writer{session: s, cat: s.Store.Catalog(), folded: folded, progress: s.progress, state: s.state, tables: map[catalog.ID]*table{}}
+	return &writer{
+		session: s, cat: s.Store.Catalog(), folded: folded, progress: s.progress, state: s.state, tables: map[catalog.ID]*table{},
+		guarding: guarding{patience: firstPatience, careful: time.Now().Before(s.carefulUntil)},
+	}
 }
 
 // commit writes the pieces and commits, or rolls back.
 func (w *writer) commit(ctx context.Context, pieces iter.Seq2[[]unit, error]) error {
+	defer func() {
+		if w.leave != nil {
+			w.batch.Close()
+			w.leave()
+		}
+	}()
 	err := w.write(ctx, pieces)
 	if err == nil {
 		err = w.target.Commit(ctx)()
 	}
 	if err != nil {
-		return w.rollBack(ctx, err)
+		return w.doubt(ctx, w.rollBack(ctx, err))
 	}
 	return w.committed(w)
 }
 
 // rollBack returns the cause, unless the connection has been lost since.
 func (s *session) rollBack(ctx context.Context, cause error) error {
-	if err := s.target.Rollback(ctx); err != nil && engine.FailureOf(cause).Class != engine.Passing {
+	if err := s.target.Rollback(ctx); err != nil && (engine.FailureOf(cause).Class != engine.Passing || contended(cause)) {
 		return err
 	}
 	return cause
@@ -82,27 +100,26 @@ func (s *session) rollBack(ctx context.Context, cause error) error {
 
 func (w *writer) write(ctx context.Context, pieces iter.Seq2[[]unit, error]) error {
 	if w.retrying != nil {
-		w.edit().Notes.Retried = w.retrying.Seq
+		w.edit().Notes.Resolved, w.state.Notes.To = w.retrying.Seq, status.SpoolRetried
 	}
 	begun, moved := false, false
 	for units, err := range pieces {
 		if err != nil {
 			return err
 		}
-		for i := 0; i < len(units) && w.retrying == nil; i++ {
-			w.progress = units[i].after(w.progress)
-		}
-		// Progress is the first write, so that a second applier gets no further.
-		if moved = begun; !begun {
-			if err := w.advance(ctx, nil); err != nil {
-				return err
-			}
-			begun = true
-		}
 		for _, u := range units {
-			if err := w.unit(ctx, u); err != nil {
-				return err
-			}
+			w.progress = u.after(w.progress)
+		}
+		// Progress is the first write, so that a second applier gets no further, and
+		// capture knows the transaction for ours.
+		if moved = begun; !begun {
+			begun, err = true, w.advance(ctx, nil)
+		}
+		if err == nil {
+			err = w.piece(ctx, units)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	if err := w.flush(ctx); err != nil {
@@ -113,6 +130,24 @@ func (w *writer) write(ctx context.Context, pieces iter.Seq2[[]unit, error]) err
 	}
 	if moved {
 		return w.advance(ctx, nil)
+	}
+	return nil
+}
+
+func (w *writer) piece(ctx context.Context, units []unit) error {
+	guarded := anyGuarded(units)
+	if guarded {
+		if err := w.guard(ctx, units); err != nil {
+			return err
+		}
+	}
+	for _, u := range units {
+		if err := w.unit(ctx, u); err != nil {
+			return err
+		}
+	}
+	if guarded {
+		return w.prepare(ctx)
 	}
 	return nil
 }
@@ -147,33 +182,32 @@ func (w *writer) unit(ctx context.Context, u unit) error {
 	case tailUnit:
 		return w.tail(ctx, u.frame)
 	}
-	for rest := u.txn.Changes; len(rest) > 0; {
-		index, c, next := rest.Next()
-		rest = next
+	w.stamp = max(w.stamp, u.txn.Commit.Stamp)
+	for index, c := range u.txn.Changes.All() {
 		t, err := w.place(ctx, u.frame, index)
 		if err == nil && t != nowhere {
-			err = w.add(ctx, t, c)
+			err = w.add(ctx, t, u, c)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	w.count(u)
-	if w.size += len(u.txn.Changes); u.kind == openUnit && w.size >= w.BatchBytes {
+	if w.size += len(u.txn.Changes); u.frame.Open && w.size >= w.BatchBytes {
 		return w.flush(ctx)
 	}
 	return nil
 }
 
 func (w *writer) count(u unit) {
-	if u.kind == openUnit {
+	if u.txn.Commit.Time == 0 {
 		return
 	}
 	if w.txnRows > 0 && u.frame.Copy == nil {
 		w.counts.TxnsCommitted++
 		w.counts.RowsCommitted += w.txnRows
-		if u.txn.Commit.Time > w.horizon {
-			if w.horizon = time.Now().Add(clockSlack).UnixMicro(); u.txn.Commit.Time > w.horizon {
+		if u.txn.Commit.Time > w.present {
+			if w.present = time.Now().Add(clockSlack).UnixMicro(); u.txn.Commit.Time > w.present {
 				w.counts.TxnsAhead++
 			}
 		}
@@ -181,109 +215,18 @@ func (w *writer) count(u unit) {
 	w.txnRows = 0
 }
 
-func (w *writer) add(ctx context.Context, t *table, c change.Change) error {
-	w.txnRows++
-	if t.spooled {
+func (w *writer) add(ctx context.Context, t *table, u unit, c change.Change) error {
+	if w.txnRows++; t.spooled {
 		w.overtake(t, c)
 	}
-	if c.Op == change.Recopy {
-		w.update(t.replicate, func(f *follow) { f.ask(change.Request{Kind: change.Replace}, w.progress.Frame) })
-		return nil
-	}
-	if !w.folded {
-		return w.run(ctx, t, change.Unfolded(nil, t.shape, t.traits, c))
-	}
-	if t.fold.Add(c); !t.pending {
-		t.pending, w.pending = true, append(w.pending, t)
-	}
-	return nil
-}
-
-// place returns the destination of one of a frame's tables.
-func (w *writer) place(ctx context.Context, frame *change.Frame, index int) (*table, error) {
-	if w.frame != frame {
-		w.frame, w.places = frame, append(w.places[:0], make([]*table, len(frame.Tables))...)
-	}
-	source := &frame.Tables[index]
-	// A table that is no longer current was replaced by another shape.
-	if t := w.places[index]; t == nowhere || t != nil && t.fold != nil {
-		return t, nil
-	}
-	name, wanted := w.wanted(frame, source)
-	if !wanted {
-		w.places[index] = nowhere
-		return nowhere, nil
-	}
-	t := w.tables[source.Replicate]
-	if t == nil || !t.shape.Equal(source.Shape) {
-		if t != nil {
-			if err := w.flushTable(ctx, t); err != nil {
-				return nil, err
-			}
-			t.fold = nil
-		}
-		traits, err := w.target.Traits(ctx, name, source.Shape)
-		if err != nil {
-			return nil, err
-		}
-		t = &table{replicate: source.Replicate, name: name, shape: source.Shape, traits: traits, fold: change.NewFold(source.Shape, traits)}
-		t.spooled, w.tables[source.Replicate] = w.spooled.covers(source.Replicate), t
-	}
-	w.places[index] = t
-	return t, nil
-}
-
-// wanted says whether, and to which table, a frame's changes to a table are applied.
-func (w *writer) wanted(frame *change.Frame, source *change.Table) (catalog.Table, bool) {
-	r, target, ok := w.participant(w.cat, source.Replicate, source.Generation)
-	f, following := w.state.Follows[source.Replicate]
 	switch {
-	case !ok || w.retrying != nil:
-	case !following || f.Generation != source.Generation || f.Lost != "":
-		if ok = false; r.Run.Generation == source.Generation && !w.warned[r.ID] {
-			w.notices = append(w.notices, w.needsSync(r, "its changes are being skipped"))
-		}
-	case frame.Copy != nil:
-		ok = f.answers(frame.Copy, w.Route.Target)
-	default:
-		ok = !f.Skipping
-	}
-	return target, ok
-}
-
-func (w *writer) flush(ctx context.Context) error {
-	for _, t := range w.pending {
-		if err := w.flushTable(ctx, t); err != nil {
-			return err
-		}
-	}
-	w.pending, w.size = w.pending[:0], 0
-	return nil
-}
-
-func (w *writer) flushTable(ctx context.Context, t *table) error {
-	if !t.pending {
+	case c.Op == change.Recopy:
+		w.update(t.ID, func(f *follow) { f.ask(change.Request{Kind: change.Replace}, w.progress.Frame) })
 		return nil
+	case t.judging != nil:
+		return w.judge(ctx, t, u, c)
 	}
-	t.pending = false
-	return w.run(ctx, t, t.fold.Steps())
-}
-
-func (w *writer) run(ctx context.Context, t *table, steps []change.Step) error {
-	for _, step := range steps {
-		missing, err := w.target.Write(ctx, t.name, step)
-		if err != nil {
-			return err
-		}
-		for _, i := range missing {
-			// A row that stays in its place, and is absent during a copy, is still to come.
-			f, following := w.state.Follows[t.replicate]
-			if following && step.Rows[i].Partial() && (step.Kind == change.StepMove || !f.copying()) {
-				w.update(t.replicate, func(f *follow) { f.miss(t.shape.Identity(step.Rows[i]), t.shape.Format) })
-			}
-		}
-	}
-	return nil
+	return w.put(ctx, t, c)
 }
 
 func (w *writer) askForMissing() {

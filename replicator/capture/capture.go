@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
+	"cdr.example/cdr/replicator/version"
 )
 
 // Config is what a Capture works with.
@@ -23,6 +25,10 @@ type Config struct {
 	Source   engine.Source
 	Store    *store.Store
 	Stream   store.Stream
+	Versions *version.Store
+	// Prepare readies a shared table for the marker of a run, which is fresh if it has
+	// none yet. It returns the floor of the run's stamps, and says what it altered.
+	Prepare func(ctx context.Context, r catalog.Replicate, fresh bool) (floor int64, altered string, err error)
 	// Readers brings the stream's readers up to date with the catalog.
 	Readers  func() error
 	QueueMax int64
@@ -91,7 +97,11 @@ func (c *Capture) session(ctx context.Context) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	c.hooks.open(ctx)
-	group.Go(func() error { return log.Read(ctx, newSink(ctx, c, log, from)) })
+	group.Go(func() error {
+		sink := newSink(ctx, c, log, from)
+		defer sink.endLocal()
+		return log.Read(ctx, sink)
+	})
 	group.Go(func() error { return c.beat(ctx) })
 	group.Go(func() error { return c.steward(ctx) })
 	return group.Wait()
@@ -112,7 +122,7 @@ func (c *Capture) attach(ctx context.Context) error {
 
 // recordGap makes the next session start a new log, and its first frame say so.
 func (c *Capture) recordGap(reason string) error {
-	return c.save(nil, head{Gap: reason, Open: c.snapshot().Open}, nil, nil)
+	return c.save(nil, head{Gap: reason, Open: c.snapshot().Open, Stamp: c.snapshot().Stamp}, nil, nil)
 }
 
 // beat writes heartbeats. They let an idle database release its log, and tell
@@ -156,11 +166,11 @@ func (c *Capture) Report() (report status.Stream, cleanups []status.Cleanup) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	report = status.Stream{Database: c.Site.Database, Position: c.Database.Spell(c.stored.Checkpoint.Position), Trouble: c.trouble}
-	for _, r := range c.replicates(cat) {
+	for r := range c.replicates(cat) {
 		feed, marked := c.stored.feeds[r.ID], c.marked[r.ID]
-		entry := status.Feed{Replicate: r.ID, Generation: feed.Run.Generation, Frame: feed.Frame, Note: marked.altered, Trouble: marked.trouble}
-		if marked.Run.Generation > feed.Run.Generation {
-			entry.Generation, entry.Frame = marked.Run.Generation, 0
+		entry := status.Feed{Replicate: r.ID, Generation: feed.Generation, Run: feed.Run.Generation, Frame: feed.Frame, Note: marked.altered, Trouble: marked.trouble}
+		if marked.Generation > feed.Generation {
+			entry.Generation, entry.Run, entry.Frame = marked.Generation, marked.Run.Generation, 0
 		}
 		report.Feeds = append(report.Feeds, entry)
 	}
@@ -177,13 +187,13 @@ func (c *Capture) Report() (report status.Stream, cleanups []status.Cleanup) {
 	return report, cleanups
 }
 
-// replicates lists those that this database is the primary of, and that have ever been started.
-func (c *Capture) replicates(cat *catalog.Catalog) []catalog.Replicate {
-	var own []catalog.Replicate
-	for _, r := range cat.Replicates() {
-		if r.Primary.Site == c.Site && r.Run.Generation != 0 && cat.Clash(r.ID) == nil {
-			own = append(own, r)
+// replicates yields those in which this database is a primary that has ever been started.
+func (c *Capture) replicates(cat *catalog.Catalog) iter.Seq2[catalog.Replicate, catalog.Member] {
+	return func(yield func(catalog.Replicate, catalog.Member) bool) {
+		for _, r := range cat.Replicates() {
+			if m, _ := r.At(c.Site); m.Mode == catalog.Primary && m.Run.Generation != 0 && cat.Clash(r.ID) == nil && !yield(r, m) {
+				return
+			}
 		}
 	}
-	return own
 }

@@ -36,6 +36,8 @@ type hook struct {
 	// ready is closed once the marker's writer has returned, and emit is set.
 	ready chan struct{}
 	emit  func(*Emitter) error
+	// quiet is set if it needs no frame of its own.
+	quiet bool
 	// taken is set, under the lock, once capture has reached the marker.
 	taken bool
 	done  chan struct{}
@@ -95,11 +97,21 @@ func (c *Capture) Flush(ctx context.Context) (uint64, error) {
 	return c.Inject(ctx, c.Source.Mark, nil)
 }
 
+// Barrier returns once all that has committed so far has been read, and its changes stored.
+func (c *Capture) Barrier(ctx context.Context) error {
+	_, err := c.inject(ctx, c.Source.Mark, nil, true)
+	return err
+}
+
 // Inject has mark commit a marker, and where capture reads it, has emit, which
 // may be nil, add to the stream. Capture waits meanwhile. Inject returns the
 // number of the last frame once it is stored, and never while emit runs.
 func (c *Capture) Inject(ctx context.Context, mark func(context.Context, []byte) error, emit func(*Emitter) error) (uint64, error) {
-	id, h := uint64(store.NewID()), &hook{ready: make(chan struct{}), done: make(chan struct{})}
+	return c.inject(ctx, mark, emit, false)
+}
+
+func (c *Capture) inject(ctx context.Context, mark func(context.Context, []byte) error, emit func(*Emitter) error, quiet bool) (uint64, error) {
+	id, h := uint64(store.NewID()), &hook{quiet: quiet, ready: make(chan struct{}), done: make(chan struct{})}
 	c.hooks.mu.Lock()
 	session := c.hooks.session
 	if session == nil || session.Err() != nil {
@@ -156,11 +168,11 @@ func (c *Capture) notReading() error {
 func (s *sink) runHook(id uint64, commit change.Commit) error {
 	h := s.c.hooks.take(id)
 	if h == nil {
-		return s.flush()
+		return nil
 	}
 	defer close(h.done)
 	<-h.ready
-	if h.emit == nil || s.builder.Size() > 0 {
+	if h.emit == nil && !h.quiet || s.builder.Size() > 0 {
 		h.err = s.flush()
 	}
 	if h.emit != nil && h.err == nil {
@@ -188,9 +200,9 @@ type Emitter struct {
 
 // Begin says whose rows follow. It reports false, and nothing may be added, if
 // the stream no longer carries that generation.
-func (e *Emitter) Begin(generation catalog.Generation, c change.Copy) bool {
+func (e *Emitter) Begin(generation catalog.Generation, versioned bool, c change.Copy) bool {
 	feed := e.s.feeds.all[c.Replicate]
-	e.table, e.copy = change.Table{Replicate: c.Replicate, Generation: generation}, c
+	e.table, e.copy = change.Table{Replicate: c.Replicate, Generation: generation, Versioned: versioned}, c
 	return feed.Flowing() && feed.Run.Generation == generation
 }
 

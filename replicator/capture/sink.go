@@ -5,14 +5,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
-	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/store"
+	"cdr.example/cdr/replicator/version"
 )
 
 const (
@@ -40,34 +41,78 @@ type sink struct {
 	builder change.Builder
 	feeds   feeds
 
-	// head is where the last commit ended; dirty is set if that is not yet stored.
-	head  head
-	dirty bool
+	// head is where the last commit ended; dirty is set if a frame is due, and
+	// stored is where the last frame ended.
+	head   head
+	stored change.Position
+	dirty  bool
 	// changed and puts are stored with the next frame.
 	changed []Feed
 	puts    []queue.Put
 
-	// The transaction being read.
-	inTxn   bool
-	txn     engine.TxnID
-	markers int64
-	notes   []note
-
+	txn       txn
+	markers   int64
 	unchecked int
+	// key and tag are buffers.
+	key, tag []byte
+}
+
+// txn is the transaction being read.
+type txn struct {
+	open      bool
+	id        engine.TxnID
+	committed int64
+	notes     []note
+	// beat is set if it is a heartbeat, applied if it is one of our lanes', and
+	// withheld if the application keeps it local.
+	beat, applied, withheld bool
+	// local is its stamp, which is zero until it writes a versioned table.
+	local version.Local
 }
 
 func newSink(ctx context.Context, c *Capture, log engine.Log, from state) *sink {
-	return &sink{ctx: ctx, c: c, log: log, head: from.head, markers: from.Checkpoint.Markers, feeds: newFeeds(maps.Clone(from.feeds))}
+	s := &sink{ctx: ctx, c: c, log: log, head: from.head, stored: from.Checkpoint.Position, markers: from.Checkpoint.Markers, feeds: newFeeds(maps.Clone(from.feeds))}
+	s.builder.Seen = c.Versions.Seen()
+	return s
 }
 
-func (s *sink) Table(ref engine.TableRef) *engine.Published { return s.feeds.tables[ref] }
+func (s *sink) Table(ref engine.TableRef) *engine.Published {
+	table := s.feeds.tables[ref]
+	if table == nil || s.txn.withheld || s.txn.applied && !slices.ContainsFunc(s.feeds.flowing[table.Ref], s.carries) {
+		return nil
+	}
+	return table
+}
 
-func (s *sink) Begin(txn engine.TxnID) { s.inTxn, s.txn = true, txn }
+// carries reports whether a feed takes the current transaction's changes. What
+// a lane writes to a shared table came from a primary that sends it everywhere itself.
+func (s *sink) carries(f *flow) bool { return !s.txn.applied || !f.Shared }
 
-func (s *sink) Change(table engine.TableRef, shape *change.Shape, c change.Change) error {
-	for _, feed := range s.feeds.flowing[table] {
-		s.builder.Add(change.Table{Replicate: feed.Replicate, Generation: feed.Run.Generation, Shape: shape}, c)
-		s.c.hooks.observe(feed.Replicate, s.txn, shape, c)
+func (s *sink) Begin(id engine.TxnID, committed int64) {
+	s.txn = txn{open: true, id: id, committed: committed}
+}
+
+func (s *sink) Withheld() { s.txn.withheld = true }
+
+func (s *sink) Applied(lane string, count int64) error {
+	if !store.LaneEndsAt(lane, s.c.Site) {
+		return nil
+	}
+	s.txn.applied = true
+	return s.c.Versions.Committed(lane, count)
+}
+
+func (s *sink) Change(table engine.TableRef, shape *change.Shape, c change.Change, before change.Row) error {
+	for _, f := range s.feeds.flowing[table] {
+		if !s.carries(f) || f.Lost != "" {
+			continue
+		}
+		if len(f.Key) == 0 {
+			s.builder.Add(f.table(shape), c)
+		} else if err := s.addVersioned(f, shape, c, before); err != nil {
+			return err
+		}
+		s.c.hooks.observe(f.Replicate, s.txn.id, shape, c)
 	}
 	return s.cut()
 }
@@ -80,56 +125,81 @@ func (s *sink) cut() error {
 	return s.flush()
 }
 
-// Lose takes effect at the commit: a piece that is stored before then may be void.
 func (s *sink) Lose(table engine.TableRef, reason string) {
-	for _, feed := range s.feeds.flowing[table] {
-		feed.Lost = reason
-		s.notes = append(s.notes, note{Feeds: []Feed{feed}})
+	for _, f := range s.feeds.flowing[table] {
+		s.lose(f, reason)
 	}
-	delete(s.feeds.flowing, table)
+}
+
+// lose is announced at the commit: a piece that is stored before then may be void.
+func (s *sink) lose(f *flow, reason string) {
+	if f.Lost == "" {
+		f.Lost = reason
+		s.txn.notes = append(s.txn.notes, note{Feeds: []Feed{f.Feed}})
+	}
 }
 
 func (s *sink) Marker(count int64, text []byte) error {
 	if s.markers++; count != s.markers {
 		return &engine.Gap{Reason: "part of the database's log was skipped"}
 	}
-	if len(text) == 0 {
+	if s.txn.beat = len(text) == 0; s.txn.beat {
 		return nil
 	}
 	var n note
 	if err := json.Unmarshal(text, &n); err != nil {
 		return fmt.Errorf("read marker: %w", err)
 	}
-	s.notes = append(s.notes, n)
+	s.txn.notes = append(s.txn.notes, n)
 	return nil
 }
 
 func (s *sink) Commit(commit change.Commit) error {
-	s.builder.Commit(commit)
-	s.head.Checkpoint = engine.Checkpoint{Position: commit.Position, Markers: s.markers}
-	s.inTxn, s.dirty = false, true
-	if len(s.notes) > 0 {
-		return s.obey(commit)
+	for _, n := range s.txn.notes {
+		for _, feed := range n.Feeds {
+			s.c.Versions.Witness(feed.Floor)
+		}
 	}
-	if s.builder.Continues() || s.builder.Size() >= frameBytes {
+	if commit.Stamp = s.txn.local.Stamp; commit.Stamp == 0 {
+		commit.Stamp = s.c.Versions.Tick(commit.Time)
+	}
+	s.endLocal()
+	s.builder.Commit(commit)
+	s.head.Checkpoint, s.head.Stamp = engine.Checkpoint{Position: commit.Position, Markers: s.markers}, commit.Stamp
+	// A lane's commit makes no frame, or two sites would answer each other's for ever.
+	s.txn.open, s.dirty = false, s.dirty || s.txn.beat || s.builder.Size() > 0
+	switch {
+	case len(s.txn.notes) > 0:
+		return s.obey(commit)
+	case s.txn.applied:
+		return s.updateSeen()
+	case s.builder.Continues() || s.builder.Size() >= frameBytes:
 		return s.flush()
 	}
 	return nil
 }
 
+// updateSeen follows a lane's commit. The changes of one frame were all made having seen the same.
+func (s *sink) updateSeen() (err error) {
+	seen := s.c.Versions.Seen()
+	if s.builder.Size() > 0 && seen != s.builder.Seen || s.builder.Continues() || s.builder.Size() >= frameBytes {
+		err = s.flush()
+	}
+	s.builder.Seen = seen
+	return err
+}
+
 // obey carries out the notes of the transaction that has just ended. Events end
 // their frame, so that they lie exactly between two transactions.
 func (s *sink) obey(commit change.Commit) error {
-	notes := s.notes
-	s.notes = nil
-	for _, n := range notes {
+	for _, n := range s.txn.notes {
 		for _, feed := range n.Feeds {
-			if !s.feeds.update(feed) {
-				continue
+			feed, news := s.feeds.update(feed)
+			if news {
+				s.changed = append(s.changed, feed)
 			}
-			s.changed = append(s.changed, feed)
-			if !feed.Dropped {
-				s.builder.Events = append(s.builder.Events, change.Event{Replicate: feed.Replicate, Run: feed.Run, Lost: feed.Lost})
+			if news && !feed.Dropped {
+				s.builder.Events = append(s.builder.Events, feed.Event)
 			}
 		}
 		if n.Hook != 0 {
@@ -140,19 +210,20 @@ func (s *sink) obey(commit change.Commit) error {
 }
 
 func (s *sink) Skip(position change.Position) {
-	if !s.inTxn && position > s.head.Checkpoint.Position {
-		s.head.Checkpoint.Position, s.dirty = position, true
+	if !s.txn.open && position > s.stored {
+		s.head.Checkpoint.Position, s.dirty = max(position, s.head.Checkpoint.Position), true
 	}
 }
 
 func (s *sink) Idle() error {
-	if s.inTxn || !s.dirty {
+	if s.txn.open || !s.dirty {
 		return nil
 	}
 	if err := s.flush(); err != nil {
 		return err
 	}
-	if time.Duration(s.c.Stream.Last()-s.c.Stream.Foremost())*time.Microsecond > farBehind {
+	// An applier's barrier is waiting whenever rows are written here too.
+	if time.Duration(s.c.Stream.Last()-s.c.Stream.Foremost())*time.Microsecond > farBehind && !s.feeds.shared {
 		return retry.Sleep(s.ctx, linger, nil)
 	}
 	return nil
@@ -172,63 +243,20 @@ func (s *sink) flush() error {
 		return err
 	}
 	for i := range s.changed {
-		if feed := &s.changed[i]; feed.Lost == "" {
+		if feed := &s.changed[i]; feed.Frame == 0 && !feed.Dropped {
 			feed.Frame = number
-		} else {
-			feed.Frame = s.c.Feed(feed.Replicate).Frame
+			s.feeds.all[feed.Replicate] = *feed
 		}
 	}
 	if err := s.c.save([]queue.Entry{store.Entry(frame, data)}, s.head, s.changed, s.puts); err != nil {
 		return err
 	}
-	s.log.Confirm(s.head.Checkpoint.Position)
+	s.stored = s.head.Checkpoint.Position
+	s.log.Confirm(s.stored)
 	s.dirty, s.changed, s.puts = false, nil, nil
 	if s.unchecked += len(data); s.unchecked < store.RoomEvery {
 		return nil
 	}
 	s.unchecked = 0
 	return s.c.Stream.Room(s.c.QueueMax, frame.Open)
-}
-
-// feeds is what the stream carries at the point being read.
-type feeds struct {
-	all     map[catalog.ID]Feed
-	flowing map[engine.TableRef][]Feed
-	// tables finds a published table by its own ref or a partition's.
-	tables map[engine.TableRef]*engine.Published
-}
-
-func newFeeds(all map[catalog.ID]Feed) feeds {
-	f := feeds{all: all, flowing: map[engine.TableRef][]Feed{}, tables: map[engine.TableRef]*engine.Published{}}
-	newest := map[engine.TableRef]catalog.Generation{}
-	for _, feed := range all {
-		if !feed.Flowing() {
-			continue
-		}
-		ref := feed.Table.Ref
-		if f.flowing[ref] = append(f.flowing[ref], feed); feed.Run.Generation < newest[ref] {
-			continue
-		}
-		newest[ref], f.tables[ref] = feed.Run.Generation, &feed.Table
-		for _, part := range feed.Table.Parts {
-			f.tables[part] = &feed.Table
-		}
-	}
-	return f
-}
-
-// update takes a feed from a marker, and reports whether it was news.
-func (f *feeds) update(feed Feed) bool {
-	old, known := f.all[feed.Replicate]
-	switch {
-	case feed.Dropped && known:
-		delete(f.all, feed.Replicate)
-	case feed.Lost == "" && feed.Run.Generation > old.Run.Generation,
-		feed.Lost != "" && feed.Run.Generation == old.Run.Generation && old.Flowing():
-		f.all[feed.Replicate] = feed
-	default:
-		return false
-	}
-	*f = newFeeds(f.all)
-	return true
 }

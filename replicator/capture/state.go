@@ -5,6 +5,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/queue"
+	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/store"
 )
@@ -20,6 +21,8 @@ type head struct {
 	// Attached is set while the database keeps its log from Checkpoint on.
 	Attached   bool
 	Checkpoint engine.Checkpoint
+	// Stamp is the last that was given out.
+	Stamp int64
 	// Open is set if the last frame ends inside a transaction.
 	Open bool `json:",omitempty"`
 	// Gap, if not empty, says why changes are missing before the next frame.
@@ -28,15 +31,32 @@ type head struct {
 
 // Feed is a replicate as the last marker that was read left it.
 type Feed struct {
-	Replicate catalog.ID
-	Run       catalog.Run
-	Table     engine.Published `json:",omitzero"`
-	// Frame carries the start or stop.
+	// Event is what its receivers are told.
+	change.Event
+	Table engine.Published `json:",omitzero"`
+	// Shared is set if other primaries write the table too.
+	Shared bool `json:",omitempty"`
+	// Generations is set under DELETEWINS.
+	Generations bool     `json:",omitempty"`
+	Delta       []string `json:",omitempty"`
+	// Floor is a stamp that all its writes must be above.
+	Floor int64 `json:",omitempty"`
+	// Frame carries the event.
 	Frame uint64 `json:",omitempty"`
-	// Lost, if not empty, says why the run's changes have ended.
-	Lost string `json:",omitempty"`
 	// Dropped is set in the marker that makes the stream forget the replicate.
 	Dropped bool `json:",omitempty"`
+}
+
+// newFeed describes a replicate at one of its primaries.
+func newFeed(r catalog.Replicate, primary catalog.Member) Feed {
+	feed := Feed{Shared: r.Shared(), Generations: r.Rule() == catalog.RuleDeleteWins, Delta: r.Options.Delta}
+	feed.Event = change.Event{Replicate: r.ID, Generation: r.Generation, Run: primary.Run}
+	for _, m := range r.Members {
+		if m.Site != primary.Site && m.Run.Active {
+			feed.Receivers = append(feed.Receivers, change.Receiver{Site: m.Site, Run: m.Run})
+		}
+	}
+	return feed
 }
 
 // Flowing reports whether the stream carries the replicate's changes.
@@ -57,6 +77,7 @@ func (c *Capture) load() error {
 	if _, err := c.Store.Load(c.prefix()+"head", &c.stored.head); err != nil {
 		return err
 	}
+	c.Versions.Witness(c.stored.Stamp)
 	feeds, err := store.LoadAll[Feed](c.Store, c.prefix()+"feed/")
 	c.stored.feeds = map[catalog.ID]Feed{}
 	for _, feed := range feeds {
@@ -92,6 +113,9 @@ func (c *Capture) save(entries []queue.Entry, h head, changed []Feed, puts []que
 			return err
 		}
 		puts = append(append(puts, deletions...), queue.Put{Key: c.feedKey(feed.Replicate)})
+	}
+	if err := c.Versions.Flush(); err != nil {
+		return err
 	}
 	if err := c.Stream.Append(entries, append(puts, queue.JSON(c.prefix()+"head", h))...); err != nil {
 		return err

@@ -3,9 +3,11 @@ package capture
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/status"
@@ -62,7 +64,7 @@ func (c *Capture) latest() map[catalog.ID]Feed {
 	for id, m := range c.marked {
 		if stored := latest[id]; m.Dropped {
 			delete(latest, id)
-		} else if m.Run.Generation > stored.Run.Generation || m.Run.Generation == stored.Run.Generation && m.Lost != "" {
+		} else if m.Generation > stored.Generation || m.Generation == stored.Generation && m.Lost != "" {
 			latest[id] = m.Feed
 		}
 	}
@@ -94,15 +96,14 @@ func (c *Capture) mark(ctx context.Context, feeds []Feed) error {
 func (c *Capture) stop(ctx context.Context, cat *catalog.Catalog) error {
 	var feeds []Feed
 	latest := c.latest()
-	for _, r := range c.replicates(cat) {
-		if !r.Run.Active && r.Run.Generation > latest[r.ID].Run.Generation {
-			feeds = append(feeds, Feed{Replicate: r.ID, Run: r.Run})
+	for r, m := range c.replicates(cat) {
+		if !m.Run.Active && r.Generation > latest[r.ID].Generation {
+			feeds = append(feeds, newFeed(r, m))
 		}
+		delete(latest, r.ID)
 	}
 	for id := range latest {
-		if _, ok := cat.Runnable(id); !ok {
-			feeds = append(feeds, Feed{Replicate: id, Dropped: true})
-		}
+		feeds = append(feeds, Feed{Event: change.Event{Replicate: id}, Dropped: true})
 	}
 	return c.mark(ctx, feeds)
 }
@@ -112,23 +113,37 @@ func (c *Capture) stop(ctx context.Context, cat *catalog.Catalog) error {
 func (c *Capture) start(ctx context.Context, cat *catalog.Catalog) (done bool) {
 	done = true
 	latest := c.latest()
-	for _, r := range c.replicates(cat) {
-		if !r.Run.Active || r.Run.Generation <= latest[r.ID].Run.Generation || ctx.Err() != nil {
+	for r, m := range c.replicates(cat) {
+		if !m.Run.Active || r.Generation <= latest[r.ID].Generation || ctx.Err() != nil {
 			continue
 		}
-		feed := Feed{Replicate: r.ID, Run: r.Run}
-		altered, err := c.Source.Publish(ctx, r.Primary.Table, func(table engine.Published) []byte {
-			feed.Table = table
-			return store.JSON(note{Feeds: []Feed{feed}})
-		})
-		if err == nil {
-			c.remember(r.ID, func(m *marking) { *m = marking{Feed: feed, altered: altered} })
-		} else if done = false; ctx.Err() == nil {
+		if err := c.publish(ctx, r, m, latest[r.ID].Run != m.Run); err != nil && ctx.Err() == nil {
 			trouble := c.Store.Raise("start of replicate "+r.Name, 0, err)
 			c.remember(r.ID, func(m *marking) { m.trouble = trouble })
+			done = false
 		}
 	}
 	return done
+}
+
+func (c *Capture) publish(ctx context.Context, r catalog.Replicate, m catalog.Member, fresh bool) (err error) {
+	feed := newFeed(r, m)
+	var prepared string
+	if r.Shared() {
+		if feed.Floor, prepared, err = c.Prepare(ctx, r, fresh); err != nil {
+			return err
+		}
+	}
+	altered, err := c.Source.Publish(ctx, m.Table, r.Versioned(), func(table engine.Published, empty bool) []byte {
+		if feed.Table, feed.Empty = table, empty; r.Versioned() {
+			feed.Key = table.Key
+		}
+		return store.JSON(note{Feeds: []Feed{feed}})
+	})
+	if err == nil {
+		c.remember(r.ID, func(m *marking) { *m = marking{Feed: feed, altered: strings.Trim(altered+"; "+prepared, "; ")} })
+	}
+	return err
 }
 
 // retain releases the tables that no replicate needs any more.
@@ -142,10 +157,10 @@ func (c *Capture) retain(ctx context.Context, cat *catalog.Catalog) (done bool) 
 	var refs []engine.TableRef
 	var names []catalog.Table
 	latest := c.latest()
-	for _, r := range c.replicates(cat) {
-		if r.Run.Active {
+	for r, m := range c.replicates(cat) {
+		if m.Run.Active {
 			// The name covers a start whose marker was written before a crash, and is not yet read.
-			refs, names = append(refs, latest[r.ID].Table.Ref), append(names, r.Primary.Table)
+			refs, names = append(refs, latest[r.ID].Table.Ref), append(names, m.Table)
 		}
 	}
 	var trouble *status.Trouble
@@ -165,9 +180,9 @@ func (c *Capture) retain(ctx context.Context, cat *catalog.Catalog) (done bool) 
 func (c *Capture) verify(ctx context.Context) error {
 	var feeds, lost []Feed
 	var tables []engine.Published
-	cat := c.Store.Catalog()
-	for id, feed := range c.latest() {
-		if r, ok := cat.Runnable(id); ok && r.Run == feed.Run && feed.Flowing() {
+	latest := c.latest()
+	for r, m := range c.replicates(c.Store.Catalog()) {
+		if feed := latest[r.ID]; m.Run == feed.Run && feed.Flowing() {
 			feeds, tables = append(feeds, feed), append(tables, feed.Table)
 		}
 	}

@@ -69,6 +69,9 @@ func (s *Shape) Equal(other *Shape) bool {
 	return s == other || s.KeyLen == other.KeyLen && s.Format == other.Format && slices.Equal(s.Columns, other.Columns)
 }
 
+// KeyOnly returns the shape of the keys.
+func (s *Shape) KeyOnly() *Shape { return &Shape{s.Columns[:s.KeyLen], s.KeyLen, s.Format} }
+
 // Indexes returns the places of those of the named columns that the shape has.
 func (s *Shape) Indexes(names []string) (indexes []int) {
 	for i, c := range s.Columns {
@@ -115,6 +118,14 @@ type Change struct {
 	New Row
 	// Tag is a conflict.Tag.
 	Tag []byte
+}
+
+// Row returns New or, for a Delete, Old.
+func (c Change) Row() Row {
+	if c.Op == Delete {
+		return c.Old
+	}
+	return c.New
 }
 
 // Position is a place in a database's log.

@@ -74,7 +74,9 @@ type Event struct {
 	// Generation is the replicate's, Run the source's, and Receivers lists the other active members.
 	Generation catalog.Generation
 	Run        catalog.Run
-	Receivers  []Receiver `json:",omitempty"`
+	// Previous is the Generation of the event before. A run that is not newer has been announced already.
+	Previous  catalog.Generation `json:",omitempty"`
+	Receivers []Receiver         `json:",omitempty"`
 	// Key names the key's columns if the changes are versioned from here on.
 	Key []string `json:",omitempty"`
 	// Empty is set if the source's table has no rows at this point.

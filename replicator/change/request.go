@@ -18,4 +18,9 @@ type Request struct {
 	// Keys, if any, limits it to those rows. They are in Format.
 	Keys   []Row  `json:",omitempty"`
 	Format Format `json:",omitempty"`
+	// Versioned asks for the rows' versions too. A whole table is then read once the
+	// source has applied every primary up to Cutoff, and a row's version is given
+	// only where the target cannot do without it.
+	Versioned bool  `json:",omitempty"`
+	Cutoff    int64 `json:",omitempty"`
 }

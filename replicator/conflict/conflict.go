@@ -6,10 +6,15 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"time"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 )
+
+// MaxSkew is how far apart the clocks of a table's primaries may be. Sites agree
+// whatever their clocks say, but the one that is ahead wins too many conflicts.
+const MaxSkew = 15 * time.Minute
 
 // Version orders the writes of one row.
 type Version struct {
@@ -61,6 +66,10 @@ func PolicyOf(r catalog.Replicate) Policy {
 
 // NeedsRow reports whether what is done with a write depends on whether its row exists.
 func (p Policy) NeedsRow() bool { return p.Rule == catalog.RuleIgnore || p.Function || p.Delta }
+
+// NeedsKnown reports whether it depends on the known write even where that is an
+// earlier one which the incoming write had seen.
+func (p Policy) NeedsKnown() bool { return p.Rule == catalog.RuleDeleteWins || p.Function }
 
 // Action is what to do with an incoming write.
 type Action uint8

@@ -31,9 +31,9 @@ type Controller struct{ node *replicator.Node }
 // New makes a Controller.
 func New(node *replicator.Node) *Controller { return &Controller{node} }
 
-// Observe returns the domain as it is now. With journal, the reports hold errors and spools.
-func (c *Controller) Observe(ctx context.Context, journal bool) status.Domain {
-	return c.node.Observe(ctx, journal)
+// Observe returns the domain as it is now. Its reports hold the large parts asked for.
+func (c *Controller) Observe(ctx context.Context, detail status.Detail) status.Domain {
+	return c.node.Observe(ctx, detail)
 }
 
 // Execute carries out a command. A refusal has a catalog.Code, and changes nothing.
@@ -57,12 +57,14 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 		return c.createReplicate(ctx, command)
 	case CreateGroup:
 		return c.createGroup(ctx, command)
+	case Alter:
+		return c.alter(ctx, command)
 	case Start:
 		return c.carryOut(ctx, true, func(e catalog.Editor) (catalog.Records, error) {
-			return e.Start(command.Object, command.Sync, command.From)
+			return e.Start(command.Object, command.Servers, command.Sync, command.From)
 		})
 	case Stop:
-		return c.carryOut(ctx, false, func(e catalog.Editor) (catalog.Records, error) { return e.Stop(command.Object) })
+		return c.carryOut(ctx, false, func(e catalog.Editor) (catalog.Records, error) { return e.Stop(command.Object, command.Servers) })
 	case Drop:
 		return c.drop(ctx, command)
 	case Wait:
@@ -113,7 +115,7 @@ const (
 func (c *Controller) settle(ctx context.Context, judge func(status.Domain) progress) status.Domain {
 	began := time.Now()
 	for moved := began; ; {
-		d := c.node.Observe(ctx, false)
+		d := c.node.Observe(ctx, 0)
 		p := judge(d)
 		if p == moving {
 			moved = time.Now()

@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"cdr.example/cdr/catalog"
@@ -10,8 +9,11 @@ import (
 	"cdr.example/cdr/replicator/status"
 )
 
-// drainTimeout is how long DROP waits for what is on its way.
-const drainTimeout = 3 * time.Second
+// How long the drop of an object, and of a participant, waits for what is on its way.
+const (
+	drainTimeout = 3 * time.Second
+	leaveTimeout = 20 * time.Second
+)
 
 func (c *Controller) createReplicate(ctx context.Context, command CreateReplicate) (Result, error) {
 	if _, err := c.node.Store.Catalog().FindReplicate(command.Name); err == nil && command.IfNotExists {
@@ -25,10 +27,11 @@ func (c *Controller) createGroup(ctx context.Context, command CreateGroup) (Resu
 	if _, err := cat.FindGroup(command.Name); err == nil && command.IfNotExists {
 		return Result{}, nil
 	}
-	primary, _, err := cat.Resolve(command.Members)
+	members, err := cat.Resolve(nil, command.Members)
 	if err != nil {
 		return Result{}, err
 	}
+	primary := catalog.Replicate{Members: members}.Model()
 	tables, err := replicator.ListTables.Call(ctx, c.node.Mesh, primary.Site.Server, primary.Site.Database)
 	if err != nil {
 		return Result{}, err
@@ -77,7 +80,7 @@ func progressOf(r status.ReplicateView, part status.PartView) progress {
 		return reached
 	case part.Trouble != nil && (part.Trouble.Held || part.Trouble.Code == catalog.CodeCannotConnect):
 		return hopeless
-	case part.Trouble != nil || r.Marked && part.Mode == catalog.Target:
+	case part.Trouble != nil || r.Marked && r.Receives(part.Member):
 		return blocked
 	case r.Marked:
 		return reached
@@ -85,24 +88,42 @@ func progressOf(r status.ReplicateView, part status.PartView) progress {
 	return moving
 }
 
-// check tries replicates that share their databases on all that can be reached.
-func (c *Controller) check(ctx context.Context, replicates []catalog.Replicate) error {
-	if len(replicates) == 0 {
-		return nil
+func (c *Controller) alter(ctx context.Context, command Alter) (Result, error) {
+	if !command.Drop {
+		return c.carryOut(ctx, true, func(e catalog.Editor) (catalog.Records, error) {
+			return e.AddParticipants(command.Object, command.Participants)
+		})
 	}
-	first := replicates[0]
-	pairing := replicator.Pairing{Route: catalog.Route{Source: first.Primary.Site}, CreateTables: first.Options.CreateTables}
-	primaries, err := replicator.Describe.Call(ctx, c.node.Mesh, pairing.Source.Server, pairing.Primaries(replicates))
-	if replicator.Passing(err) {
-		return nil
+	_, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) {
+		return e.StopParticipants(command.Object, command.Participants)
+	})
+	if err != nil {
+		return Result{}, err
 	}
-	for i := 0; i < len(first.Targets) && err == nil; i++ {
-		pairing.Target = first.Targets[i].Site
-		if _, err = replicator.TryTargets.Call(ctx, c.node.Mesh, pairing.Target.Server, pairing.Targets(replicates, primaries)); replicator.Passing(err) {
-			err = nil
-		}
+	drop := func(e catalog.Editor) (catalog.Records, error) {
+		return e.DropParticipants(command.Object, command.Participants)
 	}
-	return err
+	editor := c.node.Store.Editor()
+	before, _ := editor.Find(command.Object) // the next line meets the same error
+	records, err := drop(editor)
+	if err != nil {
+		return Result{}, err
+	}
+	// What a leaving member was to receive may be given up; what it has sent may not.
+	w := waiter{Controller: c, replicates: before, sends: func(source catalog.Site) bool {
+		_, stays := records.Replicates[0].At(source)
+		return !stays
+	}}
+	bounded, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	if trouble := w.run(bounded); trouble != nil {
+		return Result{}, catalog.Errorf(command.Object.StateCode(),
+			"the participant is stopped, but what it sent has not reached all the others (%s): run the statement again, or give that up with DROP SERVER … FORCE", trouble)
+	}
+	if _, err := c.change(ctx, drop); err != nil {
+		return Result{}, err
+	}
+	return c.awaitCleanup(ctx, before), nil
 }
 
 func (c *Controller) drop(ctx context.Context, command Drop) (Result, error) {
@@ -130,23 +151,4 @@ func (c *Controller) checkDrained(ctx context.Context, object catalog.Object, re
 		return nil
 	}
 	return catalog.Errorf(object.StateCode(), "%s still has data on its way (%s): let it arrive, or give it up with DROP %[1]s FORCE", object, trouble)
-}
-
-func (c *Controller) resolve(ctx context.Context, command Resolve) (Result, error) {
-	var result Result
-	d := c.node.Observe(ctx, true)
-	spools := slices.DeleteFunc(d.Spools(), func(s status.Spooled) bool { return !s.State.Unresolved() || !command.All && s.ID != command.ID })
-	for _, spool := range spools {
-		resolved, err := replicator.Resolve.Call(ctx, c.node.Mesh, spool.Route.Target.Server, replicator.Resolution{ID: spool.ID, Discard: command.Discard})
-		if err != nil {
-			return result, err
-		}
-		if resolved {
-			result.Resolved++
-		}
-	}
-	if result.Resolved == 0 && !command.All {
-		return result, catalog.Errorf(catalog.CodeNoTransaction, "no reachable server has an unresolved transaction %d: see sysmaster.syscdrats", command.ID)
-	}
-	return result, nil
 }

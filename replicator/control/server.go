@@ -43,7 +43,7 @@ func (c *Controller) join(ctx context.Context, command JoinDomain) error {
 		return err
 	}
 	// Meeting the others now lets the next statement, here or there, reach this server.
-	c.node.Observe(ctx, false)
+	c.node.Observe(ctx, 0)
 	return nil
 }
 
@@ -78,7 +78,7 @@ func (c *Controller) awaitCleanup(ctx context.Context, dropped []catalog.Replica
 	})
 	involved := map[catalog.ID]bool{}
 	for _, r := range dropped {
-		for _, p := range r.Participants() {
+		for _, p := range r.Members {
 			involved[p.Site.Server] = true
 		}
 	}

@@ -48,6 +48,8 @@ type waiter struct {
 	replicates []catalog.Replicate
 	// servers, if any, are the only ones whose targets count.
 	servers []catalog.ID
+	// sends, if not nil, picks the only sources that count.
+	sends func(catalog.Site) bool
 	// forDrop makes it wait only for data that would be lost.
 	forDrop bool
 }
@@ -67,14 +69,16 @@ func (w waiter) run(ctx context.Context) *status.Trouble {
 // goals lists the targets that count, with those that feed them.
 func (w waiter) goals() []status.Goal {
 	var goals []status.Goal
-	feeding, listed := map[catalog.Participant]bool{}, map[catalog.Participant]bool{}
+	feeding, listed := map[catalog.Participant]bool{}, map[status.Goal]bool{}
 	for range catalog.Hops(w.replicates) {
 		for _, r := range w.replicates {
-			for _, target := range r.Targets {
-				counts := len(w.servers) == 0 || slices.Contains(w.servers, target.Site.Server) || feeding[target]
-				if counts && !listed[target] && r.Run.Generation != 0 {
-					listed[target], feeding[r.Primary] = true, true
-					goals = append(goals, status.Goal{Replicate: r.ID, Route: catalog.Route{Source: r.Primary.Site, Target: target.Site}, DataOnly: w.forDrop})
+			for _, flow := range r.Flows() {
+				goal := status.Goal{Replicate: r.ID, Route: flow.Route(), DataOnly: w.forDrop}
+				counts := len(w.servers) == 0 || slices.Contains(w.servers, flow.Receiver.Site.Server) || feeding[flow.Receiver.Participant]
+				if counts && !listed[goal] && (w.sends == nil || w.sends(flow.Source.Site)) {
+					// A shared table's primary passes nothing on within its own replicate.
+					listed[goal], goals = true, append(goals, goal)
+					feeding[flow.Source.Participant] = feeding[flow.Source.Participant] || !r.Shared()
 				}
 			}
 		}
@@ -86,7 +90,7 @@ func (w waiter) goals() []status.Goal {
 func (w waiter) round(ctx context.Context, goals []status.Goal) *status.Trouble {
 	frames := map[catalog.Site]uint64{}
 	for began := time.Now(); ; {
-		d := w.node.Observe(ctx, false)
+		d := w.node.Observe(ctx, 0)
 		unmet, trouble := d.Unmet(goals, frames)
 		if trouble == nil || trouble.Code == catalog.CodeNeedsSync {
 			return trouble

@@ -8,6 +8,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
@@ -32,6 +33,12 @@ type Database interface {
 	Target(ctx context.Context, lane string) (Target, error)
 	// Forget removes what a lane keeps in the database.
 	Forget(ctx context.Context, lane string) error
+	// Canonical returns the function that spells the keys of a shape so that those
+	// which the database holds equal are equal bytes, whatever their Format. The
+	// result is itself a key, in binary. The function is not safe for concurrent use.
+	Canonical(ctx context.Context, shape *change.Shape) (Canonical, error)
+	// Clock reads the clock that gives commits their time.
+	Clock(ctx context.Context) (time.Time, error)
 	// Spell writes a log position as the database does.
 	Spell(position change.Position) string
 	Close() error
@@ -51,7 +58,16 @@ type Description struct {
 type Admission struct {
 	Table  catalog.Table
 	Source Description
+	// Versioned is set if its rows are to have versions, and Sends if it is a primary too.
+	Versioned bool `json:",omitempty"`
+	Sends     bool `json:",omitempty"`
+	// Function, if it has a Name, is the conflict function.
+	Function catalog.Table `json:",omitzero"`
+	Delta    []string      `json:",omitempty"`
 }
+
+// Canonical appends a row's key to dst.
+type Canonical func(dst []byte, row change.Row) []byte
 
 // Waiting is an error that says whom an operation is waiting for. The
 // operation has had no effect, and should be tried again.

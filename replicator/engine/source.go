@@ -22,8 +22,13 @@ type Source interface {
 	// Mark commits a marker. The log returns its note.
 	Mark(ctx context.Context, note []byte) error
 	// Publish puts a table in the log, and commits a marker at the exact point
-	// from which all its changes are there. It says what it had to alter.
-	Publish(ctx context.Context, table catalog.Table, note func(Published) []byte) (altered string, err error)
+	// from which all its changes are there. It says what it had to alter. With
+	// whole, the log must give each row as it was before, and note is told whether
+	// the table is empty at that point.
+	Publish(ctx context.Context, table catalog.Table, whole bool, note func(table Published, empty bool) []byte) (altered string, err error)
+	// Interleave makes the sequences that feed a table's key give only values that
+	// no other primary's do, and returns the highest that each key column has had.
+	Interleave(ctx context.Context, table catalog.Table, spacing Spacing) (Highs, error)
 	// Retain takes out of the log every table that is neither published as one of
 	// refs nor has one of the names, and undoes what Publish altered.
 	Retain(ctx context.Context, refs []TableRef, names []catalog.Table) error
@@ -48,6 +53,16 @@ type Reader interface {
 	// Meanwhile it calls waiting.
 	AwaitWriters(ctx context.Context, table Published, waiting func(reason string)) error
 }
+
+// Spacing is one primary's share of a sequence: the values above Above that leave
+// Offset, or none, when divided by Step.
+type Spacing struct {
+	Step, Offset int
+	Above        Highs
+}
+
+// Highs holds a value for each key column that a sequence feeds, by the column's name.
+type Highs map[string]int64
 
 // Checkpoint is a place in the log, with the number of markers before it.
 type Checkpoint struct {
@@ -91,8 +106,15 @@ type Sink interface {
 	// Table returns the published table that ref is or was a part of, or nil if
 	// its changes are not wanted. The pointer changes when the value does.
 	Table(ref TableRef) *Published
-	Begin(txn TxnID)
-	Change(table TableRef, shape *change.Shape, c change.Change) error
+	// Begin is given the commit time, in Unix microseconds.
+	Begin(txn TxnID, committed int64)
+	// Applied says that the transaction is a lane's, and stores its progress with a
+	// count. It comes before the changes.
+	Applied(lane string, count int64) error
+	// Withheld says that the application keeps the transaction local. It comes before the changes.
+	Withheld()
+	// Change is given the whole row before an update or delete, if the log has it.
+	Change(table TableRef, shape *change.Shape, c change.Change, before change.Row) error
 	// Lose says that a table's changes can no longer be told, and why.
 	Lose(table TableRef, reason string)
 	// Marker is part of a transaction that holds no change.

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"time"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
@@ -18,10 +20,12 @@ type Target interface {
 	// Advance stores progress, and fails unless the stored Count is one less than
 	// to.Count, which fences off a second applier. A nil State is left as it is.
 	Advance(ctx context.Context, to Progress) error
-	// Write carries out a step, with triggers and foreign keys off. For a Patch
-	// or Move it returns the indexes of the rows that it did not find. It may use
+	// Write carries out a step. For a Patch, Move
+	// or Lock it returns the indexes of the rows that it did not find. It may use
 	// the step's rows until the transaction has ended.
-	Write(ctx context.Context, table catalog.Table, step change.Step) (missing []int, err error)
+	Write(ctx context.Context, to Destination, step change.Step) (missing []int, err error)
+	// Flush returns once all that was written so far is in the database.
+	Flush(ctx context.Context) error
 	// Commit starts to commit, and wait returns once the transaction is durable.
 	// The next may be begun before then; if this one fails, so does the next.
 	Commit(ctx context.Context) (wait func() error)
@@ -31,10 +35,58 @@ type Target interface {
 	Traits(ctx context.Context, table catalog.Table, shape *change.Shape) (change.Traits, error)
 	// Empty reports whether a table has no rows, as the open transaction sees it.
 	Empty(ctx context.Context, table catalog.Table) (bool, error)
+	// Keys reads the keys of some rows, as a Reader would. No transaction may be open.
+	Keys(ctx context.Context, table catalog.Table, key []string, part Part) (Chunk, error)
+	// Show gives a pair for each of some whole rows, with the table's row of the same key.
+	// With clashing it gives instead a pair for each other row that shares a unique value with one.
+	Show(ctx context.Context, table catalog.Table, shape *change.Shape, rows []change.Row, clashing bool) ([]Pair, error)
+	// Ask calls a conflict function. If that fails, the class is Data.
+	Ask(ctx context.Context, to Destination, shape *change.Shape, question Question) (Answer, error)
 	// Finish builds the indexes that Admit left out of a table that it made. No
 	// transaction may be open.
 	Finish(ctx context.Context, table catalog.Table) error
 	Close()
+}
+
+// Destination is a table, and how to write it.
+type Destination struct {
+	Table catalog.Table
+	// FireTriggers turns on triggers and foreign keys, which are otherwise off.
+	FireTriggers bool
+	AsOwner      bool
+	// Function, if it has a Name, is the conflict function.
+	Function catalog.Table
+	// Patience, if not zero, shortens the wait for a lock.
+	Patience time.Duration
+}
+
+// Pair is an incoming row and a local one, for people to read.
+type Pair struct {
+	// Index is the incoming row's place among those given.
+	Index int
+	// Incoming and Local hold a JSON value for each column of the shape. A large one
+	// is given as its size and type. Local is nil if there is no row.
+	Incoming, Local []json.RawMessage
+}
+
+// Question is what a conflict function is told, besides the local row.
+type Question struct {
+	LocalServer string
+	// LocalTime is zero if the row has no known version.
+	LocalTime    time.Time
+	LocalDeleted bool
+	Server       string
+	Time         time.Time
+	// Op is I, U, D or K, and Row is whole.
+	Op  string
+	Row change.Row
+}
+
+// Answer is what a conflict function returns. Result is nil for NULL.
+type Answer struct {
+	Action string
+	Code   int
+	Result change.Row
 }
 
 // Progress is how far a lane is applied.
@@ -76,6 +128,8 @@ type Failure struct {
 	Fix string
 	// Detail is the database's own text, which may hold row data.
 	Detail string
+	// Locked is set if a passing failure was a wait for another transaction's lock.
+	Locked bool
 }
 
 func (f *Failure) Error() string { return f.Err.Error() }

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,18 +19,18 @@ type offer struct {
 	Digest  uint64
 	Records catalog.Records `json:",omitzero"`
 	Report  *status.Report  `json:",omitempty"`
-	// Journal asks for the report in full.
-	Journal bool `json:",omitempty"`
+	// Detail asks for the large parts of the report.
+	Detail status.Detail `json:",omitempty"`
 }
 
 // exchange fetches a server's report, and its catalog if that differs from ours.
-func (m *Mesh) exchange(ctx context.Context, conn *grpc.ClientConn, timeout time.Duration, announce, journal bool) error {
+func (m *Mesh) exchange(ctx context.Context, conn *grpc.ClientConn, timeout time.Duration, announce bool, detail status.Detail) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	ours := offer{Digest: m.Store.Catalog().Digest(), Journal: journal}
+	ours := offer{Digest: m.Store.Catalog().Digest(), Detail: detail}
 	if announce {
 		// Our own record goes along, so that a server which cannot dial us learns a new address.
-		ours.Report, ours.Records.Servers = new(m.Report(false)), []catalog.Server{m.Store.Catalog().Server(m.Store.Self())}
+		ours.Report, ours.Records.Servers = new(m.Report(0)), []catalog.Server{m.Store.Catalog().Server(m.Store.Self())}
 	}
 	theirs, err := exchange.call(ctx, conn, ours)
 	if err != nil {
@@ -50,7 +51,7 @@ func (m *Mesh) answerExchange(_ context.Context, from caller, theirs offer) (off
 		return offer{}, err
 	}
 	cat := m.Store.Catalog()
-	ours := offer{Digest: cat.Digest(), Report: new(m.Report(theirs.Journal))}
+	ours := offer{Digest: cat.Digest(), Report: new(m.Report(theirs.Detail))}
 	if ours.Digest != theirs.Digest {
 		ours.Records = cat.Records()
 	}
@@ -82,14 +83,14 @@ func (m *Mesh) keep(report status.Report) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	old := m.reports[report.Server]
-	journal := report.Journal
-	if journal == nil {
-		journal = old.Journal
+	journal, conflicts := cmp.Or(report.Journal, old.Journal), report.Conflicts
+	if conflicts == nil {
+		conflicts = old.Conflicts
 	}
 	// One that is much older shows only that its server's clock was set back.
 	if age := old.AsOf.Sub(report.AsOf); age > 0 && age < exchangeTimeout {
 		report = old
 	}
-	report.Journal = journal
+	report.Journal, report.Conflicts = journal, conflicts
 	m.reports[report.Server] = report
 }

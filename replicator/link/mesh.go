@@ -27,7 +27,7 @@ type Config struct {
 	// Advertise is the address that others dial. If empty, it follows from Listen.
 	Advertise string
 	// Report describes this server.
-	Report func(journal bool) status.Report
+	Report func(status.Detail) status.Report
 	// Reported is raised when another server's report arrives.
 	Reported *retry.Signal
 	// Compress is -1 for never, or this server's wish from 0 to 9.

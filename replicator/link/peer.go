@@ -77,7 +77,7 @@ func (p *peer) connect(ctx context.Context) error {
 	// A server that has come back must hear our requests, and one that has moved our address.
 	p.announce.Store(true)
 	for {
-		if err := p.mesh.exchange(ctx, conn, exchangeTimeout, p.announce.Swap(false), false); err != nil {
+		if err := p.mesh.exchange(ctx, conn, exchangeTimeout, p.announce.Swap(false), 0); err != nil {
 			return err
 		}
 		p.set(conn, "")
@@ -165,7 +165,11 @@ func (m *Mesh) Announce(server catalog.ID) {
 }
 
 // Refresh fetches new reports from all the servers that answer.
-func (m *Mesh) Refresh(ctx context.Context, journal bool) {
+func (m *Mesh) Refresh(ctx context.Context, detail status.Detail) {
+	timeout := refreshTimeout
+	if detail != 0 {
+		timeout = exchangeTimeout
+	}
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	for _, s := range m.Store.Catalog().Servers() {
@@ -176,7 +180,7 @@ func (m *Mesh) Refresh(ctx context.Context, journal bool) {
 			// After a failure the link is tried again, so that its state is as fresh as the reports.
 			for range 2 {
 				conn, err := m.reach(ctx, s.ID)
-				if err != nil || m.exchange(ctx, conn, refreshTimeout, false, journal) == nil || !m.doubt(ctx, s.ID, conn) {
+				if err != nil || m.exchange(ctx, conn, timeout, false, detail) == nil || !m.doubt(ctx, s.ID, conn) {
 					return
 				}
 			}

@@ -143,7 +143,7 @@ func (s *sender) prepare(cat *catalog.Catalog, data []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	filtered, err := frame.For(s.to, func(id catalog.ID) bool { return cat.Receives(s.to, id) })
+	filtered, err := frame.For(s.to, func(id catalog.ID) bool { return cat.TakesPart(s.to, id) })
 	if err != nil || filtered == frame && frame.Packed(s.codec) {
 		return data, err
 	}

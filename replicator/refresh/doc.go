@@ -11,4 +11,9 @@
 //
 // A table with no key cannot be cut or matched, so it is read whole, under a
 // snapshot taken at a marker, as one transaction.
+//
+// A versioned table is written at the target, and by other primaries, while it
+// is copied. The target names a cutoff stamp: it takes all later writes from their
+// own streams, and all earlier ones from the copy, which begins once the source has
+// applied them. A copied row loses to any write that the target knows.
 package refresh

@@ -34,6 +34,8 @@ type progress struct {
 	// After is the last key sent, in Format.
 	After  change.Row
 	Format change.Format
+	// Buried is nil until the rows are sent. Then deletes may follow, and it is the last such key.
+	Buried []byte
 }
 
 // job answers one request. It is made anew after a failure.
@@ -44,6 +46,8 @@ type job struct {
 	progress progress
 	pace     *pace
 	waiting  func(reason string)
+	// generations is set under DELETEWINS.
+	generations bool
 }
 
 func (j *job) key() string {
@@ -66,7 +70,7 @@ func (j *job) load() error {
 func (j *job) emit(ctx context.Context, mark func(context.Context, []byte) error, fill func(add adder) (progress, error)) error {
 	next, size, ended := j.progress, 0, false
 	frame, err := j.Capture.Inject(ctx, mark, func(e *capture.Emitter) (err error) {
-		if ended = !e.Begin(j.wish.Generation, change.Copy{Replicate: j.wish.Replicate, Target: j.wish.Target, Request: j.wish.Request.ID}); ended {
+		if ended = !e.Begin(j.wish.Generation, j.wish.Request.Versioned, change.Copy{Replicate: j.wish.Replicate, Target: j.wish.Target, Request: j.wish.Request.ID}); ended {
 			return nil
 		}
 		if !j.progress.Begun && j.wish.Request.Kind == change.Replace {
@@ -110,7 +114,13 @@ func (j *job) copyChunks(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := j.emit(ctx, j.Capture.Source.Mark, func(add adder) (progress, error) { return j.addChunk(w, chunk, add) }); err != nil {
+		fill := func(add adder) (progress, error) { return j.addChunk(w, chunk, add) }
+		if j.wish.Request.Versioned {
+			if fill, err = j.withVersions(ctx, chunk.Shape, fill); err != nil {
+				return err
+			}
+		}
+		if err := j.emit(ctx, j.Capture.Source.Mark, fill); err != nil {
 			return err
 		}
 		maxRows = nextRows(chunk.Rows)
@@ -146,8 +156,13 @@ func (j *job) addChunk(w *window, chunk engine.Chunk, add adder) (progress, erro
 		return next, nil
 	}
 	if keys := j.wish.Request.Keys; len(keys) > 0 {
+		key := keys[next.Rows]
 		next.Rows++
-		next.Done = next.Rows == int64(len(keys))
+		if next.Done = next.Rows == int64(len(keys)); len(chunk.Rows) == 0 && !w.changed(key) {
+			absent := chunk.Shape.KeyOnly()
+			absent.Format = j.wish.Request.Format
+			return next, add(absent, change.Change{Op: change.Delete, Old: key})
+		}
 	} else if next.Done = !chunk.More; len(chunk.Rows) > 0 {
 		next.Rows += int64(len(chunk.Rows))
 		next.After, next.Format = slices.Clone(chunk.Shape.Identity(chunk.Rows[len(chunk.Rows)-1])), chunk.Shape.Format

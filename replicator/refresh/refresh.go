@@ -44,6 +44,9 @@ type Refresher struct {
 	// AwaitApplied returns once a target has applied a frame.
 	AwaitApplied func(ctx context.Context, target catalog.Site, frame uint64) error
 
+	// AwaitHorizon returns once this database has applied every primary of a replicate up to a stamp.
+	AwaitHorizon func(ctx context.Context, replicate catalog.ID, stamp int64, waiting func(reason string)) error
+
 	mu      sync.Mutex
 	running map[wishID]*running
 	paces   map[catalog.Site]*pace
@@ -149,6 +152,16 @@ func (r *Refresher) attempt(ctx context.Context, j *job, report func(func(*statu
 	if err := j.load(); err != nil || j.progress.Done {
 		return err
 	}
+	j.waiting = func(reason string) {
+		report(func(c *status.Copy) {
+			if c.Trouble = nil; reason != "" {
+				c.Trouble = &status.Trouble{Reason: reason}
+			}
+		})
+	}
+	if err := j.awaitCutoff(ctx); err != nil {
+		return err
+	}
 	select {
 	case j.pace.turn <- struct{}{}:
 		defer func() { <-j.pace.turn }()
@@ -160,14 +173,7 @@ func (r *Refresher) attempt(ctx context.Context, j *job, report func(func(*statu
 		return err
 	}
 	report(func(c *status.Copy) { c.Request, c.Estimate, c.Trouble = j.wish.Request.ID, estimate, nil })
-	j.table = feed.Table
-	j.waiting = func(reason string) {
-		report(func(c *status.Copy) {
-			if c.Trouble = nil; reason != "" {
-				c.Trouble = &status.Trouble{Reason: reason}
-			}
-		})
-	}
+	j.table, j.generations = feed.Table, feed.Generations
 	if len(feed.Table.Key) == 0 {
 		return j.copyWhole(ctx)
 	}

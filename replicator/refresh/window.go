@@ -114,6 +114,14 @@ func (w *window) quiet() bool {
 	return len(w.txns) == 0
 }
 
+// changed reports whether the row with a key has changed since the last reset.
+func (w *window) changed(key change.Row) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	_, changed := w.rows[string(key)]
+	return changed
+}
+
 // fits reports whether a chunk can be merged. If not, it must be read again.
 func (w *window) fits(chunk engine.Chunk) bool {
 	w.mu.Lock()

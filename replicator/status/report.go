@@ -137,6 +137,8 @@ type Follow struct {
 	Replicate catalog.ID
 	// Generation is that of the flow's run.
 	Generation catalog.Generation
+	// Source is that of the source's own run, which its frames name.
+	Source catalog.Generation
 	// Joining is set until it is known whether, and from where, a versioned table is copied.
 	Joining bool `json:",omitempty"`
 	// Lost, if not empty, says why the table has missed changes.

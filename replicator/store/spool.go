@@ -27,8 +27,12 @@ type Spool struct {
 	Seq int64
 	// After is its lane's progress once it has been passed over.
 	After engine.Progress
-	// Runs gives the generation of each replicate that it changes.
+	// Runs gives the generation of the flow of each replicate that it changes.
 	Runs map[catalog.ID]catalog.Generation
+	// Stamp is the transaction's.
+	Stamp int64
+	// Conflicts holds the rows that caused it, where those are known.
+	Conflicts []status.Conflict `json:",omitempty"`
 	// Overtaken is set once a later transaction has written one of its rows.
 	Overtaken bool `json:",omitempty"`
 }
@@ -69,7 +73,10 @@ func (s *Store) AddSpool(pieces iter.Seq2[*change.Frame, error], describe func()
 	}
 	spool := describe()
 	spool.Seq, spool.ID = seq, spoolID(s.Catalog().Server(s.Self()).Number, seq)
-	if err := s.Write(queue.JSON(spoolKey(seq), spool)); err != nil {
+	for i := range spool.Conflicts {
+		spool.Conflicts[i].Spool = spool.ID
+	}
+	if err := s.Write(queue.JSON(spoolKey(seq), spool), s.conflicts.number(spool.Conflicts)); err != nil {
 		return Spool{}, err
 	}
 	s.spools.mu.Lock()

@@ -46,8 +46,9 @@ type Store struct {
 	identity identity
 	view     atomic.Pointer[view]
 
-	errors errorLog
-	spools spoolIndex
+	errors    errorLog
+	spools    spoolIndex
+	conflicts conflictLog
 }
 
 // view is the catalog, with this server's id in it.
@@ -59,7 +60,7 @@ type view struct {
 // Open reads the store of the server with the given name, or starts one.
 func Open(q *queue.Queue, name string, log *slog.Logger) (*Store, error) {
 	s := &Store{Queue: q, log: log}
-	for _, load := range []func() error{func() error { return s.loadIdentity(name) }, s.loadCatalog, s.loadErrors, s.loadSpools} {
+	for _, load := range []func() error{func() error { return s.loadIdentity(name) }, s.loadCatalog, s.loadErrors, s.loadSpools, s.loadConflicts} {
 		if err := load(); err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"strings"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/queue"
@@ -36,6 +37,14 @@ func (s *Store) Stream(origin catalog.Site) (Stream, error) {
 
 // SiteKey spells a site for use in keys and names.
 func SiteKey(site catalog.Site) string { return site.Server.String() + "/" + site.Database }
+
+// Lane names a route's progress in its target database.
+func Lane(route catalog.Route) string { return SiteKey(route.Source) + " to " + SiteKey(route.Target) }
+
+// LaneEndsAt reports whether a lane is one of a site's, and not another domain's.
+func LaneEndsAt(lane string, site catalog.Site) bool {
+	return strings.HasSuffix(lane, " to "+SiteKey(site))
+}
 
 // ServerReader names the reader that sends a stream to a server.
 func ServerReader(server catalog.ID) string { return server.String() }

@@ -16,7 +16,7 @@ import (
 )
 
 // ErrDisturbed says that the application has written a row since it was decided.
-var ErrDisturbed = errors.New("the application wrote the same rows meanwhile")
+var ErrDisturbed = errors.New("the application keeps writing the same rows")
 
 // pending describes a Batch whose commit may or may not have happened.
 type pending struct {

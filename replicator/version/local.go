@@ -31,13 +31,13 @@ type Local struct {
 	plain [change.Delete + 1][]byte
 }
 
-// Begin stamps a local transaction. It must be ended.
-func (s *Store) Begin(committed int64) Local {
+// Begin stamps a local transaction, which was made having seen so much. It must be ended.
+func (s *Store) Begin(committed int64, seen change.Seen) Local {
 	s.order <- struct{}{}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.head.Clock, s.written = max(s.head.Clock+1, committed), time.Now()
-	return Local{store: s, Stamp: s.head.Clock, Seen: change.Seen(s.head.Seen)}
+	return Local{store: s, Stamp: s.head.Clock, Seen: seen}
 }
 
 // End lets appliers go on.

@@ -72,7 +72,7 @@ func (p *pair) wantRows(site Site, want string) {
 }
 
 func (p *pair) publish() engine.Published {
-	_, err := p.source.Publish(p.Context(), p.item(p.from), func(table engine.Published) []byte {
+	_, err := p.source.Publish(p.Context(), p.item(p.from), false, func(table engine.Published, _ bool) []byte {
 		p.published = table
 		return []byte("start")
 	})
@@ -116,7 +116,7 @@ func (p *pair) tryApply(r *recording) error {
 	err = target.Advance(ctx, engine.Progress{Count: progress.Count + 1})
 	for _, step := range fold.Steps() {
 		if err == nil {
-			_, err = target.Write(ctx, p.item(p.to), step)
+			_, err = target.Write(ctx, engine.Destination{Table: p.item(p.to)}, step)
 		}
 	}
 	if err == nil {
@@ -152,7 +152,7 @@ func (r *recording) Table(ref engine.TableRef) *engine.Published {
 	return &r.table
 }
 
-func (r *recording) Change(_ engine.TableRef, shape *change.Shape, c change.Change) error {
+func (r *recording) Change(_ engine.TableRef, shape *change.Shape, c change.Change, _ change.Row) error {
 	r.shape, r.changes = shape, append(r.changes, change.Change{Op: c.Op, Old: slices.Clone(c.Old), New: slices.Clone(c.New)})
 	return nil
 }
@@ -169,7 +169,9 @@ func (r *recording) Commit(commit change.Commit) error {
 	return nil
 }
 
-func (r *recording) Begin(engine.TxnID)           {}
+func (r *recording) Begin(engine.TxnID, int64)    {}
+func (r *recording) Applied(string, int64) error  { return nil }
+func (r *recording) Withheld()                    {}
 func (r *recording) Lose(engine.TableRef, string) {}
 func (r *recording) Skip(change.Position)         {}
 func (r *recording) Idle() error                  { return nil }

@@ -88,7 +88,7 @@ func chunksCoverEveryRow(p *pair) {
 		chunk, err := p.source.Read(p.Context(), table, part)
 		p.must(err)
 		for _, row := range chunk.Rows {
-			p.must(read.Change(table.Ref, chunk.Shape, change.Change{Op: change.Insert, New: row}))
+			p.must(read.Change(table.Ref, chunk.Shape, change.Change{Op: change.Insert, New: row}, nil))
 			part.After, part.Format = chunk.Shape.Identity(row), chunk.Shape.Format
 		}
 		more = chunk.More
@@ -111,14 +111,14 @@ func frozenTableIsAsOfItsMarker(p *pair) {
 	defer snapshot.Close()
 	p.exec(p.from, "INSERT INTO item VALUES (2, 'after')")
 	p.must(snapshot.Scan(p.Context(), func(shape *change.Shape, row change.Row) error {
-		return read.Change(table.Ref, shape, change.Change{Op: change.Insert, New: row})
+		return read.Change(table.Ref, shape, change.Change{Op: change.Insert, New: row}, nil)
 	}))
 	p.apply(read)
 	p.wantRows(p.to, "1=before")
 }
 
 func progressFences(p *pair) {
-	want := engine.Progress{Count: 1, Frame: 1 << 51, Txns: 3, Last: change.Commit{Position: 77, Time: 88}, State: []byte("state")}
+	want := engine.Progress{Count: 1, Frame: 1 << 51, Txns: 3, Last: change.Commit{Position: 77, Time: 88, Stamp: 99}, State: []byte("state")}
 	first, second := p.target(), p.target()
 	p.must(errors.Join(first.Advance(p.Context(), want), first.Commit(p.Context())()))
 	if errors.Join(second.Advance(p.Context(), engine.Progress{Count: 1, Frame: 5}), second.Commit(p.Context())()) == nil {

@@ -77,6 +77,29 @@ func (p *prerequisites) table(ctx context.Context, q querier, r *relation) error
 	return nil
 }
 
+// logging checks what a primary needs of its database.
+func (p *prerequisites) logging() error {
+	if p.walLevel != "logical" || !p.slots {
+		return catalog.Errorf(catalog.CodeNotLogged, "database %s cannot be a primary, with wal_level = %s: run ALTER SYSTEM SET wal_level = logical, "+
+			"keep max_replication_slots and max_wal_senders above 0, and restart PostgreSQL", p.d.Name, p.walLevel)
+	}
+	if !p.replicates {
+		p.need("ALTER ROLE %s REPLICATION", p.role)
+	}
+	return nil
+}
+
+// publishable checks what a primary needs of its table.
+func (p *prerequisites) publishable(ctx context.Context, q querier, r *relation, whole bool) error {
+	plan, err := p.d.planPublishing(ctx, q, r, whole)
+	for i := 0; i < len(plan.leaves) && err == nil; i++ {
+		if leaf := plan.leaves[i]; !leaf.owned {
+			p.need("GRANT %s TO %s", leaf.owner, p.role)
+		}
+	}
+	return err
+}
+
 func (p *prerequisites) missing() error {
 	if len(p.grants) == 0 {
 		return nil
@@ -91,12 +114,8 @@ func (d *database) Describe(ctx context.Context, tables []catalog.Table, bluepri
 		if err != nil {
 			return err
 		}
-		if p.walLevel != "logical" || !p.slots {
-			return catalog.Errorf(catalog.CodeNotLogged, "database %s cannot be a primary, with wal_level = %s: run ALTER SYSTEM SET wal_level = logical, "+
-				"keep max_replication_slots and max_wal_senders above 0, and restart PostgreSQL", d.Name, p.walLevel)
-		}
-		if !p.replicates {
-			p.need("ALTER ROLE %s REPLICATION", p.role)
+		if err := p.logging(); err != nil {
+			return err
 		}
 		for i, table := range tables {
 			if descriptions[i], err = p.describe(ctx, tx, table, blueprints); err != nil {
@@ -114,17 +133,11 @@ func (p *prerequisites) describe(ctx context.Context, tx *sql.Tx, table catalog.
 	if err == nil {
 		err = p.table(ctx, tx, r)
 	}
+	if err == nil {
+		err = p.publishable(ctx, tx, r, false)
+	}
 	if err != nil {
 		return description, err
-	}
-	plan, err := p.d.planPublishing(ctx, tx, r)
-	if err != nil {
-		return description, err
-	}
-	for _, leaf := range plan.leaves {
-		if !leaf.owned {
-			p.need("GRANT %s TO %s", leaf.owner, p.role)
-		}
 	}
 	description.Shape = r.shape(r.keyColumns(), change.Text)
 	for _, c := range r.columns {
@@ -139,98 +152,4 @@ func (p *prerequisites) describe(ctx context.Context, tx *sql.Tx, table catalog.
 		}
 	}
 	return description, err
-}
-
-func (d *database) Admit(ctx context.Context, tables []engine.Admission, dryRun bool) error {
-	return d.explain("check the target", d.inTx(ctx, func(tx *sql.Tx) error {
-		p, err := d.prerequisites(ctx, tx)
-		if err == nil {
-			err = p.tryReplicaRole(ctx, tx)
-		}
-		for i := 0; i < len(tables) && err == nil; i++ {
-			err = p.admit(ctx, tx, tables[i])
-		}
-		if err == nil {
-			err = p.missing()
-		}
-		if err == nil && dryRun {
-			return errDryRun
-		}
-		return err
-	}))
-}
-
-// tryReplicaRole tries the setting, because hosted services grant it in ways of their own.
-func (p *prerequisites) tryReplicaRole(ctx context.Context, tx *sql.Tx) error {
-	_, err := tx.ExecContext(ctx, `SAVEPOINT try; SET LOCAL session_replication_role = replica`)
-	switch {
-	case err == nil:
-	case !hasState(err, stateNoPrivilege):
-		return err
-	case p.version < 150000:
-		p.need("ALTER ROLE %s SUPERUSER (PostgreSQL 14 cannot grant session_replication_role)", p.role)
-	default:
-		p.need("GRANT SET ON PARAMETER session_replication_role TO %s", p.role)
-	}
-	return execAll(ctx, tx, `ROLLBACK TO try; RELEASE try`)
-}
-
-func (p *prerequisites) admit(ctx context.Context, tx *sql.Tx, a engine.Admission) error {
-	r, err := p.d.findRelation(ctx, tx, a.Table)
-	if code := catalog.CodeOf(err); code == catalog.CodeNoTable || code == catalog.CodeNoSchema {
-		switch {
-		case a.Source.Blueprint == nil:
-			return fmt.Errorf("%w; the option CREATE TABLES makes what a target lacks", err)
-		case len(p.grants) > 0:
-			return nil
-		}
-		if err = p.d.create(ctx, tx, a); err == nil {
-			r, err = p.d.findRelation(ctx, tx, a.Table)
-		}
-	}
-	if err == nil {
-		err = p.table(ctx, tx, r)
-	}
-	if err != nil {
-		return err
-	}
-	return p.d.checkTarget(r, a.Source)
-}
-
-// create makes a table, and keeps the statements that are to follow its copy.
-func (d *database) create(ctx context.Context, tx *sql.Tx, a engine.Admission) error {
-	var drawn blueprint.Blueprint
-	if err := json.Unmarshal(a.Source.Blueprint, &drawn); err != nil {
-		return fmt.Errorf("read the blueprint of %s: %w", a.Source.Table, err)
-	}
-	later, err := blueprint.Build(ctx, tx, drawn, a.Table)
-	if err == nil && len(later) > 0 {
-		err = d.ensureSchema(ctx, tx)
-	}
-	for i := 0; i < len(later) && err == nil; i++ {
-		_, err = tx.ExecContext(ctx, `INSERT INTO cdr.unfinished VALUES ($1::regclass, $2, $3)`, sqlName(a.Table), i, later[i])
-	}
-	return err
-}
-
-// checkTarget says why a table cannot take a source's rows, if it cannot.
-func (d *database) checkTarget(r *relation, source engine.Description) error {
-	layout, err := d.layOut(r, source.Shape)
-	if err != nil {
-		return err
-	}
-	if !r.logged {
-		return catalog.Errorf(catalog.CodeUnsupported, "%s in database %s is unlogged, so a crash would empty it: run ALTER TABLE %[1]s SET LOGGED", r.name, d.Name)
-	}
-	for _, c := range r.columns {
-		computed := slices.Contains(source.Computed, c.name)
-		sent := slices.ContainsFunc(source.Shape.Columns, func(sent change.Column) bool { return sent.Name == c.name })
-		switch {
-		case computed && c.generated == "" && !sent, !computed && c.generated != "" && sent:
-			return catalog.Errorf(catalog.CodeMismatch, "column %s of %s in database %s is generated on one side only: define it as the primary does", catalog.QuotePart(c.name), r.name, d.Name)
-		case slices.Contains(layout.own, c.name) && c.notNull && !c.hasDefault:
-			return catalog.Errorf(catalog.CodeMismatch, "column %s of %s in database %s is NOT NULL, and the primary lacks it: give it a default, or allow NULL", catalog.QuotePart(c.name), r.name, d.Name)
-		}
-	}
-	return nil
 }

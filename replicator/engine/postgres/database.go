@@ -61,6 +61,11 @@ func Open(config Config) (engine.Database, error) {
 
 func (d *database) Close() error { return d.pool.Close() }
 
+func (d *database) Clock(ctx context.Context) (now time.Time, err error) {
+	err = d.pool.QueryRowContext(ctx, `SELECT clock_timestamp()`).Scan(&now)
+	return now, d.explain("read the clock", err)
+}
+
 func (d *database) Spell(position change.Position) string { return pglogrepl.LSN(position).String() }
 
 // querier is a pool or a transaction.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strconv"
@@ -59,7 +60,7 @@ func (d *decoder) decode(data []byte) error {
 	case kind == pglogrepl.MessageTypeBegin && len(data) == 21:
 		d.committed = int64(binary.BigEndian.Uint64(data[9:])) + epoch
 		if d.stale = change.Position(binary.BigEndian.Uint64(data[1:])) < d.from; !d.stale {
-			d.sink.Begin(engine.TxnID(binary.BigEndian.Uint32(data[17:])))
+			d.sink.Begin(engine.TxnID(binary.BigEndian.Uint32(data[17:])), d.committed)
 		}
 		return d.checkFormat()
 	case d.stale && kind != pglogrepl.MessageTypeRelation && kind != pglogrepl.MessageTypeType:
@@ -93,21 +94,27 @@ func (d *decoder) row(op change.Op, data []byte) error {
 	if rel == nil {
 		return errors.New("pgoutput sent a row of a table that it has not described")
 	}
+	if rel.ours == "" && !d.attribute(rel) {
+		return nil
+	}
 	if err := d.tuples(data[4:], len(rel.columns)); err != nil {
 		return err
 	}
-	if rel.markers {
-		return d.marker(op)
-	}
-	if d.attribute(rel); rel.shape == nil {
-		return nil
+	if rel.ours != "" {
+		return d.signal(rel.ours, op)
 	}
 	c, told := d.change(op, rel)
 	if !told {
 		d.sink.Lose(rel.table.Ref, "its key or replica identity was changed at the primary")
 		return nil
 	}
-	return d.sink.Change(rel.table.Ref, rel.shape, c)
+	var before change.Row
+	if rel.full && len(d.old) > 0 {
+		// The identity is a prefix of the row, and is in place already.
+		d.oldRow = appendValues(d.oldRow, d.old, rel.order[len(rel.identity):])
+		before = d.oldRow
+	}
+	return d.sink.Change(rel.table.Ref, rel.shape, c, before)
 }
 
 // tuples reads a message's old and new values. Either may be absent.
@@ -187,22 +194,27 @@ func appendValues(row change.Row, values []value, order []int) change.Row {
 	return row
 }
 
-// marker reads an update of cdr.markers, whose other rows belong to other streams.
-func (d *decoder) marker(op change.Op) error {
-	text := func(i int) []byte { return d.new[i].data[min(4, len(d.new[i].data)):] }
-	if op != change.Update || len(d.new) != 3 || string(text(0)) != d.source.name {
+// signal reads a change of one of our own tables. Markers and progress both start with a name and a count.
+func (d *decoder) signal(table string, op change.Op) (err error) {
+	if table == withheldTable && op == change.Insert {
+		d.sink.Withheld()
+	}
+	field := func(i int) []byte { return d.new[i].data[min(4, len(d.new[i].data)):] }
+	if op != change.Update || len(d.new) < 3 || table == markersTable && string(field(0)) != d.source.name {
 		return nil
 	}
+	var count int64
+	note := field(2)
 	if d.format == change.PostgresBinary {
-		return d.sink.Marker(int64(binary.BigEndian.Uint64(text(1))), text(2))
+		count = int64(binary.BigEndian.Uint64(field(1)))
+	} else if count, err = strconv.ParseInt(string(field(1)), 10, 64); err == nil && table == markersTable {
+		note, err = hex.AppendDecode(nil, bytes.TrimPrefix(note, []byte(`\x`)))
 	}
-	count, err := strconv.ParseInt(string(text(1)), 10, 64)
-	var note []byte
-	if err == nil && len(text(2)) > len(`\x`) {
-		_, err = fmt.Sscanf(string(text(2)), `\x%x`, &note)
-	}
-	if err != nil {
-		return fmt.Errorf("read marker: %w", err)
+	switch {
+	case err != nil:
+		return fmt.Errorf("read cdr.%s: %w", table, err)
+	case table == progressTable:
+		return d.sink.Applied(string(field(0)), count)
 	}
 	return d.sink.Marker(count, note)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/lib/pq"
+	"github.com/lib/pq/pqerror"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
@@ -78,6 +79,10 @@ func classify(doing string, err error) *engine.Failure {
 		return failure(engine.Structural, catalog.CodeColumnUndefined, e.Message, "add it as the source has it")
 	case class == "42":
 		return failure(engine.Structural, catalog.CodeDatabase, e.Message, e.Hint)
+	case e.Code == stateLockUnavailable, e.Code == stateDeadlock:
+		locked := failure(engine.Passing, catalog.CodeDatabase, e.Message, "")
+		locked.Locked = true
+		return locked
 	case class == "08", class == "57" && e.Code != "57014":
 		return failure(engine.Passing, catalog.CodeCannotConnect, e.Message, "")
 	}
@@ -94,7 +99,7 @@ func refusedBy(e *pgconn.PgError) string {
 	case strings.HasPrefix(e.Code, "P0"):
 		return "a function or trigger refused a row"
 	}
-	return "a value does not fit: " + strings.ReplaceAll(pq.ErrorCode(e.Code).Name(), "_", " ")
+	return "a value does not fit: " + strings.ReplaceAll(pqerror.Code(e.Code).Name(), "_", " ")
 }
 
 // lostConnection describes an error that did not come from the server, without
@@ -125,7 +130,8 @@ func networkCause(err error) string {
 }
 
 func (d *database) connectError(err error) error {
-	code, cause, fix := catalog.CodeCannotConnect, "", "check that it is running, and its address in --db"
+	var cause string
+	code, fix := catalog.CodeCannotConnect, "check that it is running, and its address in --db"
 	switch e, ok := serverError(err); {
 	case !ok:
 		cause = networkCause(err)

@@ -197,7 +197,7 @@ func (l *log) fill(d *decoder) error {
 	if l.sipped && d.age() > backlogAge {
 		l.socket.letPileUp()
 	}
-	if len(l.unread) == 0 && !(d.age() > backlogAge && l.socket.readable()) {
+	if len(l.unread) == 0 && (d.age() <= backlogAge || !l.socket.readable()) {
 		if err := d.sink.Idle(); err != nil {
 			return err
 		}

@@ -13,8 +13,9 @@ import (
 
 // logged is a relation as the log last described it.
 type logged struct {
-	oid     uint32
-	markers bool
+	oid uint32
+	// ours is its name if it is in the schema cdr.
+	ours    string
 	columns []change.Column
 	// replica names the columns of its replica identity; with full, that is all of them.
 	replica []string
@@ -22,7 +23,7 @@ type logged struct {
 	// root is the partitioned table that it now belongs to, or itself.
 	root uint32
 
-	// The rest follows from table, which is nil while its changes are not wanted.
+	// The rest follows from table.
 	table *engine.Published
 	shape *change.Shape
 	// order gives the tuple's column for each field of a row, and identity for each of its identity.
@@ -32,7 +33,10 @@ type logged struct {
 }
 
 func (d *decoder) relation(m *pglogrepl.RelationMessage) error {
-	rel := &logged{oid: m.RelationID, markers: m.Namespace == "cdr" && m.RelationName == "markers", full: string(m.ReplicaIdentity) == identityFull}
+	rel := &logged{oid: m.RelationID, full: string(m.ReplicaIdentity) == identityFull}
+	if m.Namespace == "cdr" {
+		rel.ours = m.RelationName
+	}
 	for _, c := range m.Columns {
 		t, err := d.source.resolveType(d.ctx, d.source.pool, c.DataType, c.TypeModifier)
 		if errors.Is(err, errNoType) {
@@ -65,24 +69,24 @@ func (d *decoder) checkFormat() error {
 	return &engine.Waiting{Reason: "opening the log again, to read it as text"}
 }
 
-// attribute finds the published table that a relation's rows belong to just now.
-func (d *decoder) attribute(rel *logged) {
+// attribute finds the published table that a relation's rows belong to just now,
+// and reports whether they are wanted.
+func (d *decoder) attribute(rel *logged) bool {
 	table := d.sink.Table(engine.TableRef(rel.oid))
 	if table == nil && rel.root != rel.oid {
 		table = d.sink.Table(engine.TableRef(rel.root))
 	}
-	if table == rel.table {
-		return
+	if table == nil || table == rel.table {
+		return table != nil
 	}
-	if rel.table, rel.shape = table, nil; table == nil {
-		return
-	}
+	rel.table = table
 	rel.shape, rel.order = change.NewShape(rel.columns, table.Key, d.format)
 	if rel.identity = rel.order; rel.shape.KeyLen > 0 {
 		rel.identity = rel.order[:rel.shape.KeyLen]
 	}
 	covered := len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(name string) bool { return !slices.Contains(rel.replica, name) })
 	rel.told = rel.shape.KeyLen == len(table.Key) && (rel.full || covered && len(rel.replica) == len(table.Key))
+	return true
 }
 
 // truncate passes on a TRUNCATE. The log names the partitions, never their table.
@@ -91,10 +95,7 @@ func (d *decoder) truncate(relations []uint32) error {
 	leaves := map[engine.TableRef][]uint32{}
 	for _, oid := range relations {
 		rel := d.relations[oid]
-		if rel == nil || rel.markers {
-			continue
-		}
-		if d.attribute(rel); rel.table == nil {
+		if rel == nil || !d.attribute(rel) {
 			continue
 		}
 		ref := rel.table.Ref
@@ -105,7 +106,7 @@ func (d *decoder) truncate(relations []uint32) error {
 	for _, table := range tables {
 		c, err := d.truncation(uint32(table), leaves[table])
 		if err == nil {
-			err = d.sink.Change(table, new(change.Shape), c)
+			err = d.sink.Change(table, new(change.Shape), c, nil)
 		}
 		if err != nil {
 			return err

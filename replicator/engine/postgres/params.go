@@ -47,29 +47,27 @@ type slot struct {
 	format       change.Format
 }
 
-// slots lists the columns of v for a kind of step. Those of generated fields have no name.
-func (l *layout) slots(kind change.StepKind) []slot {
-	var slots []slot
-	add := func(prefix string, fields []field) {
-		for i, f := range fields {
-			s := slot{oid: f.carrier, arrayID: f.carrierArray, format: l.shape.Format}
-			if f.generated == "" {
-				s.name = fmt.Sprintf("%s%d", prefix, i)
-			}
-			slots = append(slots, s)
+// slots gives a slot to each of the first n fields. Those of generated fields have no name.
+func (l *layout) slots(prefix string, n int) []slot {
+	slots := make([]slot, n)
+	for i, f := range l.fields[:n] {
+		if slots[i] = (slot{oid: f.carrier, arrayID: f.carrierArray, format: l.shape.Format}); f.generated == "" {
+			slots[i].name = fmt.Sprintf("%s%d", prefix, i)
 		}
 	}
-	if kind == change.StepDelete && l.shape.KeyLen > 0 {
-		add("f", l.fields[:l.shape.KeyLen])
-		return slots
-	}
-	if add("f", l.fields); kind == change.StepMove {
-		add("o", l.fields[:l.shape.KeyLen])
-	}
-	if kind == change.StepMove || kind == change.StepPatch {
-		slots = append(slots, slot{"kept", oidBytea, oidByteaArray, change.PostgresBinary})
-	}
 	return slots
+}
+
+// differences returns rows that have a field for each of an add's slots.
+func differences(step change.Step) []change.Row {
+	rows := make([]change.Row, len(step.Rows))
+	for n, after := range step.Rows {
+		rows[n] = slices.Clone(step.Shape.Identity(after))
+		for _, i := range step.Columns {
+			rows[n] = append(append(rows[n], after.Field(i)...), step.From[n].Field(i)...)
+		}
+	}
+	return rows
 }
 
 // widen returns rows that have a field for each of a patch's or move's slots.

@@ -23,14 +23,17 @@ type publishing struct {
 	// partitions that are added later are sure to have a replica identity. Without
 	// one, the application's updates of a published table would fail.
 	members []*relation
-	// needFull lists the leaves whose identity does not cover the key.
+	// needFull lists the leaves whose identity does not give enough of the old row.
 	needFull []*relation
 }
 
-func (d *database) planPublishing(ctx context.Context, q querier, r *relation) (publishing, error) {
+func (d *database) planPublishing(ctx context.Context, q querier, r *relation, whole bool) (publishing, error) {
 	plan := publishing{Published: engine.Published{Ref: engine.TableRef(r.oid), Key: r.keyColumns()}, leaves: []*relation{r}}
 	if r.isPartition {
 		return plan, catalog.Errorf(catalog.CodeUnsupported, "%s in database %s is a partition: name its partitioned table", r.name, d.Name)
+	}
+	if whole && len(plan.Key) == 0 {
+		return plan, catalog.Errorf(catalog.CodeNoKey, "%s in database %s has no primary key, and conflicts are told by key: add one", r.name, d.Name)
 	}
 	if r.kind == kindPartitioned {
 		oids, err := leavesOf(ctx, q, r.oid)
@@ -45,14 +48,15 @@ func (d *database) planPublishing(ctx context.Context, q querier, r *relation) (
 			plan.Parts = append(plan.Parts, engine.TableRef(oid))
 		}
 	}
-	if plan.members = plan.leaves; r.key() != nil && r.key().primary {
+	if plan.members = plan.leaves; r.key() != nil && r.key().primary && !whole {
 		plan.members = []*relation{r}
 	}
 	for _, leaf := range plan.leaves {
-		if !leaf.identifies(plan.Key) {
+		full := leaf.identity == identityFull || whole || !leaf.identifies(plan.Key)
+		if full && leaf.identity != identityFull {
 			plan.needFull = append(plan.needFull, leaf)
 		}
-		if err := d.checkLeaf(leaf, !leaf.identifies(plan.Key) || leaf.identity == identityFull); err != nil {
+		if err := d.checkLeaf(leaf, full); err != nil {
 			return plan, err
 		}
 	}
@@ -68,24 +72,24 @@ func (d *database) checkLeaf(leaf *relation, full bool) error {
 	case leaf.kind != kindTable || !leaf.logged:
 		return catalog.Errorf(catalog.CodeUnsupported, "%s in database %s is unlogged or foreign, so its changes are not in the log: run ALTER TABLE %[1]s SET LOGGED, or leave it out", leaf.name, d.Name)
 	case full && slices.ContainsFunc(leaf.columns, func(c column) bool { return c.generated == "v" }):
-		return catalog.Errorf(catalog.CodeUnsupported, "%s in database %s has a virtual column, which rules out REPLICA IDENTITY FULL: give it a primary key and REPLICA IDENTITY DEFAULT", leaf.name, d.Name)
+		return catalog.Errorf(catalog.CodeUnsupported, "%s in database %s has a virtual column, which rules out REPLICA IDENTITY FULL: make it stored, or replicate the table one way, with a primary key and REPLICA IDENTITY DEFAULT", leaf.name, d.Name)
 	}
 	return nil
 }
 
 // identifies reports whether the log gives the old key of the table's updates and deletes.
 func (r *relation) identifies(key []string) bool {
-	return r.identity == identityFull || slices.ContainsFunc(r.indexes, func(x index) bool {
+	return slices.ContainsFunc(r.indexes, func(x index) bool {
 		chosen := r.identity == identityDefault && x.primary || r.identity == identityIndex && x.replica
 		return chosen && !x.deferrable && sameSet(x.columns, key)
 	})
 }
 
-func (s *source) Publish(ctx context.Context, table catalog.Table, note func(engine.Published) []byte) (altered string, err error) {
+func (s *source) Publish(ctx context.Context, table catalog.Table, whole bool, note func(engine.Published, bool) []byte) (altered string, err error) {
 	r, err := s.findRelation(ctx, s.pool, table)
 	var plan publishing
 	if err == nil {
-		plan, err = s.planPublishing(ctx, s.pool, r)
+		plan, err = s.planPublishing(ctx, s.pool, r, whole)
 	}
 	if err != nil {
 		return "", s.explain("publish "+table.String(), err)
@@ -99,13 +103,19 @@ func (s *source) Publish(ctx context.Context, table catalog.Table, note func(eng
 		if r, err = s.findRelation(ctx, tx, table); err != nil {
 			return err
 		}
-		if plan, err = s.planPublishing(ctx, tx, r); err != nil {
+		if plan, err = s.planPublishing(ctx, tx, r, whole); err != nil {
 			return err
 		}
 		if err := s.publish(ctx, tx, plan); err != nil {
 			return err
 		}
-		return s.mark(ctx, tx, note(plan.Published))
+		var empty bool
+		if whole {
+			if err := tx.QueryRowContext(ctx, "SELECT NOT EXISTS (SELECT FROM "+r.only()+")").Scan(&empty); err != nil {
+				return err
+			}
+		}
+		return s.mark(ctx, tx, note(plan.Published, empty))
 	})
 	if len(plan.needFull) > 0 {
 		altered = fmt.Sprintf("set REPLICA IDENTITY FULL on %s, until it is stopped or dropped", table)

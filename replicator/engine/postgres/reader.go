@@ -117,25 +117,7 @@ func (s *source) read(ctx context.Context, table engine.Published, part engine.P
 	if err != nil {
 		return chunk, err
 	}
-	query, key, err := sel.partQuery(table.Key, part)
-	chunk.Shape = sel.shape
-	var data change.Row
-	size := 0
-	chunk.Rows = make([]change.Row, 0, part.MaxRows)
-	if err == nil {
-		err = sel.scan(ctx, conn, query, key, func(values [][]byte) error {
-			if chunk.More = size >= part.MaxBytes; !chunk.More {
-				// Rows share a buffer, which is not moved when it is full: its rows stay there.
-				if data = data[len(data):]; cap(data) < 1<<12 {
-					data = make(change.Row, 0, 1<<18)
-				}
-				data = appendRow(data, values)
-				chunk.Rows, size = append(chunk.Rows, data), size+len(data)
-			}
-			return nil
-		})
-	}
-	if err == nil {
+	if chunk, err = sel.readPart(ctx, conn, table.Key, part); err == nil {
 		err = conn.Exec(ctx, "COMMIT").Close()
 	}
 	if err != nil {
@@ -143,8 +125,29 @@ func (s *source) read(ctx context.Context, table engine.Published, part engine.P
 		return chunk, err
 	}
 	s.keepConn(conn)
-	chunk.More = len(part.Key) == 0 && (chunk.More || len(chunk.Rows) == part.MaxRows)
 	return chunk, nil
+}
+
+func (sel selection) readPart(ctx context.Context, conn *pgconn.PgConn, keyColumns []string, part engine.Part) (engine.Chunk, error) {
+	query, key, err := sel.partQuery(keyColumns, part)
+	if err != nil {
+		return engine.Chunk{}, err
+	}
+	chunk, size := engine.Chunk{Shape: sel.shape, Rows: make([]change.Row, 0, part.MaxRows)}, 0
+	var data change.Row
+	err = sel.scan(ctx, conn, query, key, func(values [][]byte) error {
+		if chunk.More = size >= part.MaxBytes; !chunk.More {
+			// Rows share a buffer, which is not moved when it is full: its rows stay there.
+			if data = data[len(data):]; cap(data) < 1<<12 {
+				data = make(change.Row, 0, 1<<18)
+			}
+			data = appendRow(data, values)
+			chunk.Rows, size = append(chunk.Rows, data), size+len(data)
+		}
+		return nil
+	})
+	chunk.More = len(part.Key) == 0 && (chunk.More || len(chunk.Rows) == part.MaxRows)
+	return chunk, err
 }
 
 // beginRead opens a transaction, in which the table keeps the columns that it has now.

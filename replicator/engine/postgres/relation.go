@@ -30,8 +30,9 @@ type relation struct {
 	logged      bool
 	isPartition bool
 	identity    string
-	owner       string
-	owned       bool
+	// owner is spelled for SQL, and ownerName as it is.
+	owner, ownerName string
+	owned            bool
 	// filtered is set if row security hides rows from us.
 	filtered bool
 	// referenced is set if another table has a foreign key to it.
@@ -96,12 +97,12 @@ func (d *database) readRelation(ctx context.Context, q querier, oid uint32) (*re
 	r := &relation{oid: oid}
 	err := q.QueryRowContext(ctx, `
 		SELECT n.nspname, c.relname, c.relkind, c.relpersistence = 'p', c.relispartition, c.relreplident,
-		       c.relowner::regrole::text, pg_has_role(c.relowner, 'USAGE'), row_security_active(c.oid),
+		       c.relowner::regrole::text, pg_get_userbyid(c.relowner), pg_has_role(c.relowner, 'USAGE'), row_security_active(c.oid),
 		       EXISTS (SELECT FROM pg_constraint k WHERE k.contype = 'f' AND k.conrelid <> c.oid
 		               AND c.oid IN (k.confrelid, pg_partition_root(k.confrelid))),
 		       current_setting('server_version_num')::int
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $1`, oid,
-	).Scan(&r.name.Schema, &r.name.Name, &r.kind, &r.logged, &r.isPartition, &r.identity, &r.owner, &r.owned, &r.filtered, &r.referenced, &r.version)
+	).Scan(&r.name.Schema, &r.name.Name, &r.kind, &r.logged, &r.isPartition, &r.identity, &r.owner, &r.ownerName, &r.owned, &r.filtered, &r.referenced, &r.version)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, catalog.Errorf(catalog.CodeNoTable, "a replicated table of database %s has been dropped", d.Name)
 	}

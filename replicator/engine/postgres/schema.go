@@ -22,9 +22,30 @@ const createSchema = `
 	-- A row for each lane, written in the transaction that it describes.
 	CREATE TABLE cdr.progress (
 		lane text PRIMARY KEY, count bigint NOT NULL DEFAULT 0, frame bigint NOT NULL DEFAULT 0, txns bigint NOT NULL DEFAULT 0,
-		position bigint NOT NULL DEFAULT 0, commit_time bigint NOT NULL DEFAULT 0, state bytea);
+		position bigint NOT NULL DEFAULT 0, commit_time bigint NOT NULL DEFAULT 0, stamp bigint NOT NULL DEFAULT 0, state bytea);
 	-- What is still to be done to a table that we made, once it is copied.
-	CREATE TABLE cdr.unfinished (relation regclass, step int, statement text NOT NULL, PRIMARY KEY (relation, step))`
+	CREATE TABLE cdr.unfinished (relation regclass, step int, statement text NOT NULL, PRIMARY KEY (relation, step));
+	-- Always empty: an insert shows in the log that its transaction stays local.
+	CREATE TABLE cdr.withheld (txn xid8 PRIMARY KEY);
+	CREATE FUNCTION cdr.without_replication() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+	BEGIN
+		IF pg_current_xact_id_if_assigned() IS NOT NULL THEN
+			RAISE 'cdr.without_replication() must come before the transaction''s first write' USING ERRCODE = 'active_sql_transaction';
+		END IF;
+		INSERT INTO cdr.withheld VALUES (pg_current_xact_id());
+		DELETE FROM cdr.withheld WHERE txn = pg_current_xact_id();
+	END $$;
+	REVOKE ALL ON FUNCTION cdr.without_replication() FROM PUBLIC;
+	GRANT USAGE ON SCHEMA cdr TO PUBLIC`
+
+// The tables of ours that are published, and so tell capture something.
+const (
+	markersTable  = "markers"
+	progressTable = "progress"
+	withheldTable = "withheld"
+)
+
+var signalTables = []string{markersTable, progressTable, withheldTable}
 
 // lockSchema orders the making and dropping of the schema. The number spells "cdr".
 const lockSchema = `SELECT pg_advisory_xact_lock(6513778)`
@@ -91,7 +112,7 @@ func (d *database) leaveSchema(ctx context.Context, statement, name string) erro
 			return err
 		}
 		// What others have put in the schema stays, and the schema with it.
-		return execAll(ctx, tx, `DROP TABLE cdr.format, cdr.markers, cdr.identities, cdr.progress, cdr.unfinished`,
+		return execAll(ctx, tx, `DROP FUNCTION cdr.without_replication(); DROP TABLE cdr.format, cdr.markers, cdr.identities, cdr.progress, cdr.unfinished, cdr.withheld`,
 			`DO $$ BEGIN DROP SCHEMA cdr; EXCEPTION WHEN dependent_objects_still_exist THEN END $$`)
 	})
 }

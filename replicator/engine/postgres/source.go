@@ -89,10 +89,11 @@ func (s *source) createPublication(ctx context.Context, tx *sql.Tx) error {
 	if version >= sendsGenerated {
 		options += ", publish_generated_columns = stored"
 	}
-	if err := execAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", s.name, options)); err != nil {
-		return err
+	err = execAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", s.name, options))
+	for i := 0; i < len(signalTables) && err == nil; i++ {
+		err = s.addToPublication(ctx, tx, catalog.Table{Schema: "cdr", Name: signalTables[i]})
 	}
-	return s.addToPublication(ctx, tx, catalog.Table{Schema: "cdr", Name: "markers"})
+	return err
 }
 
 // createSlot returns only when all transactions that have written anything have ended.
@@ -171,9 +172,9 @@ func (s *source) checkLog(ctx context.Context, from engine.Checkpoint) error {
 func (s *source) checkPublication(ctx context.Context) error {
 	var whole bool
 	err := s.pool.QueryRowContext(ctx, `
-		SELECT EXISTS (SELECT FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
-		               WHERE p.pubname = $1 AND r.prrelid = to_regclass('cdr.markers')
-		                 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot)`, s.name).Scan(&whole)
+		SELECT count(*) = $2 FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid JOIN pg_class c ON c.oid = r.prrelid
+		WHERE p.pubname = $1 AND c.relnamespace = to_regnamespace('cdr')
+		  AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot`, s.name, len(signalTables)).Scan(&whole)
 	if err == nil && !whole {
 		return s.gap("no longer has cdr's publication as it was made")
 	}

@@ -36,6 +36,7 @@ type target struct {
 	lane   string
 	tables map[catalog.Table]*targetTable
 	open   bool
+	manner manner
 	// written lists the tables that the open transaction has written.
 	written []*targetTable
 }
@@ -78,22 +79,22 @@ func (t *target) Close() {
 
 // Progress locks the row, and so waits for a commit that a lost connection has left under way.
 func (t *target) Progress(ctx context.Context) (p engine.Progress, err error) {
-	err = t.pool.QueryRowContext(ctx, `SELECT count, frame, txns, position, commit_time, state FROM cdr.progress WHERE lane = $1 FOR SHARE`, t.lane).
-		Scan(&p.Count, &p.Frame, &p.Txns, &p.Last.Position, &p.Last.Time, &p.State)
+	err = t.pool.QueryRowContext(ctx, `SELECT count, frame, txns, position, commit_time, stamp, state FROM cdr.progress WHERE lane = $1 FOR SHARE`, t.lane).
+		Scan(&p.Count, &p.Frame, &p.Txns, &p.Last.Position, &p.Last.Time, &p.Last.Stamp, &p.State)
 	return p, t.explain("read progress", err)
 }
 
 // advance divides by zero if the row has moved on, which ends the pipeline before its COMMIT.
 const advance = `
 	WITH u AS (
-		UPDATE cdr.progress SET count = $2, frame = $3, txns = $4, position = $5, commit_time = $6, state = coalesce($7, state)
+		UPDATE cdr.progress SET count = $2, frame = $3, txns = $4, position = $5, commit_time = $6, stamp = $7, state = coalesce($8, state)
 		WHERE lane = $1 AND count = $2 - 1 RETURNING 1)
 	SELECT 1 / count(*) FROM u`
 
 func (t *target) Advance(ctx context.Context, to engine.Progress) error {
 	var args params
 	args.add(oidText, change.Text, []byte(t.lane))
-	for _, n := range []int64{to.Count, int64(to.Frame), int64(to.Txns), int64(to.Last.Position), to.Last.Time} {
+	for _, n := range []int64{to.Count, int64(to.Frame), int64(to.Txns), int64(to.Last.Position), to.Last.Time, to.Last.Stamp} {
 		args.addInt(n)
 	}
 	args.add(oidBytea, change.PostgresBinary, to.State)
@@ -103,11 +104,14 @@ func (t *target) Advance(ctx context.Context, to engine.Progress) error {
 			return t.failure(ctx, err)
 		}
 	}
+	if err := t.act(ctx, t.manner.asOurselves()); err != nil {
+		return t.failure(ctx, err)
+	}
 	return t.failure(ctx, t.run(ctx, advance, args, queued{}))
 }
 
 func (t *target) Commit(ctx context.Context) (wait func() error) {
-	var err error
+	err := t.act(ctx, t.manner.asOurselves())
 	for i := 0; i < len(t.written) && err == nil; i++ {
 		table := t.written[i]
 		if table.written, err = false, t.checkDeferred(ctx, table); err == nil {
@@ -120,7 +124,7 @@ func (t *target) Commit(ctx context.Context) (wait func() error) {
 	if err == nil {
 		err = t.dispatch(ctx)
 	}
-	if t.open = false; err != nil {
+	if t.open, t.manner = false, (manner{}); err != nil {
 		return func() error { return t.failure(ctx, err) }
 	}
 	commit := t.flying
@@ -142,10 +146,12 @@ func (t *target) checkUnaltered(ctx context.Context, table *targetTable) error {
 	return t.run(ctx, "SELECT 1 / ("+fingerprint+" = $2)::int", args, queued{})
 }
 
+func (t *target) Flush(ctx context.Context) error { return t.failure(ctx, t.flush(ctx)) }
+
 // Rollback also forgets the tables' definitions, which may be why the transaction failed.
 func (t *target) Rollback(ctx context.Context) error {
 	t.discard()
-	t.open, t.written = false, nil
+	t.open, t.written, t.manner = false, nil, manner{}
 	clear(t.tables)
 	clear(t.plain)
 	statements := "DEALLOCATE ALL"
@@ -165,6 +171,17 @@ func (t *target) Empty(ctx context.Context, name catalog.Table) (bool, error) {
 		err = t.flush(ctx)
 	}
 	return empty, t.failure(ctx, err)
+}
+
+func (t *target) Keys(ctx context.Context, name catalog.Table, key []string, part engine.Part) (chunk engine.Chunk, err error) {
+	table, err := t.table(ctx, name)
+	if err == nil {
+		err = t.flush(ctx)
+	}
+	if err == nil {
+		chunk, err = selection{table.relation, table.shape(key, change.PostgresBinary).KeyOnly()}.readPart(ctx, t.conn, key, part)
+	}
+	return chunk, t.failure(ctx, err)
 }
 
 func (t *target) Finish(ctx context.Context, table catalog.Table) error {
@@ -216,8 +233,11 @@ func (t *target) Traits(ctx context.Context, name catalog.Table, shape *change.S
 	return change.Traits{OwnColumns: len(w.own) > 0}, nil
 }
 
-func (t *target) Write(ctx context.Context, name catalog.Table, step change.Step) ([]int, error) {
-	table, w, err := t.writerOf(ctx, name, step.Shape)
+func (t *target) Write(ctx context.Context, to engine.Destination, step change.Step) ([]int, error) {
+	table, w, err := t.writerOf(ctx, to.Table, step.Shape)
+	if err == nil {
+		err = t.act(ctx, mannerOf(to, table.relation))
+	}
 	var missing []int
 	if err == nil {
 		if !table.written {

@@ -38,13 +38,13 @@ type targetTable struct {
 // writer holds the prepared statements of one layout.
 type writer struct {
 	*layout
-	slots      map[change.StepKind][]slot
-	statements map[form]string
+	slotsOf  map[string][]slot
+	prepared map[form]string
 }
 
-// form is a kind of step for a number of rows, or asArrays.
+// form is a statement for a number of rows, or asArrays.
 type form struct {
-	kind change.StepKind
+	name string
 	rows int
 }
 
@@ -62,7 +62,7 @@ func (t *target) writerOf(ctx context.Context, name catalog.Table, shape *change
 	if err != nil {
 		return nil, nil, err
 	}
-	w := &writer{layout: l, slots: map[change.StepKind][]slot{}, statements: map[form]string{}}
+	w := &writer{layout: l, slotsOf: map[string][]slot{}, prepared: map[form]string{}}
 	table.writers = append(table.writers, w)
 	return table, w, nil
 }
@@ -74,7 +74,7 @@ func (t *target) write(ctx context.Context, table *targetTable, w *writer, step 
 	case step.Kind == change.StepInsert && w.copies && len(step.Rows) >= copyRows && len(w.fields) > 0 && len(table.deferred) == 0:
 		return nil, t.copyIn(ctx, w, step.Rows)
 	case step.Kind == change.StepDelete && w.lookup == nil:
-		return nil, t.withHashJoin(ctx, func() error { return t.send(ctx, table, w, step.Kind, step.Rows, nil) })
+		return nil, t.withHashJoin(ctx, func() error { _, err := t.step(ctx, table, w, step, step.Rows); return err })
 	case step.Kind == change.StepUpsert && w.rewrites:
 		// The move rewrites the rows that exist, which leaves the upsert the rest.
 		if _, err := t.write(ctx, table, w, inPlace(step)); err != nil {
@@ -83,9 +83,11 @@ func (t *target) write(ctx context.Context, table *targetTable, w *writer, step 
 	case step.Kind == change.StepPatch && w.rewrites:
 		return t.write(ctx, table, w, inPlace(step))
 	case step.Kind == change.StepPatch || step.Kind == change.StepMove:
-		return t.patch(ctx, table, w, step)
+		return t.step(ctx, table, w, step, widen(step))
+	case step.Kind == change.StepAdd:
+		return t.step(ctx, table, w, step, differences(step))
 	}
-	return nil, t.send(ctx, table, w, step.Kind, step.Rows, nil)
+	return t.step(ctx, table, w, step, step.Rows)
 }
 
 // inPlace returns the move of a step's rows to the keys that they have.
@@ -97,69 +99,86 @@ func inPlace(step change.Step) change.Step {
 	return step
 }
 
-func (t *target) patch(ctx context.Context, table *targetTable, w *writer, step change.Step) (missing []int, err error) {
-	found := make([]bool, len(step.Rows))
-	if err = t.send(ctx, table, w, step.Kind, widen(step), found); err == nil {
-		err = t.flush(ctx)
+// step sends a step's statement with rows that fit its slots. If the statement
+// says which rows it finds, step waits for that, and lists the others.
+func (t *target) step(ctx context.Context, table *targetTable, w *writer, step change.Step, rows []change.Row) (missing []int, err error) {
+	watched := len(table.deferred) > 0
+	st := w.statement(step, watched)
+	if !watched && !st.numbered {
+		return nil, t.send(ctx, w, st, rows, nil)
+	}
+	found := make([]bool, len(rows))
+	err = t.send(ctx, w, st, rows, func(first int, values [][]byte) {
+		if watched && values[0] != nil {
+			table.suspects = append(table.suspects, place{string(values[0]), string(values[1])})
+		}
+		if st.numbered && values[2] != nil {
+			found[rowIndex(first, values[2])] = true
+		}
+	})
+	if err != nil || !st.numbered {
+		return nil, err
+	}
+	if err := t.flush(ctx); err != nil {
+		return nil, err
 	}
 	for i := range found {
 		if !found[i] {
 			missing = append(missing, i)
 		}
 	}
-	return missing, err
+	return missing, nil
 }
 
-// send queues the statements that write rows. If found is not nil, their results fill it in.
-func (t *target) send(ctx context.Context, table *targetTable, w *writer, kind change.StepKind, rows []change.Row, found []bool) (err error) {
-	if w.slots[kind] == nil {
-		w.slots[kind] = w.layout.slots(kind)
+// rowIndex turns a v.n into an index in all the rows sent, given that of its statement's first.
+func rowIndex(first int, n []byte) int {
+	number, _ := strconv.Atoi(string(n)) // an int8 of our own
+	return first + number - 1
+}
+
+// send queues a statement as often as rows need. Result, which may be nil, is
+// given each row that it returns, with the index of the first row that it took.
+func (t *target) send(ctx context.Context, w *writer, st statement, rows []change.Row, result func(first int, values [][]byte)) (err error) {
+	if w.slotsOf[st.name] == nil {
+		w.slotsOf[st.name] = st.slots()
 	}
-	slots, watched := w.slots[kind], len(table.deferred) > 0
+	slots := w.slotsOf[st.name]
 	for done := 0; done < len(rows) && err == nil; {
-		count, f := w.cut(kind, rows[done:])
-		if w.statements[f] == "" {
-			query, types := rowsQuery(slots, f.rows, found != nil)
-			if w.statements[f], err = t.prepare(ctx, w.statement(kind, query, watched), types, table.relation); err != nil {
+		count, takes := w.cut(len(slots), rows[done:])
+		f := form{st.name, takes}
+		if w.prepared[f] == "" {
+			query, types := rowsQuery(slots, takes, st.numbered)
+			if w.prepared[f], err = t.prepare(ctx, "WITH v AS NOT MATERIALIZED ("+query+") "+st.sql(), types, w.relation); err != nil {
 				return err
 			}
 		}
-		bind, q := bindValues, queued{table: table.relation}
-		if f.rows == asArrays {
+		bind, q := bindValues, queued{table: w.relation}
+		if takes == asArrays {
 			bind = bindArrays
 		}
-		if first := done; watched || found != nil {
-			q.row = func(values [][]byte) {
-				if watched && values[0] != nil {
-					table.suspects = append(table.suspects, place{string(values[0]), string(values[1])})
-				}
-				if found != nil && values[2] != nil {
-					n, _ := strconv.Atoi(string(values[2])) // an int8 of our own
-					found[first+n-1] = true
-				}
-			}
+		if first := done; result != nil {
+			q.row = func(values [][]byte) { result(first, values) }
 		}
-		err = t.execute(ctx, w.statements[f], bind(slots, rows[done:done+count]), q)
+		err = t.execute(ctx, w.prepared[f], bind(slots, rows[done:done+count]), q)
 		done += count
 	}
 	return err
 }
 
-// cut says how many rows the next statement takes, and in which form.
-func (w *writer) cut(kind change.StepKind, rows []change.Row) (int, form) {
-	count, size := 0, 0
-	for ; count < len(rows) && size < arrayBytes; count++ {
+// cut says how many rows the next statement gets, and how many its form takes.
+func (w *writer) cut(slots int, rows []change.Row) (count, takes int) {
+	for size := 0; count < len(rows) && size < arrayBytes; count++ {
 		size += len(rows[count])
 	}
 	if w.arrays && count > 1 {
-		return count, form{kind, asArrays}
+		return count, asArrays
 	}
 	for _, many := range []int{valuesRows, valuesRows / 8} {
-		if count >= many && many*len(w.slots[kind]) <= maxParams {
-			return many, form{kind, many}
+		if count >= many && many*slots <= maxParams {
+			return many, many
 		}
 	}
-	return 1, form{kind, 1}
+	return 1, 1
 }
 
 func (t *target) copyIn(ctx context.Context, w *writer, rows []change.Row) error {

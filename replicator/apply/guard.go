@@ -1,0 +1,196 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/conflict"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/version"
+)
+
+// The application writes versioned tables too, so a transaction here must hold
+// their rows only briefly, and give way rather than deadlock.
+const (
+	// firstPatience is how long a first try waits for a lock. Each retry doubles it,
+	// and the last stays below the second after which the database picks a victim.
+	firstPatience = 10 * time.Millisecond
+	maxTries      = 7
+	// barrierPatience is how many times as long it waits at the barrier.
+	barrierPatience = 25
+	// For busyFor after a local write, batches have only busyBytes.
+	busyFor   = 2 * time.Second
+	busyBytes = 64 << 10
+	// For carefulFor after one was disturbed, batches lock their rows before deciding.
+	carefulFor = time.Second
+)
+
+var errLate error = &engine.Waiting{Reason: "waiting for capture to catch up with this database's own changes"}
+
+// contended reports whether a transaction failed only because of the application's.
+func contended(err error) bool {
+	return errors.Is(err, version.ErrDisturbed) || errors.Is(err, errLate) || engine.FailureOf(err).Locked
+}
+
+// guarded reports whether a unit may be applied only while holding the hub's gate.
+func (u unit) guarded() bool {
+	if u.kind == tailUnit {
+		return slices.ContainsFunc(u.frame.Events, func(e change.Event) bool { return len(e.Key) > 0 })
+	}
+	return u.kind != gapUnit && slices.ContainsFunc(u.frame.Tables, func(t change.Table) bool { return t.Versioned })
+}
+
+// guard takes the gate, and readies a piece for judging. If it must be careful, or
+// know which rows exist, it locks them and waits until their versions are final.
+func (w *writer) guard(ctx context.Context, units []unit) (err error) {
+	if w.leave == nil {
+		if w.leave, err = w.Hub.enter(ctx, w.lane); err != nil {
+			return err
+		}
+		w.batch = w.Hub.Versions.NewBatch(w.lane, w.session.progress.Count+1, w.origin)
+	}
+	w.exists = map[version.Key]bool{}
+	locked, err := w.lock(ctx, units)
+	if locked && err == nil {
+		err = w.barrier(ctx)
+	}
+	w.batch.Restart()
+	if err == nil && locked {
+		// A row that was inserted since the lock has no part in exists.
+		err = w.recheck(ctx)
+	}
+	return err
+}
+
+// locking is the keys to lock in one table.
+type locking struct {
+	t    *table
+	keys []change.Row
+}
+
+func (w *writer) lock(ctx context.Context, units []unit) (locked bool, err error) {
+	if !w.careful && !w.needsRows(units) {
+		return false, nil
+	}
+	w.locks = nil
+	for _, u := range units {
+		for index, c := range u.txn.Changes.All() {
+			t, err := w.place(ctx, u.frame, index)
+			if err != nil {
+				return false, err
+			}
+			if t.judging == nil || c.Op == change.Truncate || !w.careful && !t.NeedsRow() {
+				continue
+			}
+			at := slices.IndexFunc(w.locks, func(l locking) bool { return l.t == t })
+			if at < 0 {
+				at, w.locks = len(w.locks), append(w.locks, locking{t: t})
+			}
+			if key := w.keyOf(t, c.Row()); !w.exists[key] {
+				w.exists[key], w.locks[at].keys = true, append(w.locks[at].keys, t.shape.Identity(c.Row()))
+			}
+		}
+	}
+	return len(w.locks) > 0, w.lockKeys(ctx)
+}
+
+// lockKeys locks the rows of locks, and leaves there only the keys that it did not find.
+func (w *writer) lockKeys(ctx context.Context) error {
+	for i, l := range w.locks {
+		missing, err := w.target.Write(ctx, l.t.to, change.Step{Kind: change.StepLock, Shape: l.t.shape, Rows: l.keys})
+		if err != nil {
+			return err
+		}
+		for _, key := range l.keys {
+			w.exists[w.keyOf(l.t, key)] = true
+		}
+		w.locks[i].keys = nil
+		for _, at := range missing {
+			w.exists[w.keyOf(l.t, l.keys[at])], w.locks[i].keys = false, append(w.locks[i].keys, l.keys[at])
+		}
+	}
+	return nil
+}
+
+// recheck looks again for the rows that were absent, now that local writes are being watched.
+func (w *writer) recheck(ctx context.Context) error {
+	w.locks = slices.DeleteFunc(w.locks, func(l locking) bool { return len(l.keys) == 0 || !l.t.NeedsRow() || !l.t.written })
+	return w.lockKeys(ctx)
+}
+
+func (w *writer) needsRows(units []unit) bool {
+	for frame := range framesOf(units) {
+		for _, source := range frame.Tables {
+			if r, _ := w.cat.Runnable(source.Replicate); source.Versioned && conflict.PolicyOf(r).NeedsRow() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// barrier waits, for a bounded time, until capture has read all that committed before now.
+func (w *writer) barrier(ctx context.Context) error {
+	if !w.written {
+		return nil
+	}
+	bounded, cancel := context.WithTimeoutCause(ctx, barrierPatience*w.patience, errLate)
+	defer cancel()
+	return w.Hub.Barrier(bounded)
+}
+
+// prepare follows the writing of a guarded piece. If it succeeds, the piece may be committed.
+func (w *writer) prepare(ctx context.Context) error {
+	err := w.flush(ctx)
+	if err == nil && w.batch.Relies() {
+		if err = w.target.Flush(ctx); err == nil {
+			err = w.barrier(ctx)
+		}
+	}
+	if err == nil {
+		err = w.stageConflicts()
+	}
+	if err != nil {
+		return err
+	}
+	bounded, cancel := context.WithTimeoutCause(ctx, barrierPatience*w.patience, errLate)
+	defer cancel()
+	w.prepared = true
+	return w.batch.Prepare(bounded, w.stamp)
+}
+
+// doubt follows a rollback. It finds out whether rows were refused only because
+// the application had just written them, and undoes what was stored.
+func (w *writer) doubt(ctx context.Context, cause error) error {
+	if w.written && w.batch.Relies() && engine.FailureOf(cause).Class == engine.Data {
+		if err := w.Hub.Barrier(ctx); err != nil {
+			cause = err
+		} else if w.batch.Disturbed() {
+			cause = version.ErrDisturbed
+		}
+	}
+	if !w.prepared {
+		return cause
+	}
+	progress, err := w.target.Progress(ctx)
+	if err == nil {
+		err = w.settle(progress.Count)
+	}
+	if err == nil && progress.Count != w.session.progress.Count {
+		err = &engine.Waiting{Reason: "a commit whose answer was lost has happened"}
+	}
+	return cmp.Or(err, cause)
+}
+
+// settle ends the doubt over what was stored for a transaction, given the lane's count.
+func (a *Applier) settle(count int64) error {
+	return errors.Join(a.Hub.Versions.Settle(a.lane, count), a.Store.SettleConflicts(a.lane, count))
+}
+
+// writable reports whether the application's writes to a replicate's table here are captured.
+func writable(m catalog.Member) bool { return m.Mode == catalog.Primary && m.Run.Generation != 0 }

@@ -1,0 +1,182 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"sync"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/store"
+	"cdr.example/cdr/replicator/version"
+)
+
+// Hub is what the lanes into one database share for its versioned tables. It is
+// safe for concurrent use.
+type Hub struct {
+	Site     catalog.Site
+	Store    *store.Store
+	Versions *version.Store
+	// Barrier returns once this database's capture has read all that has committed so far.
+	Barrier func(context.Context) error
+	// Announced returns the last event of a replicate that this database's stream has stored.
+	Announced func(replicate catalog.ID) change.Event
+
+	// gate is held by the one lane that may write versioned tables.
+	gate     chan struct{}
+	advanced retry.Signal
+
+	mu    sync.Mutex
+	lanes map[catalog.Site]laneState
+	// horizons holds each table's as of the last pruning, and kept the versions that it left.
+	horizons map[catalog.ID]int64
+	kept     int64
+}
+
+// laneState is what a lane has committed.
+type laneState struct {
+	stamp   int64
+	follows map[catalog.ID]follow
+}
+
+// Open readies a Hub whose exported fields, apart from Versions, are set.
+func (h *Hub) Open() (err error) {
+	h.gate, h.lanes = make(chan struct{}, 1), map[catalog.Site]laneState{}
+	h.Versions, err = version.Open(h.Store, "version/"+store.SiteKey(h.Site)+"/", h.Site.ID())
+	return err
+}
+
+// enter takes the gate for a lane.
+func (h *Hub) enter(ctx context.Context, lane string) (leave func(), err error) {
+	select {
+	case h.gate <- struct{}{}:
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if other := h.Versions.InDoubt(); other != "" && other != lane {
+		<-h.gate
+		return nil, &engine.Waiting{Reason: "waiting to learn whether another source's transaction has committed"}
+	}
+	return func() { <-h.gate }, nil
+}
+
+func (h *Hub) publish(source catalog.Site, state laneState) {
+	h.mu.Lock()
+	h.lanes[source] = state
+	h.mu.Unlock()
+	h.advanced.Raise()
+}
+
+// follow returns how a replicate is followed from a primary, and how far that lane is.
+func (h *Hub) follow(replicate catalog.ID, source catalog.Site) (f follow, stamp int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.lanes[source].follows[replicate], h.lanes[source].stamp
+}
+
+// Clock returns a stamp that is at least every one that has been applied or given out here.
+func (h *Hub) Clock() int64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var highest int64
+	for _, lane := range h.lanes {
+		highest = max(highest, lane.stamp)
+	}
+	return h.Versions.Witness(highest)
+}
+
+// horizon returns the stamp up to which the table here holds every primary's
+// writes, and what keeps that from being higher. It is zero during a copy.
+func (h *Hub) horizon(cat *catalog.Catalog, r catalog.Replicate) (horizon int64, reason string) {
+	horizon = math.MaxInt64
+	lower := func(stamp int64, format string, source catalog.Site) {
+		if stamp < horizon {
+			horizon, reason = stamp, fmt.Sprintf(format, cat.SiteName(source))
+		}
+	}
+	for _, flow := range r.Flows() {
+		source := flow.Source.Site
+		switch f, stamp := h.follow(r.ID, source); {
+		case flow.Receiver.Site != h.Site, f.Generation == 0 && !flow.Run().Active:
+		case f.Generation < flow.Run().Generation && flow.Run().Active || len(f.Key) == 0 || f.Lost != "":
+			lower(0, "waiting for the start of %s to arrive", source)
+		case f.Joining || f.Request != nil:
+			lower(0, "waiting for its own copy from %s", source)
+		default:
+			lower(stamp, "waiting for the changes of %s to arrive", source)
+		}
+	}
+	for _, spool := range h.Store.Spools(func(s store.Spool) bool { return s.State.Unresolved() && s.Route.Target == h.Site && s.Runs[r.ID] != 0 }) {
+		if _, _, matters := flowOf(cat, spool.Route, r.ID, spool.Runs[r.ID]); matters {
+			lower(spool.Stamp-1, fmt.Sprintf("waiting for transaction %d from %%s to be retried, repaired or discarded", spool.ID), spool.Route.Source)
+		}
+	}
+	return horizon, reason
+}
+
+// AwaitHorizon returns once a table here holds every primary's writes up to a stamp.
+func (h *Hub) AwaitHorizon(ctx context.Context, replicate catalog.ID, stamp int64, waiting func(reason string)) error {
+	return h.advanced.Until(ctx, func() bool {
+		cat := h.Store.Catalog()
+		r, _ := cat.Runnable(replicate)
+		horizon, reason := h.horizon(cat, r)
+		if horizon < stamp {
+			waiting(reason)
+		}
+		return horizon >= stamp
+	})
+}
+
+// Ready says why a primary that starts with a run cannot yet send here, if it
+// cannot: the changes of those that ran before it must first be versioned.
+func (h *Hub) Ready(r catalog.Replicate, run catalog.Run) error {
+	for _, flow := range r.Flows() {
+		if !flow.Run().Active || flow.Run().Generation >= run.Generation {
+			continue
+		}
+		f, stamp := h.follow(r.ID, flow.Source.Site)
+		// A lane that has not connected yet says nothing of what it follows.
+		behind := stamp == 0 || f.Generation != 0 && len(f.Key) == 0 || f.Request != nil && !f.Request.Versioned
+		if flow.Receiver.Site == h.Site && behind || flow.Source.Site == h.Site && len(h.Announced(r.ID).Key) == 0 {
+			return &engine.Waiting{Reason: "it is still working off changes from before there were several primaries"}
+		}
+	}
+	return nil
+}
+
+// Prune forgets the versions that no longer matter. Each table's are pruned to
+// its horizon of the call before, so that writes which cross are still seen to conflict.
+func (h *Hub) Prune(ctx context.Context) error {
+	horizons, total := map[catalog.ID]int64{}, int64(0)
+	for _, id := range h.Versions.Tables() {
+		// The clock is read before the catalog, so that a primary which has just been added starts above it.
+		clock, cat := h.Clock(), h.Store.Catalog()
+		r, _ := cat.Runnable(id)
+		if _, takesPart := r.At(h.Site); !takesPart {
+			if err := h.Versions.Drop(ctx, id); err != nil {
+				return err
+			}
+			continue
+		}
+		horizon, _ := h.horizon(cat, r)
+		horizons[id] = min(horizon, clock)
+		kept, err := h.Versions.Prune(ctx, id, r.Rule(), min(horizons[id], h.horizons[id]))
+		if total += kept; err != nil {
+			return err
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.horizons, h.kept = horizons, total
+	return nil
+}
+
+// Kept returns the number of versions that the last pruning looked at and kept.
+func (h *Hub) Kept() int64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.kept
+}

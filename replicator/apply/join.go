@@ -1,0 +1,119 @@
+package apply
+
+import (
+	"context"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/version"
+)
+
+// A versioned table may receive from several lanes, and is copied from only one.
+// Each lane marks its follow as Joining at the start. Once all have, they agree
+// on the source. That lane fixes the cutoff, sweeps out the rows that have no write
+// since, and asks for the copy, which brings back those that should stay.
+
+// sweepRows is how many rows one transaction sweeps.
+const sweepRows = 5000
+
+// startVersioned sets up the follow of a versioned table, whose own run is given.
+func (w *writer) startVersioned(ctx context.Context, f *follow, receiver catalog.Member, own catalog.Run, event change.Event) error {
+	join := w.Hub.Versions.Join(f.Replicate)
+	if join.Run != own.Generation {
+		// A primary's own marker tells exactly; its application may have written since.
+		empty, err := w.Hub.Announced(f.Replicate).Empty, error(nil)
+		if receiver.Mode == catalog.Target {
+			empty, err = w.target.Empty(ctx, receiver.Table)
+		}
+		if err == nil {
+			join, err = w.Hub.Versions.UpdateJoin(f.Replicate, func(j *version.Join) { *j = version.Join{Run: own.Generation, Empty: empty} })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	f.Own, f.SourceEmpty, f.Joining = own, event.Empty, !join.Decided
+	return nil
+}
+
+// chooseSource picks the primary to copy from, if any, once every one's start has arrived.
+func (h *Hub) chooseSource(r catalog.Replicate, own catalog.Run) (source catalog.Site, known bool) {
+	for _, flow := range r.Flows() {
+		if flow.Receiver.Site != h.Site || !flow.Source.Run.Active {
+			continue
+		}
+		f, _ := h.follow(r.ID, flow.Source.Site)
+		if f.Generation < own.Generation {
+			return catalog.Site{}, false
+		}
+		// One that was running already may be empty only for now, and know of deletes.
+		worthCopying := own.Sync == catalog.SyncFill && (!f.SourceEmpty || f.Source < own.Generation)
+		if flow.Source.Site == own.From || worthCopying && source == (catalog.Site{}) {
+			source = flow.Source.Site
+		}
+	}
+	return source, true
+}
+
+// join moves a Joining follow on, if it can be yet.
+func (w *writer) join(ctx context.Context, r catalog.Replicate, f follow) error {
+	source, known := w.Hub.chooseSource(r, f.Own)
+	join, err := w.Hub.Versions.UpdateJoin(r.ID, func(j *version.Join) {
+		if known && !j.Decided && j.Run == f.Own.Generation {
+			j.Decided, j.Source = true, source
+		}
+	})
+	if err != nil || !join.Decided {
+		return err
+	}
+	switch f.Joining = false; {
+	case join.Source != w.Route.Source || join.Run != f.Own.Generation:
+	case f.Own.Sync == catalog.SyncFill && !join.Empty:
+		w.unchecked(r, &f)
+	default:
+		cutoff, err := w.cut(ctx, r.ID)
+		if err != nil {
+			return err
+		}
+		f.ask(change.Request{Kind: change.Mend, Versioned: true, Cutoff: cutoff}, w.progress.Frame)
+		f.Sweeping = true
+	}
+	w.update(r.ID, func(stored *follow) { *stored = f })
+	return nil
+}
+
+func (s *session) cut(ctx context.Context, replicate catalog.ID) (int64, error) {
+	leave, err := s.Hub.enter(ctx, s.lane)
+	if err != nil {
+		return 0, err
+	}
+	defer leave()
+	return s.Hub.Versions.Cut(ctx, replicate, s.Hub.Clock())
+}
+
+// sweep deletes every row as a copy would, so that those with a write since the cutoff stay.
+func (s *session) sweep(ctx context.Context, table catalog.Table, f follow) error {
+	for part, more := (engine.Part{MaxRows: sweepRows, MaxBytes: s.BatchBytes, Format: change.PostgresBinary}), true; more; {
+		chunk, err := s.target.Keys(ctx, table, f.Key, part)
+		if err != nil || len(chunk.Rows) == 0 {
+			return err
+		}
+		deletes := change.Builder{Extras: change.Extras{Copy: &change.Copy{Replicate: f.Replicate, Target: s.Route.Target, Request: f.Request.ID}}}
+		for _, key := range chunk.Rows {
+			deletes.Add(change.Table{Replicate: f.Replicate, Generation: f.Source, Versioned: true, Shape: chunk.Shape}, change.Change{Op: change.Delete, Old: key})
+			part.After = key
+		}
+		deletes.Commit(change.Commit{Time: time.Now().UnixMicro()})
+		frame := deletes.Seal(0, 0)
+		txns, err := frame.Transactions()
+		if err == nil {
+			err = s.attempt(ctx, whole([]unit{{frame: frame, txn: txns[0], kind: asideUnit}}), nil)
+		}
+		if more = chunk.More; err != nil {
+			return err
+		}
+	}
+	return nil
+}

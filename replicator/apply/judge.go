@@ -1,0 +1,165 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/conflict"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/version"
+)
+
+// judging is what it takes to decide the changes of a versioned table.
+type judging struct {
+	conflict.Policy
+	canonical engine.Canonical
+	// cutoff is the stamp up to which the table's copy speaks for all writes.
+	cutoff int64
+	// delta lists the DELTA columns.
+	delta []int
+}
+
+// meeting is an incoming change and what it meets.
+type meeting struct {
+	change.Change
+	u               unit
+	key             version.Key
+	moved           bool
+	incoming, known conflict.Write
+	// exists means something only if the policy NeedsRow.
+	exists bool
+}
+
+func (w *writer) newJudging(ctx context.Context, r catalog.Replicate, shape *change.Shape) (*judging, error) {
+	canonical, err := w.Database.Canonical(ctx, shape)
+	return &judging{conflict.PolicyOf(r), canonical, w.Hub.Versions.Join(r.ID).Cutoff, shape.Indexes(r.Options.Delta)}, err
+}
+
+func (w *writer) keyOf(t *table, row change.Row) version.Key {
+	w.key = t.canonical(version.AppendTable(w.key[:0], t.ID), row)
+	return version.Key(w.key)
+}
+
+// judge decides one change of a versioned table, and adds what is to be written.
+func (w *writer) judge(ctx context.Context, t *table, u unit, c change.Change) (err error) {
+	if c.Op == change.Truncate {
+		return w.put(ctx, t, c)
+	}
+	tag := conflict.ParseTag(c.Tag)
+	m := meeting{Change: c, u: u, key: w.keyOf(t, c.Row()), moved: tag.Moved}
+	if u.frame.Copy != nil {
+		return w.judgeCopy(ctx, t, &m, tag.Version)
+	}
+	m.incoming = conflict.Write{
+		Version: conflict.Version{Generation: tag.Generation, Time: u.txn.Commit.Stamp, Origin: w.origin},
+		Op:      c.Op, Reset: tag.Reset || c.Op != change.Update, Seen: u.frame.Seen,
+	}
+	if m.incoming.Time <= t.cutoff {
+		return nil
+	}
+	if m.known, err = w.batch.Known(m.key, m.incoming, t.NeedsKnown() || w.retrying != nil); err != nil {
+		return err
+	}
+	if t.NeedsRow() {
+		m.exists = w.exists[m.key]
+		w.batch.Rely(m.key)
+	}
+	if w.retrying != nil && !t.Delta && t.Policy.Rule != catalog.RuleProcedure && m.incoming.Compare(m.known.Version) < 0 {
+		return overtaken(w.retrying.ID)
+	}
+	return w.carryOutVerdict(ctx, t, &m, t.Decide(m.incoming, m.known, m.exists))
+}
+
+func (w *writer) carryOutVerdict(ctx context.Context, t *table, m *meeting, v conflict.Verdict) error {
+	if v.Action == conflict.Ask {
+		return w.ask(ctx, t, m, v.Conflict)
+	}
+	if v.Conflict {
+		if err := w.log(ctx, t, m, v.Action == conflict.Apply, reason(t.Policy.Rule, m, v.Action), 0); err != nil {
+			return err
+		}
+	}
+	if t.Delta {
+		if adds, err := w.judgeDelta(ctx, t, m, v); adds || err != nil {
+			return err
+		}
+	}
+	if v.Action == conflict.Discard {
+		return nil
+	}
+	return w.win(ctx, t, m, m.Op, m.Row())
+}
+
+func reason(rule catalog.Rule, m *meeting, action conflict.Action) string {
+	switch {
+	case action == conflict.Apply:
+		return "it overwrote a concurrent write"
+	case rule == catalog.RuleIgnore && m.exists:
+		return "the row exists already"
+	case rule == catalog.RuleIgnore:
+		return "the row does not exist"
+	case m.known.Generation > m.incoming.Generation:
+		return "the row was concurrently deleted or inserted"
+	}
+	return "a concurrent write is later"
+}
+
+// win writes a row, and makes the incoming version the row's.
+func (w *writer) win(ctx context.Context, t *table, m *meeting, op change.Op, row change.Row) error {
+	if m.incoming.Op = op; m.incoming.Origin == conflict.Copied && m.incoming.Time == t.cutoff {
+		w.batch.Rely(m.key) // the cutoff stands for its version
+	} else {
+		w.batch.Win(m.key, m.incoming)
+	}
+	if t.NeedsRow() {
+		w.exists[m.key] = op != change.Delete
+	}
+	switch {
+	case op == change.Delete:
+		return w.put(ctx, t, change.Change{Op: op, Old: t.shape.Identity(row)})
+	case m.exists || m.known.Time != 0 && m.known.Op != change.Delete:
+		op = change.Update
+	}
+	return w.put(ctx, t, change.Change{Op: op, New: row})
+}
+
+func (w *writer) judgeCopy(ctx context.Context, t *table, m *meeting, v conflict.Version) (err error) {
+	if v.Time == 0 {
+		v = conflict.Version{Time: t.cutoff, Origin: conflict.Copied}
+	}
+	m.incoming = conflict.Write{Version: v, Op: m.Op}
+	if m.known, err = w.batch.Known(m.key, m.incoming, true); err != nil || conflict.DecideCopy(m.incoming, m.known).Action == conflict.Discard {
+		return err
+	}
+	// After the sweep, a row with no version is not there.
+	if f := w.state.Follows[t.ID]; m.Op != change.Delete && f.copying() {
+		m.Op = change.Insert
+	}
+	return w.win(ctx, t, m, m.Op, m.Row())
+}
+
+// judgeDelta adds an update's differences whether it wins or loses, and reports whether it did.
+func (w *writer) judgeDelta(ctx context.Context, t *table, m *meeting, v conflict.Verdict) (adds bool, err error) {
+	if adds = !m.incoming.Reset && m.exists; v.Conflict && (m.incoming.Reset || m.known.Reset) || !m.incoming.Reset && !m.exists {
+		w.notice(t.Replicate, fmt.Sprintf("a row of replicate %s was inserted, deleted or set to NULL while another site updated it, so its DELTA columns may differ", t.Name), "")
+	}
+	if !adds {
+		if t.adding[m.key] {
+			err = w.flushTable(ctx, t)
+		}
+		return false, err
+	}
+	if v.Action == conflict.Apply {
+		err = w.win(ctx, t, m, change.Update, m.New.Without(t.delta))
+	}
+	if t.adding == nil {
+		t.adding = map[version.Key]bool{}
+	}
+	t.adds.Rows, t.adds.From, t.adding[m.key] = append(t.adds.Rows, m.New), append(t.adds.From, m.Old), true
+	if w.pend(t); !w.folded && err == nil {
+		err = w.flushTable(ctx, t)
+	}
+	return true, err
+}

@@ -1,0 +1,96 @@
+package apply
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+)
+
+// readyPoll is how often a lane looks again whether what it waits for has happened elsewhere.
+const readyPoll = 5 * time.Millisecond
+
+// framesOf yields the frames of units, each once.
+func framesOf(units []unit) iter.Seq[*change.Frame] {
+	return func(yield func(*change.Frame) bool) {
+		for i, u := range units {
+			if (i == 0 || u.frame != units[i-1].frame) && !yield(u.frame) {
+				return
+			}
+		}
+	}
+}
+
+// anyGuarded reports whether any of the units is guarded.
+func anyGuarded(units []unit) bool {
+	for i, u := range units {
+		// The transactions of a frame are alike in this.
+		if (i == 0 || u.kind != units[i-1].kind || u.frame != units[i-1].frame) && u.guarded() {
+			return true
+		}
+	}
+	return false
+}
+
+// ready returns the first of some guarded units that can be applied together now.
+// If there is none, it says what the first waits for.
+func (s *session) ready(units []unit) (now []unit, waitingFor string) {
+	cat, size, busy := s.Store.Catalog(), 0, s.Hub.Versions.Busy(busyFor)
+	for i, u := range units {
+		if i == 0 || u.kind == tailUnit || u.frame != units[i-1].frame || units[i-1].kind == gapUnit {
+			if waitingFor = s.obstacle(cat, u); waitingFor != "" {
+				return units[:i], waitingFor
+			}
+		}
+		// What follows an event is judged by another state.
+		if size += len(u.txn.Changes) + unitOverhead; busy && size >= busyBytes || u.kind == tailUnit && len(u.frame.Events) > 0 {
+			return units[:i+1], ""
+		}
+	}
+	return units, ""
+}
+
+func (s *session) obstacle(cat *catalog.Catalog, u unit) string {
+	switch u.kind {
+	case gapUnit:
+		return ""
+	case tailUnit:
+		return s.unannounced(cat, u.frame.Events)
+	}
+	// A copied row may be newer than the writes that have arrived, and a difference
+	// can only be added to the row that it was made on.
+	return s.unseen(cat, u.frame, func(r catalog.Replicate) bool { return u.frame.Copy != nil || len(r.Options.Delta) > 0 })
+}
+
+// unannounced says which start cannot be applied until this database's own writes have versions.
+func (s *session) unannounced(cat *catalog.Catalog, events []change.Event) string {
+	for _, e := range events {
+		own := e.RunOf(s.Route.Target)
+		r, flow, ok := flowOf(cat, s.Route, e.Replicate, catalog.Between(e.Run, own).Generation)
+		if ok && len(e.Key) > 0 && own.Active && flow.Receiver.Mode == catalog.Primary && s.Hub.Announced(r.ID).Run.Generation < own.Generation {
+			return "waiting for replicate " + r.Name + " to start here"
+		}
+	}
+	return ""
+}
+
+// unseen says which other primary's changes a frame's were made after and are not
+// applied here yet, among the versioned replicates that match.
+func (s *session) unseen(cat *catalog.Catalog, frame *change.Frame, match func(catalog.Replicate) bool) string {
+	for _, source := range frame.Tables {
+		r, _ := cat.Runnable(source.Replicate)
+		if !source.Versioned || !match(r) || frame.Copy != nil && frame.Copy.Target != s.Route.Target {
+			continue
+		}
+		at := slices.IndexFunc(r.Members, func(m catalog.Member) bool {
+			f, stamp := s.Hub.follow(r.ID, m.Site)
+			return m.Site != s.Route.Source && f.Generation != 0 && stamp < frame.Seen.Of(m.Site.ID())
+		})
+		if at >= 0 {
+			return "waiting for earlier changes from " + cat.SiteName(r.Members[at].Site)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,186 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/version"
+)
+
+// table is the destination of one replicate's changes of one shape, in one database transaction.
+type table struct {
+	catalog.Replicate
+	to     engine.Destination
+	shape  *change.Shape
+	traits change.Traits
+	fold   *change.Fold
+	// pending is set while it has something to flush.
+	pending bool
+	// spooled is set if unresolved transactions change the table too.
+	spooled bool
+
+	// judging is nil unless the changes are versioned.
+	*judging
+	// written is set if the application writes the table too.
+	written bool
+	// adds follows the fold's steps, and adding holds its keys.
+	adds   change.Step
+	adding map[version.Key]bool
+	// unshown lists the conflicts whose images have not been read.
+	unshown []logged
+}
+
+// nowhere is the destination of changes that are skipped.
+var nowhere = new(table)
+
+// flowOf returns a replicate's flow along a route, unless the changes of the flow's
+// given generation no longer matter: it was dropped, or its table is to be copied anew.
+func flowOf(cat *catalog.Catalog, route catalog.Route, id catalog.ID, generation catalog.Generation) (catalog.Replicate, catalog.Flow, bool) {
+	r, runnable := cat.Runnable(id)
+	flow, takesPart := r.Flow(route)
+	run := flow.Run()
+	if r.Versioned() {
+		run = flow.Receiver.Run
+	}
+	replaced := run.Generation > generation && run.Sync == catalog.SyncReplace && run.From != route.Target
+	return r, flow, runnable && takesPart && !replaced
+}
+
+// place returns the destination of one of a frame's tables.
+func (w *writer) place(ctx context.Context, frame *change.Frame, index int) (*table, error) {
+	if w.frame != frame {
+		w.frame, w.places = frame, append(w.places[:0], make([]*table, len(frame.Tables))...)
+	}
+	// Another shape may have taken the table's place since.
+	t, source := w.places[index], &frame.Tables[index]
+	if t == nowhere || t != nil && t == w.current {
+		return t, nil
+	}
+	if t == nil || w.tables[t.ID] != t {
+		r, receiver, wanted := w.wanted(frame, source)
+		if t = nowhere; wanted {
+			var err error
+			if t, err = w.open(ctx, r, w.destination(r, receiver, frame, source), source); err != nil {
+				return nil, err
+			}
+		}
+	}
+	w.places[index], w.current = t, t
+	return t, nil
+}
+
+func (w *writer) destination(r catalog.Replicate, receiver catalog.Member, frame *change.Frame, source *change.Table) engine.Destination {
+	// A copy comes table by table, in no order that foreign keys would accept.
+	to := engine.Destination{Table: receiver.Table, AsOwner: receiver.AsOwner, FireTriggers: r.Options.FireTriggers && frame.Copy == nil}
+	if function, ok := r.Function(receiver.Participant); ok {
+		to.Function = function
+	}
+	if source.Versioned && writable(receiver) {
+		to.Patience = w.patience
+	}
+	return to
+}
+
+func (w *writer) open(ctx context.Context, r catalog.Replicate, to engine.Destination, source *change.Table) (t *table, err error) {
+	if t = w.tables[r.ID]; t != nil && t.to == to && (t.judging != nil) == source.Versioned && t.shape.Equal(source.Shape) {
+		return t, nil
+	}
+	// Triggers and foreign keys must see each change, and all in their order.
+	if t != nil || to.FireTriggers && w.folded {
+		if err := w.flush(ctx); err != nil {
+			return nil, err
+		}
+	}
+	t = &table{Replicate: r, to: to, shape: source.Shape, written: to.Patience != 0, spooled: !source.Versioned && w.spooled.covers(r.ID)}
+	if t.traits, err = w.target.Traits(ctx, to.Table, source.Shape); err == nil && source.Versioned {
+		t.judging, err = w.newJudging(ctx, r, source.Shape)
+	}
+	t.traits.OwnColumns = t.traits.OwnColumns || to.FireTriggers
+	t.fold, w.tables[r.ID] = change.NewFold(source.Shape, t.traits), t
+	w.folded, w.written = w.folded && !to.FireTriggers, w.written || t.written
+	return t, err
+}
+
+// wanted says whether, and to which member, a frame's changes to a table are applied.
+func (w *writer) wanted(frame *change.Frame, source *change.Table) (catalog.Replicate, catalog.Member, bool) {
+	f, following := w.state.Follows[source.Replicate]
+	generation := max(f.Generation, source.Generation)
+	if w.retrying != nil {
+		generation = w.retrying.Runs[source.Replicate]
+	}
+	r, flow, ok := flowOf(w.cat, w.Route, source.Replicate, generation)
+	switch {
+	case !ok || w.retrying != nil:
+	case !following || f.Source != source.Generation || f.Lost != "":
+		if ok = false; flow.Run().Active && flow.Run().Generation == source.Generation && !w.warned[r.ID] {
+			w.needsSync(r, "its changes are being skipped")
+		}
+	case frame.Copy != nil:
+		ok = f.answers(frame.Copy, w.Route.Target)
+	default:
+		ok = !f.Skipping
+	}
+	return r, flow.Receiver, ok
+}
+
+// put adds a change that is to be written as it is.
+func (w *writer) put(ctx context.Context, t *table, c change.Change) error {
+	if !w.folded {
+		return w.run(ctx, t, change.Unfolded(nil, t.shape, t.traits, c))
+	}
+	t.fold.Add(c)
+	w.pend(t)
+	return nil
+}
+
+func (w *writer) pend(t *table) {
+	if !t.pending {
+		t.pending, w.pending = true, append(w.pending, t)
+	}
+}
+
+func (w *writer) flush(ctx context.Context) error {
+	for _, t := range w.pending {
+		if err := w.flushTable(ctx, t); err != nil {
+			return err
+		}
+		t.pending = false
+	}
+	w.pending, w.size = w.pending[:0], 0
+	return nil
+}
+
+func (w *writer) flushTable(ctx context.Context, t *table) error {
+	if err := w.show(ctx, t); err != nil {
+		return err
+	}
+	steps := t.fold.Steps()
+	if len(t.adds.Rows) > 0 {
+		t.adds.Kind, t.adds.Shape, t.adds.Columns = change.StepAdd, t.shape, t.delta
+		steps, t.adds, t.adding = append(steps, t.adds), change.Step{}, nil
+	}
+	return w.run(ctx, t, steps)
+}
+
+func (w *writer) run(ctx context.Context, t *table, steps []change.Step) error {
+	for _, step := range steps {
+		missing, err := w.target.Write(ctx, t.to, step)
+		if err != nil {
+			return err
+		}
+		if len(missing) > 0 && t.judging != nil {
+			return fmt.Errorf("a locked row of %s is gone", t.to.Table)
+		}
+		for _, i := range missing {
+			// A row that stays in its place, and is absent during a copy, is still to come.
+			f, following := w.state.Follows[t.ID]
+			if following && step.Rows[i].Partial() && (step.Kind == change.StepMove || !f.copying()) {
+				w.update(t.ID, func(f *follow) { f.miss(t.shape.Identity(step.Rows[i]), t.shape.Format) })
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package capture
+
+import (
+	"slices"
+
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/conflict"
+	"cdr.example/cdr/replicator/version"
+)
+
+// addVersioned adds a change of a versioned table, in whole rows, and records its versions.
+func (s *sink) addVersioned(f *flow, shape *change.Shape, c change.Change, before change.Row) (err error) {
+	switch {
+	case c.Op == change.Recopy || c.Op == change.Truncate && f.Shared:
+		// It cannot be ordered against other sites' writes, row by row.
+		s.lose(f, "its table was truncated at a primary")
+		return nil
+	case c.Op == change.Truncate:
+		s.builder.Add(f.table(shape), c)
+		return nil
+	case c.Op != change.Insert && before == nil:
+		s.lose(f, "its table no longer has REPLICA IDENTITY FULL at a primary")
+		return nil
+	case f.shape != shape:
+		if f.canonical, err = s.c.Database.Canonical(s.ctx, shape); err != nil {
+			return err
+		}
+		f.shape, f.delta = shape, shape.Indexes(f.Delta)
+	}
+	if s.txn.local.Stamp == 0 {
+		s.txn.local = s.c.Versions.Begin(s.txn.committed, s.builder.Seen)
+		s.builder.OpenStamp = s.txn.local.Stamp
+	}
+	return f.split(c, before, func(c change.Change, tag conflict.Tag) error { return s.record(f, c, tag) })
+}
+
+// split yields the writes of one row each that a change consists of.
+func (f *flow) split(c change.Change, before change.Row, yield func(change.Change, conflict.Tag) error) error {
+	if len(c.Old) > 0 {
+		if err := yield(change.Change{Op: change.Delete, Old: before}, conflict.Tag{Moved: c.Op == change.Update}); err != nil || c.Op == change.Delete {
+			return err
+		}
+		c = change.Change{Op: change.Insert, New: c.New}
+	}
+	if c.Op == change.Insert || len(f.delta) == 0 {
+		return yield(c, conflict.Tag{})
+	}
+	c.Old = before
+	return yield(c, conflict.Tag{Reset: slices.ContainsFunc(f.delta, func(i int) bool { return before.Field(i).Null() != c.New.Field(i).Null() })})
+}
+
+func (s *sink) record(f *flow, c change.Change, tag conflict.Tag) (err error) {
+	s.key = f.canonical(version.AppendTable(s.key[:0], f.Replicate), c.Row())
+	if tag.Generation, err = s.txn.local.Write(version.Key(s.key), c.Op, tag.Reset, f.Generations); err != nil {
+		return err
+	}
+	s.tag = tag.Append(s.tag[:0])
+	c.Tag = s.tag
+	s.builder.Add(f.table(f.shape), c)
+	return nil
+}
+
+// endLocal lets appliers go on, if the transaction being read has held them up.
+func (s *sink) endLocal() {
+	if s.txn.local.Stamp != 0 {
+		s.txn.local.End()
+		s.txn.local, s.builder.OpenStamp = version.Local{}, 0
+	}
+}

@@ -1,0 +1,53 @@
+package control
+
+import (
+	"context"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator"
+	"cdr.example/cdr/replicator/conflict"
+)
+
+// check tries replicates that share their databases on all that can be reached.
+func (c *Controller) check(ctx context.Context, replicates []catalog.Replicate) error {
+	if len(replicates) == 0 {
+		return nil
+	}
+	first := replicates[0]
+	model := replicator.Pairing{Route: catalog.Route{Source: first.Model().Site}, CreateTables: first.Options.CreateTables}
+	primaries, err := replicator.Describe.Call(ctx, c.node.Mesh, model.Source.Server, model.Primaries(replicates))
+	if replicator.Passing(err) {
+		return nil
+	}
+	for i := 0; i < len(first.Members) && err == nil; i++ {
+		if p := replicator.PairingOf(first, first.Members[i]); first.Receives(first.Members[i]) {
+			if _, err = replicator.TryTargets.Call(ctx, c.node.Mesh, p.Target.Server, p.Targets(replicates, primaries)); replicator.Passing(err) {
+				err = nil
+			}
+		}
+	}
+	if err != nil || !first.Shared() {
+		return err
+	}
+	return c.checkClocks(ctx, first.Primaries())
+}
+
+func (c *Controller) checkClocks(ctx context.Context, primaries []catalog.Member) error {
+	cat, ahead := c.node.Store.Catalog(), map[catalog.Site]time.Duration{}
+	for _, m := range primaries {
+		clock, err := replicator.ReadClock.Call(ctx, c.node.Mesh, m.Site.Server, m.Site.Database)
+		if err != nil {
+			continue // one that is away cannot be checked
+		}
+		own := time.Until(clock)
+		for site, other := range ahead {
+			if apart := (own - other).Abs(); apart > conflict.MaxSkew {
+				return catalog.Errorf(catalog.CodeClockSkew, "the clocks of %s and %s are %v apart, and may be %v at most: set them, with NTP for instance",
+					cat.SiteName(site), cat.SiteName(m.Site), apart.Round(time.Second), conflict.MaxSkew)
+			}
+		}
+		ahead[m.Site] = own
+	}
+	return nil
+}

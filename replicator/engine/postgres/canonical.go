@@ -1,0 +1,114 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+)
+
+// keyTypes lists the types, besides enums, whose equal values Canonical can spell alike.
+var keyTypes = []string{
+	"bool", "int2", "int4", "int8", "oid", "numeric", "text", "varchar", "bpchar", "name", "citext",
+	"uuid", "bytea", "date", "time", "timestamp", "timestamptz", "inet", "cidr", "macaddr",
+}
+
+func (d *database) Canonical(ctx context.Context, shape *change.Shape) (engine.Canonical, error) {
+	spellers := make([]func([]byte) []byte, shape.KeyLen)
+	for i, c := range shape.Columns[:shape.KeyLen] {
+		var err error
+		if spellers[i], err = d.speller(ctx, c.Type); err != nil {
+			return nil, d.explain("learn how keys compare", err)
+		}
+		if shape.Format == change.Text {
+			spellers[i] = fromText(c.Type, spellers[i])
+		}
+	}
+	if !slices.ContainsFunc(spellers, func(spell func([]byte) []byte) bool { return spell != nil }) {
+		return func(dst []byte, row change.Row) []byte { return append(dst, shape.Identity(row)...) }, nil
+	}
+	return func(dst []byte, row change.Row) []byte {
+		for _, spell := range spellers {
+			var field change.Field
+			if field, row = row.Cut(); spell == nil || field.Null() {
+				dst = append(dst, field...)
+			} else {
+				dst = change.Row(dst).Append(spell(field.Value()))
+			}
+		}
+		return dst
+	}, nil
+}
+
+// speller returns what gives a type's binary values their one spelling, or nil if they have only one.
+func (d *database) speller(ctx context.Context, name string) (func([]byte) []byte, error) {
+	switch name {
+	case "numeric":
+		return plainNumeric, nil
+	case "bpchar":
+		return func(value []byte) []byte { return bytes.TrimRight(value, " ") }, nil
+	case "citext":
+		var beyondASCII bool
+		if err := d.pool.QueryRowContext(ctx, `SELECT getdatabaseencoding() NOT IN ('SQL_ASCII') AND lower(chr(201)) <> chr(201)`).Scan(&beyondASCII); err != nil || beyondASCII {
+			return bytes.ToLower, err
+		}
+		return lowerASCII, nil
+	}
+	return nil, nil
+}
+
+func lowerASCII(value []byte) []byte {
+	lower := slices.Clone(value)
+	for i, b := range lower {
+		if 'A' <= b && b <= 'Z' {
+			lower[i] = b + 'a' - 'A'
+		}
+	}
+	return lower
+}
+
+// plainNumeric drops a numeric's display scale and its outer zeros. The binary
+// form is four int16s (digits, weight, sign, scale), then digits to base 10,000.
+func plainNumeric(value []byte) []byte {
+	weight, digits := int16(binary.BigEndian.Uint16(value[2:])), value[8:]
+	for ; bytes.HasPrefix(digits, []byte{0, 0}); digits = digits[2:] {
+		weight--
+	}
+	for bytes.HasSuffix(digits, []byte{0, 0}) {
+		digits = digits[:len(digits)-2]
+	}
+	if len(digits) == 0 {
+		weight = 0
+	}
+	plain := binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint16(nil, uint16(len(digits)/2)), uint16(weight))
+	scale := max(0, 4*(len(digits)/2-int(weight)-1))
+	return append(binary.BigEndian.AppendUint16(append(plain, value[4:6]...), uint16(scale)), digits...)
+}
+
+// fromText converts a value to binary before spell, which may be nil, sees it. Strings and enums are the same in both.
+func fromText(name string, spell func([]byte) []byte) func([]byte) []byte {
+	types := pgtype.NewMap()
+	t, builtIn := types.TypeForName(name)
+	if !builtIn || slices.Contains([]string{"text", "varchar", "bpchar", "name"}, name) {
+		return spell
+	}
+	return func(text []byte) []byte {
+		value, err := t.Codec.DecodeValue(types, t.OID, pgtype.TextFormatCode, text)
+		var converted []byte
+		if err == nil {
+			converted, err = types.Encode(t.OID, pgtype.BinaryFormatCode, value, []byte{})
+		}
+		switch {
+		case err != nil:
+			return text // still the one spelling that a text stream has for it
+		case spell != nil:
+			return spell(converted)
+		}
+		return converted
+	}
+}

@@ -1,0 +1,94 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lib/pq"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+)
+
+// largeValue is the length of text from which a value is shown as its size and type.
+const largeValue = 2048
+
+func (t *target) Show(ctx context.Context, name catalog.Table, shape *change.Shape, rows []change.Row, clashing bool) ([]engine.Pair, error) {
+	_, w, err := t.writerOf(ctx, name, shape)
+	if err != nil {
+		return nil, t.failure(ctx, err)
+	}
+	st := statement{name: "show", slots: func() []slot { return w.slots("f", len(w.fields)) }, sql: w.showPairs, numbered: true}
+	if clashing {
+		st.name, st.sql = "clashes", w.showClashes
+	}
+	var pairs []engine.Pair
+	var malformed error
+	err = t.send(ctx, w, st, rows, func(first int, values [][]byte) {
+		pair := engine.Pair{Index: rowIndex(first, values[2])}
+		if err := json.Unmarshal(values[0], &pair.Incoming); err != nil {
+			malformed = err
+		}
+		if values[1] != nil && malformed == nil {
+			malformed = json.Unmarshal(values[1], &pair.Local)
+		}
+		pairs = append(pairs, pair)
+	})
+	if err == nil {
+		err = t.flush(ctx)
+	}
+	if err != nil {
+		return nil, t.failure(ctx, err)
+	}
+	return pairs, malformed
+}
+
+// image is a JSON array of the values that value spells.
+func (l *layout) image(value func(i int, f field) string) string {
+	terms := make([]string, len(l.fields))
+	for i, f := range l.fields {
+		terms[i] = fmt.Sprintf("to_jsonb(%s)", value(i, f))
+		if !slices.Contains([]string{"bool", "int2", "int4", "int8", "uuid", "date", "timestamp", "timestamptz"}, f.base) {
+			terms[i] = fmt.Sprintf("CASE WHEN octet_length(%s::text) > %d THEN to_jsonb('<' || octet_length(%[1]s::text) || %[3]s) ELSE %[4]s END",
+				value(i, f), largeValue, pq.QuoteLiteral(" bytes of "+f.base+">"), terms[i])
+		}
+	}
+	return "to_json(ARRAY[" + strings.Join(terms, ", ") + "]::jsonb[])"
+}
+
+// showing selects the incoming row, the local one that meets a condition, and v.n.
+func (l *layout) showing(join, condition string) string {
+	incoming := l.image(func(i int, f field) string {
+		if f.generated != "" {
+			return "NULL::text"
+		}
+		return fmt.Sprintf("v.f%d", i)
+	})
+	local := l.image(func(_ int, f field) string { return "t." + pq.QuoteIdentifier(f.name) })
+	return fmt.Sprintf("SELECT %s, CASE WHEN t.ctid IS NOT NULL THEN %s END, v.n FROM v %s %s t ON %s", incoming, local, join, l.only(), condition)
+}
+
+func (l *layout) showPairs() string {
+	if l.shape.KeyLen == 0 {
+		return l.showing("LEFT JOIN", "false")
+	}
+	return l.showing("LEFT JOIN", l.found("f"))
+}
+
+func (l *layout) showClashes() string {
+	selects := []string{l.showing("JOIN", "false")}
+	for _, x := range l.indexes {
+		sent := !slices.ContainsFunc(x.columns, func(name string) bool {
+			return !slices.ContainsFunc(l.fields, func(f field) bool { return f.name == name && f.generated == "" })
+		})
+		if by := *l; x.unique && sent && l.shape.KeyLen > 0 && !sameSet(x.columns, l.lookup.columns) {
+			by.lookup = &x
+			selects = append(selects, l.showing("JOIN", by.found("f")+" AND NOT ("+l.found("f")+")"))
+		}
+	}
+	return strings.Join(selects, " UNION ALL ")
+}
