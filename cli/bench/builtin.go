@@ -11,23 +11,18 @@ import (
 )
 
 // subscription is PostgreSQL's built-in logical replication.
-type subscription struct {
-	source, target *sandbox.Database
-	patience       time.Duration
-}
+type subscription struct{ workers }
 
 // publish lists the tables by name, which leaves out cdr's own.
 func (t *trial) publish(ctx context.Context, target *sandbox.Database) (*subscription, error) {
-	var tables string
-	err := t.source.App.QueryRowContext(ctx,
-		"SELECT string_agg(quote_ident(tablename), ', ') FROM pg_tables WHERE schemaname = 'public'").Scan(&tables)
+	tables, err := loadTables(ctx, t.source)
 	if err != nil {
-		return nil, fmt.Errorf("list tables: %w", err)
-	}
-	if err := execute(ctx, t.source.App, "CREATE PUBLICATION builtin FOR TABLE "+tables); err != nil {
 		return nil, err
 	}
-	return &subscription{source: t.source, target: target, patience: t.scale.patience()}, nil
+	if err := execute(ctx, t.source.App, "CREATE PUBLICATION builtin FOR TABLE "+joinNames(tables, sandbox.Table.String)); err != nil {
+		return nil, err
+	}
+	return &subscription{t.workers(target)}, nil
 }
 
 // create makes the subscription and its slot, but starts no worker.
@@ -47,23 +42,11 @@ func (s *subscription) follow(ctx context.Context) error {
 
 func (s *subscription) hold(ctx context.Context) error { return s.create(ctx, false) }
 
-// settle has nothing to wait for: the backlog can only be in the source's log.
-func (s *subscription) settle(context.Context) error { return nil }
-
 const workerStart = `
 	SELECT backend_start FROM pg_stat_subscription JOIN pg_stat_activity USING (pid) ORDER BY 1 LIMIT 1`
 
-func (s *subscription) release(ctx context.Context) (start time.Time, err error) {
-	if err := execute(ctx, s.target.Superuser, "ALTER SUBSCRIPTION builtin ENABLE"); err != nil {
-		return start, err
-	}
-	err = sandbox.Until(ctx, s.patience, func(ctx context.Context) error {
-		return s.target.Superuser.QueryRowContext(ctx, workerStart).Scan(&start)
-	})
-	if err != nil {
-		return start, fmt.Errorf("find the subscription's worker: %w", err)
-	}
-	return start, nil
+func (s *subscription) release(ctx context.Context) (time.Time, error) {
+	return s.enable(ctx, "ALTER SUBSCRIPTION builtin ENABLE", workerStart)
 }
 
 func (s *subscription) copyTables(ctx context.Context) (time.Duration, error) {
@@ -98,10 +81,3 @@ func (s *subscription) awaitCopy(ctx context.Context) error {
 		}
 	}
 }
-
-func (s *subscription) memory() ([]int64, error) { return nil, nil }
-
-func (s *subscription) diagnose(context.Context) string { return s.target.Cluster.Log() }
-
-// Close has nothing to end: the workers belong to the target's cluster.
-func (s *subscription) Close() error { return nil }

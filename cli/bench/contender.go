@@ -10,7 +10,7 @@ import (
 )
 
 // replication is a way to carry the source's tables to one target. It is made
-// ready but inactive. One of follow, hold and copyTables then starts it.
+// ready but inactive. Either follow or hold then starts it.
 type replication interface {
 	// follow starts without a copy, and returns when changes flow.
 	follow(ctx context.Context) error
@@ -20,8 +20,6 @@ type replication interface {
 	settle(ctx context.Context) error
 	// release lets the backlog drain, and says when its clock started.
 	release(ctx context.Context) (time.Time, error)
-	// copyTables starts with a copy, and says how long that took.
-	copyTables(ctx context.Context) (time.Duration, error)
 
 	// memory is the peak so far of each cdr server involved.
 	memory() ([]int64, error)
@@ -30,27 +28,39 @@ type replication interface {
 	Close() error
 }
 
-// side names a contender.
+// copier is a replication whose first copy is measured.
+type copier interface {
+	// copyTables starts with a copy, and says how long that took.
+	copyTables(ctx context.Context) (time.Duration, error)
+}
+
+// side tells cdr's value from the one that it is compared with.
 type side int
 
 const (
-	builtinSide side = iota
+	referenceSide side = iota
 	cdrSide
 )
 
-func (s side) String() string { return [...]string{"built-in", "cdr"}[s] }
+// The contenders' names.
+const (
+	cdrName       = "cdr"
+	builtinName   = "built-in"
+	pglogicalName = "pglogical"
+)
 
 // order is the order in which this trial's contenders run.
 func (t *trial) order() []side {
 	if t.swapped {
-		return []side{cdrSide, builtinSide}
+		return []side{cdrSide, referenceSide}
 	}
-	return []side{builtinSide, cdrSide}
+	return []side{referenceSide, cdrSide}
 }
 
 // contender is a replication and its own target.
 type contender struct {
 	replication
+	name           string
 	side           side
 	source, target *sandbox.Database
 	marks          *watcher
@@ -66,24 +76,47 @@ func (t *trial) enter(ctx context.Context, s side, place backlogPlace) (c *conte
 		return nil, err
 	}
 	t.started = append(t.started, c.marks)
-	if s == cdrSide {
+	switch {
+	case s == cdrSide:
+		c.name = cdrName
 		c.replication, err = t.startServers(ctx, c.target, place)
-	} else {
+	case t.measure.shared:
+		c.name = pglogicalName
+		c.replication, err = t.createNodes(ctx, c.target)
+	default:
+		c.name = builtinName
 		c.replication, err = t.publish(ctx, c.target)
 	}
 	return c, err
 }
 
-// finish records a contender's value in f, proves its copy, and ends its
+// enterAfresh readies cdr between new sites.
+func (t *trial) enterAfresh(ctx context.Context) (*contender, *servers, error) {
+	if err := t.startAfresh(ctx); err != nil {
+		return nil, nil, err
+	}
+	c, err := t.enter(ctx, cdrSide, inQueue)
+	if err != nil {
+		return nil, nil, err
+	}
+	return c, c.replication.(*servers), nil
+}
+
+// finish records one side's value in f, proves the copy, and ends the contender's
 // processes so that they cannot disturb the next contender.
-func (c *contender) finish(ctx context.Context, f *figure, value float64) error {
+func (c *contender) finish(ctx context.Context, f *figure, s side, value float64) error {
 	memory, err := c.memory()
 	if err != nil {
 		return err
 	}
-	f.values[c.side] = value
-	f.memory = append(f.memory, memory...)
-	if err := sandbox.Compare(ctx, c.source, c.target); err != nil {
+	if f.values[s] = value; s == cdrSide {
+		f.memory = memory
+	}
+	tables, err := loadTables(ctx, c.source)
+	if err != nil {
+		return err
+	}
+	if err := sandbox.Compare(ctx, c.source, c.target, tables...); err != nil {
 		return err
 	}
 	return errors.Join(c.Close(), c.marks.Close(), c.target.Cluster.Close())
@@ -96,5 +129,5 @@ func (c *contender) blame(ctx context.Context, err error) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	return fmt.Errorf("%s: %w\n%s", c.side, err, c.diagnose(ctx))
+	return fmt.Errorf("%s: %w\n%s", c.name, err, c.diagnose(ctx))
 }

@@ -2,24 +2,16 @@ package bench
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
 )
 
-const (
-	commitInterval = time.Second / 200
-	timedCommits   = 6000
-	// warmUpCommits go first and are not counted.
-	warmUpCommits = 100
-)
-
 func measureDelay(ctx context.Context, t *trial) ([]figure, error) { return t.delay(ctx, t.order()) }
 
 func (t *trial) delay(ctx context.Context, sides []side) ([]figure, error) {
-	median := figure{name: "delay median", unit: milliseconds, goal: ratioAtMost(4)}
-	tail := figure{name: "delay p99", unit: milliseconds, goal: under(10)}
+	median := figure{name: "delay median", unit: milliseconds, goal: ratioAtMost(4), reference: builtinName}
+	tail := figure{name: "delay p99", unit: milliseconds, goal: under(10), reference: builtinName}
 	for _, s := range sides {
 		// The marks of an earlier contender are not on this one's target.
 		if err := execute(ctx, t.source.App, "TRUNCATE marks"); err != nil {
@@ -29,10 +21,10 @@ func (t *trial) delay(ctx context.Context, sides []side) ([]figure, error) {
 		if err != nil {
 			return nil, err
 		}
-		delays, err := c.delays(ctx, max(t.scale.of(timedCommits), 100))
+		delays, err := c.delays(ctx, t.scale.timedCommits())
 		if err == nil {
 			tail.values[s] = quantile(delays, 0.99)
-			err = c.finish(ctx, &median, quantile(delays, 0.5))
+			err = c.finish(ctx, &median, s, quantile(delays, 0.5))
 		}
 		if err != nil {
 			return nil, c.blame(ctx, err)
@@ -50,35 +42,18 @@ func (c *contender) delays(ctx context.Context, count int) ([]float64, error) {
 		return nil, err
 	}
 	total := warmUpCommits + count
-	arrivals, err := c.marks.during(ctx, total, func() error { return c.commitMarks(ctx, total) })
+	arrivals, err := c.marks.during(ctx, total, func() error {
+		_, err := commitSteadily(ctx, c.source, insertMark, total)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
 	delays := make([]float64, count)
 	for i, a := range arrivals[warmUpCommits:] {
-		delays[i] = float64(a.seen.Sub(a.written)) / float64(time.Millisecond)
+		delays[i] = inMilliseconds(a.seen.Sub(a.written))
 	}
 	return delays, nil
-}
-
-// commitMarks keeps to a timetable, so that a slow commit does not lower the rate.
-func (c *contender) commitMarks(ctx context.Context, count int) error {
-	insert, err := c.source.App.PrepareContext(ctx, insertMark)
-	if err != nil {
-		return fmt.Errorf("commit marks: %w", err)
-	}
-	defer insert.Close()
-	due := time.Now()
-	for range count {
-		due = due.Add(commitInterval)
-		if err := sleep(ctx, time.Until(due)); err != nil {
-			return err
-		}
-		if _, err := insert.ExecContext(ctx); err != nil {
-			return fmt.Errorf("commit marks: %w", err)
-		}
-	}
-	return nil
 }
 
 // quantile interpolates between the two nearest of at least one value.

@@ -1,5 +1,6 @@
 // Package bench is `cdr bench`, which measures cdr against PostgreSQL's built-in
-// logical replication on throw-away sites. It drives cdr only through SQL.
+// logical replication, and against pglogical, on throw-away sites. It drives cdr
+// only through SQL.
 //
 // # Equal terms
 //
@@ -32,4 +33,15 @@
 // nothing is decoded early; the clock starts when the restarted source server
 // first connects to its database or reports healthy, whichever is first. In a
 // first copy, at START GROUP.
+//
+// # Two primaries
+//
+// Here each side has a new pair of clusters, since pglogical refuses the replica
+// identity that cdr needs. The loads pick keys by a hash, so both write the same
+// rows. pglogical subscribes both ways with last_update_wins, and otherwise its
+// defaults; its clock starts with its worker, as the built-in's does.
+//
+// The other measures compare cdr with itself or with no replication. In conflicts,
+// the clock covers one direction: the target's own writes travel afterwards. In
+// hot-rows, a commit's time runs from when it was due.
 package bench

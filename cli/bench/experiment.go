@@ -11,15 +11,21 @@ type measure struct {
 	name  string
 	loads []load
 	take  func(context.Context, *trial) ([]figure, error)
+	// shared makes both sites primaries. Each side then needs a source of its own, which take starts.
+	shared bool
 }
 
 var measures = []measure{
-	{"catch-up", backlogs, measureCatchUp},
-	{"end-to-end", backlogs, measureEndToEnd},
-	{"first-copy", []load{fullTable}, measureFirstCopy},
-	{"delay", []load{{}}, measureDelay},
-	{"large-transaction", []load{largeTransaction}, measureLargeTransaction},
-	{"idle", []load{{}}, measureIdle},
+	{name: "catch-up", loads: backlogs, take: measureCatchUp},
+	{name: "end-to-end", loads: backlogs, take: measureEndToEnd},
+	{name: "first-copy", loads: []load{fullTable}, take: measureFirstCopy},
+	{name: "delay", loads: []load{{}}, take: measureDelay},
+	{name: "large-transaction", loads: []load{largeTransaction}, take: measureLargeTransaction},
+	{name: "idle", loads: []load{{}}, take: measureIdle},
+	{name: "anywhere", loads: smallTransactions, take: measureAnywhere, shared: true},
+	{name: "conflicts", loads: []load{contestedLoad}, take: measureConflicts, shared: true},
+	{name: "hot-rows", loads: []load{hotRows}, take: measureHotRows, shared: true},
+	{name: "versions", loads: []load{steadyInserts}, take: measureVersions, shared: true},
 }
 
 // experiment is a measure under one of its loads.
@@ -41,7 +47,7 @@ func choose(names []string) ([]experiment, error) {
 		case slices.ContainsFunc(backlogs, func(l load) bool { return l.name == name }):
 			wantedLoads = append(wantedLoads, name)
 		default:
-			return nil, badUsage("--only: %q is neither a measure (%s) nor a load (%s)", name, measureNames(), loadNames())
+			return nil, badUsage("--only: %q is neither a measure (%s) nor a load (%s)", name, measureNames(), loadNames(backlogs))
 		}
 	}
 	var chosen []experiment
@@ -56,6 +62,9 @@ func choose(names []string) ([]experiment, error) {
 			}
 		}
 	}
+	if len(chosen) == 0 {
+		return nil, badUsage("--only: %s does not run under %s: leave out the load, or see --help", strings.Join(wantedMeasures, ", "), strings.Join(wantedLoads, ", "))
+	}
 	return chosen, nil
 }
 
@@ -63,8 +72,8 @@ func measureNames() string {
 	return joinNames(measures, func(m measure) string { return m.name })
 }
 
-func loadNames() string {
-	return joinNames(backlogs, func(l load) string { return l.name })
+func loadNames(loads []load) string {
+	return joinNames(loads, func(l load) string { return l.name })
 }
 
 func joinNames[T any](things []T, name func(T) string) string {

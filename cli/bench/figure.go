@@ -7,21 +7,23 @@ type figure struct {
 	name string
 	unit unit
 	goal goal
+	// reference names what cdr is compared with, and note says why that has no value.
+	reference, note string
 	// values holds each side's result, or 0 if it did not take part.
 	values [2]float64
 	// memory holds the peak bytes of the source's server, then the target's.
 	memory []int64
 }
 
-// ratio is cdr's value over the built-in's.
-func (f figure) ratio() float64 { return f.values[cdrSide] / f.values[builtinSide] }
+// ratio is cdr's value over the reference's.
+func (f figure) ratio() float64 { return f.values[cdrSide] / f.values[referenceSide] }
 
 func (f figure) String() string {
 	text := fmt.Sprintf("%s: cdr %s", f.name, f.unit.format(f.values[cdrSide]))
-	if f.values[builtinSide] == 0 {
+	if f.values[referenceSide] == 0 {
 		return text
 	}
-	return fmt.Sprintf("%s, built-in %s (%.2fx)", text, f.unit.format(f.values[builtinSide]), f.ratio())
+	return fmt.Sprintf("%s, %s %s (%.2fx)", text, f.reference, f.unit.format(f.values[referenceSide]), f.ratio())
 }
 
 // medians merges the figures of several runs: the median of each side's values,
@@ -29,16 +31,17 @@ func (f figure) String() string {
 func medians(runs [][]figure) []figure {
 	var merged []figure
 	for i, first := range runs[0] {
-		f := figure{name: first.name, unit: first.unit, goal: first.goal, memory: make([]int64, len(first.memory))}
-		var builtin, cdr []float64
+		f := first
+		f.memory = make([]int64, len(first.memory))
+		var reference, cdr []float64
 		for _, run := range runs {
-			builtin = append(builtin, run[i].values[builtinSide])
+			reference = append(reference, run[i].values[referenceSide])
 			cdr = append(cdr, run[i].values[cdrSide])
 			for server, peak := range run[i].memory {
 				f.memory[server] = max(f.memory[server], peak)
 			}
 		}
-		f.values[builtinSide], f.values[cdrSide] = quantile(builtin, 0.5), quantile(cdr, 0.5)
+		f.values[referenceSide], f.values[cdrSide] = quantile(reference, 0.5), quantile(cdr, 0.5)
 		merged = append(merged, f)
 	}
 	return merged
@@ -53,6 +56,8 @@ type unit struct {
 var (
 	rowsPerSecond = unit{" rows/s", 0}
 	milliseconds  = unit{" ms", 2}
+	seconds       = unit{" s", 2}
+	rowVersions   = unit{" versions", 0}
 	megabytes     = unit{" MB", 0}
 	percentOfCore = unit{"% of a core", 2}
 )
@@ -72,11 +77,13 @@ const (
 	minRatio
 	maxRatio
 	maxValue
+	maxRise
 )
 
 func ratioAtLeast(limit float64) goal { return goal{minRatio, limit} }
 func ratioAtMost(limit float64) goal  { return goal{maxRatio, limit} }
 func under(limit float64) goal        { return goal{maxValue, limit} }
+func riseUnder(limit float64) goal    { return goal{maxRise, limit} }
 
 // verdict gives the figure's goal and whether it is met, as text.
 func (f figure) verdict() (aim, outcome string) {
@@ -90,6 +97,11 @@ func (f figure) verdict() (aim, outcome string) {
 		aim, met = fmt.Sprintf("at most %gx", limit), f.ratio() <= limit
 	case maxValue:
 		aim, met = fmt.Sprintf("under %g%s", limit, f.unit.suffix), f.values[cdrSide] < limit
+	case maxRise:
+		aim, met = fmt.Sprintf("rise under %g%s", limit, f.unit.suffix), f.values[cdrSide]-f.values[referenceSide] < limit
+	}
+	if f.goal.kind != maxValue && f.values[referenceSide] == 0 {
+		return aim, "not measured"
 	}
 	if met {
 		return aim, "yes"

@@ -24,27 +24,39 @@ type load struct {
 
 func (l load) changes(s scale) int { return s.of(l.count) * l.changesEach }
 
+func (l load) unnamed() load {
+	l.name = ""
+	return l
+}
+
 func (l load) expand(script string, s scale) string {
 	return strings.NewReplacer(":rows", strconv.Itoa(s.of(l.rows)), ":count", strconv.Itoa(s.of(l.count))).Replace(script)
 }
 
-// backlogs are the loads that catch-up and end-to-end drain.
-var backlogs = []load{
-	{
+var (
+	tpcbLoad = load{
 		name: "tpcb", tables: pgbenchTables, seed: pgbenchSeed, rows: 500_000,
 		work: eachCommitted(pgbenchTransaction), count: 100_000, changesEach: 4,
 		catchUpGoal: ratioAtLeast(3), endToEndGoal: ratioAtLeast(1),
-	},
-	{
+	}
+	insertsLoad = load{
 		name: "inserts", tables: ordersTable,
 		work: eachCommitted("INSERT INTO orders SELECT " + orderValues), count: 300_000, changesEach: 1,
 		catchUpGoal: ratioAtLeast(3), endToEndGoal: ratioAtLeast(1),
-	},
-	{
+	}
+	updatesLoad = load{
 		name: "updates", tables: ordersTable, seed: insertOrders(":rows"), rows: 500_000,
 		work: eachCommitted(updateOrders + " WHERE id = chosen"), count: 200_000, changesEach: 1,
 		catchUpGoal: ratioAtLeast(3), endToEndGoal: ratioAtLeast(1),
-	},
+	}
+
+	smallTransactions = []load{tpcbLoad, insertsLoad, updatesLoad}
+	contestedLoad     = updatesLoad.unnamed()
+)
+
+// backlogs are the loads that catch-up and end-to-end drain.
+var backlogs = []load{
+	tpcbLoad, insertsLoad, updatesLoad,
 	{
 		name: "bulk-update", tables: ordersTable, seed: insertOrders(":rows"), rows: 500_000,
 		work: updateOrders, count: 500_000, changesEach: 1,
@@ -69,12 +81,28 @@ var largeTransaction = load{
 	count: 1 << 20, changesEach: 1,
 }
 
+// The work of these two is one commit, which their measures repeat at a steady rate.
+var (
+	hotRows = load{
+		tables: ordersTable, seed: insertOrders("100"),
+		work: updateOrders + " WHERE id = (SELECT 1 + floor(random() * 100)::int)",
+	}
+	steadyInserts = load{
+		tables: "CREATE TABLE events (id uuid PRIMARY KEY, happened timestamptz NOT NULL)",
+		work:   "INSERT INTO events SELECT gen_random_uuid(), clock_timestamp() FROM generate_series(1, 10)",
+	}
+)
+
+// chosenKey scatters i over the keys by hashing, so that every source writes the
+// same rows, and a target can tell which.
+const chosenKey = "1 + (hashint4(i) & 2147483647) % :rows"
+
 // eachCommitted runs body :count times, each in its own transaction, without a
-// round trip. The body sees the counter i, a random key, and a random amount.
+// round trip. The body sees the counter i, a chosen key, and a random amount.
 func eachCommitted(body string) string {
 	return `DO $$ DECLARE chosen int; amount int; BEGIN
 		FOR i IN 1..:count LOOP
-			chosen := 1 + floor(random() * :rows);
+			chosen := ` + chosenKey + `;
 			amount := floor(random() * 10001) - 5000;
 			` + body + `;
 			COMMIT;

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/renderer"
@@ -28,7 +29,7 @@ func (r *report) print(w io.Writer) error {
 		tablewriter.WithHeaderAutoFormat(tw.Off),
 		tablewriter.WithHeaderAlignment(tw.AlignLeft),
 		tablewriter.WithRowAlignment(tw.AlignLeft))
-	table.Header("Measure", "cdr", "Built-in", "Ratio", "Goal", "Met", "Peak MB, source / target")
+	table.Header("Measure", "cdr", "Compared with", "Ratio", "Goal", "Met", "Peak MB, source / target")
 	for _, f := range r.figures {
 		if err := table.Append(f.cells()); err != nil {
 			return fmt.Errorf("print report: %w", err)
@@ -38,10 +39,22 @@ func (r *report) print(w io.Writer) error {
 		return fmt.Errorf("print report: %w", err)
 	}
 	fmt.Fprintln(w, "\nAfter each load, every target's tables were compared with the source's and found equal.")
+	for _, note := range r.notes() {
+		fmt.Fprintln(w, note)
+	}
 	if r.scale != 1 {
 		fmt.Fprintln(w, "The goals are meant for scale 1.")
 	}
 	return nil
+}
+
+func (r *report) notes() (notes []string) {
+	for _, f := range r.figures {
+		if f.note != "" && !slices.Contains(notes, f.note) {
+			notes = append(notes, f.note)
+		}
+	}
+	return notes
 }
 
 func (r *report) conditions() string {
@@ -60,13 +73,13 @@ func (r *report) conditions() string {
 }
 
 func (f figure) cells() []string {
-	var builtin, ratio, memory string
-	if f.values[builtinSide] != 0 {
-		builtin, ratio = f.unit.format(f.values[builtinSide]), fmt.Sprintf("%.2fx", f.ratio())
+	var reference, ratio, memory string
+	if f.values[referenceSide] != 0 {
+		reference, ratio = f.reference+": "+f.unit.format(f.values[referenceSide]), fmt.Sprintf("%.2fx", f.ratio())
 	}
 	if len(f.memory) == 2 {
 		memory = fmt.Sprintf("%d / %d", f.memory[0]/megabyte, f.memory[1]/megabyte)
 	}
 	aim, met := f.verdict()
-	return []string{f.name, f.unit.format(f.values[cdrSide]), builtin, ratio, aim, met, memory}
+	return []string{f.name, f.unit.format(f.values[cdrSide]), reference, ratio, aim, met, memory}
 }

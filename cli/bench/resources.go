@@ -23,7 +23,7 @@ func measureLargeTransaction(ctx context.Context, t *trial) ([]figure, error) {
 	if _, err := c.marks.during(ctx, 1, func() error { return t.work(ctx) }); err != nil {
 		return nil, c.blame(ctx, err)
 	}
-	if err := c.finish(ctx, &f, 0); err != nil || len(f.memory) == 0 {
+	if err := c.finish(ctx, &f, cdrSide, 0); err != nil || len(f.memory) == 0 {
 		return nil, c.blame(ctx, err)
 	}
 	f.values[cdrSide] = float64(slices.Max(f.memory)) / megabyte

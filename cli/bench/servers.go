@@ -21,9 +21,11 @@ const (
 
 // servers is replication by cdr: server a beside the source, b beside the target.
 type servers struct {
-	domain   sandbox.Domain
-	a, b     *sandbox.Server
-	source   *sandbox.Database
+	domain         sandbox.Domain
+	a, b           *sandbox.Server
+	source, target *sandbox.Database
+	// shared says that b is a primary too.
+	shared   bool
 	place    backlogPlace
 	patience time.Duration
 }
@@ -34,8 +36,12 @@ func (t *trial) startServers(ctx context.Context, target *sandbox.Database, plac
 		return nil, err
 	}
 	t.started = append(t.started, domain)
-	s := &servers{domain: domain, a: domain[0], b: domain[1], source: t.source, place: place, patience: t.scale.patience()}
-	return s, s.a.Exec(ctx, "CREATE GROUP bench FOR TABLES 'public.*' ON PRIMARY 'bench@a', TARGET 'bench@b'")
+	s := &servers{domain: domain, a: domain[0], b: domain[1], source: t.source, target: target, shared: t.measure.shared, place: place, patience: t.scale.patience()}
+	mode := "TARGET"
+	if s.shared {
+		mode = "PRIMARY"
+	}
+	return s, s.a.Exec(ctx, "CREATE GROUP bench FOR TABLES 'public.*' ON PRIMARY 'bench@a', "+mode+" 'bench@b'")
 }
 
 func (t *trial) serverConfig(name string, db *sandbox.Database) sandbox.ServerConfig {
@@ -70,13 +76,21 @@ func (s *servers) settle(ctx context.Context) error {
 	if s.place == inLog {
 		return nil
 	}
+	if err := s.awaitCapture(ctx, s.a, s.source); err != nil || !s.shared {
+		return err
+	}
+	return s.awaitCapture(ctx, s.b, s.target)
+}
+
+// awaitCapture returns when a server has queued all that its database has committed.
+func (s *servers) awaitCapture(ctx context.Context, server *sandbox.Server, db *sandbox.Database) error {
 	var end pglogrepl.LSN
-	if err := s.source.Superuser.QueryRowContext(ctx, "SELECT pg_current_wal_lsn()").Scan(&end); err != nil {
+	if err := db.Superuser.QueryRowContext(ctx, "SELECT pg_current_wal_lsn()").Scan(&end); err != nil {
 		return fmt.Errorf("read log position: %w", err)
 	}
 	return sandbox.Until(ctx, s.patience, func(ctx context.Context) error {
 		var captured pglogrepl.LSN
-		if err := s.a.SQL.QueryRowContext(ctx, "SELECT captured_position FROM syscdrlag").Scan(&captured); err != nil {
+		if err := server.SQL.QueryRowContext(ctx, "SELECT captured_position FROM syscdrlag WHERE source = ?", server.Name).Scan(&captured); err != nil {
 			return fmt.Errorf("read captured position: %w", err)
 		}
 		if captured < end {

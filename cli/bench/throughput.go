@@ -15,32 +15,37 @@ func measureEndToEnd(ctx context.Context, t *trial) ([]figure, error) {
 	return t.drainBacklog(ctx, t.order(), inLog, t.load.endToEndGoal)
 }
 
-// drainBacklog holds every contender back, runs the load once, and times each in
-// turn on that same backlog.
 func (t *trial) drainBacklog(ctx context.Context, sides []side, place backlogPlace, g goal) ([]figure, error) {
+	f := figure{name: t.name(), unit: rowsPerSecond, goal: g, reference: builtinName}
+	err := t.timeBacklog(ctx, sides, place, &f)
+	return []figure{f}, err
+}
+
+// timeBacklog holds every contender back, runs the load once, and times each in
+// turn on that same backlog.
+func (t *trial) timeBacklog(ctx context.Context, sides []side, place backlogPlace, f *figure) error {
 	contenders, err := t.enterHeld(ctx, sides, place)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := t.work(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	for _, c := range contenders {
 		if err := c.settle(ctx); err != nil {
-			return nil, c.blame(ctx, err)
+			return c.blame(ctx, err)
 		}
 	}
-	f := figure{name: t.name(), unit: rowsPerSecond, goal: g}
 	for _, c := range contenders {
 		took, err := c.drain(ctx)
 		if err == nil {
-			err = c.finish(ctx, &f, t.rate(took))
+			err = c.finish(ctx, f, c.side, t.rate(took))
 		}
 		if err != nil {
-			return nil, c.blame(ctx, err)
+			return c.blame(ctx, err)
 		}
 	}
-	return []figure{f}, nil
+	return nil
 }
 
 func (t *trial) enterHeld(ctx context.Context, sides []side, place backlogPlace) ([]*contender, error) {
@@ -94,7 +99,7 @@ func (t *trial) firstCopy(ctx context.Context, sides []side) ([]figure, error) {
 	if err := tidy(ctx, t.source); err != nil {
 		return nil, err
 	}
-	f := figure{name: t.name(), unit: rowsPerSecond, goal: ratioAtLeast(1)}
+	f := figure{name: t.name(), unit: rowsPerSecond, goal: ratioAtLeast(1), reference: builtinName}
 	for _, s := range sides {
 		c, err := t.enter(ctx, s, inQueue)
 		if err != nil {
@@ -103,9 +108,9 @@ func (t *trial) firstCopy(ctx context.Context, sides []side) ([]figure, error) {
 		if err := checkpoint(ctx, c.source, c.target); err != nil {
 			return nil, err
 		}
-		took, err := c.copyTables(ctx)
+		took, err := c.replication.(copier).copyTables(ctx)
 		if err == nil {
-			err = c.finish(ctx, &f, t.rate(took))
+			err = c.finish(ctx, &f, s, t.rate(took))
 		}
 		if err != nil {
 			return nil, c.blame(ctx, err)

@@ -14,8 +14,10 @@ import (
 type trial struct {
 	settings
 	experiment
-	// swapped says that cdr goes before the built-in.
+	// swapped says that cdr goes before its reference.
 	swapped bool
+	// clusterOptions apply to each cluster that starts from now on.
+	clusterOptions []sandbox.ClusterOption
 
 	source   *sandbox.Database
 	postgres string // the version
@@ -24,8 +26,10 @@ type trial struct {
 
 func (t *trial) run(ctx context.Context) (figures []figure, err error) {
 	defer func() { err = errors.Join(err, t.close()) }()
-	if err := t.startSource(ctx); err != nil {
-		return nil, err
+	if !t.measure.shared {
+		if err := t.startAfresh(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return t.measure.take(ctx, t)
 }
@@ -34,12 +38,17 @@ func (t *trial) close() (err error) {
 	for _, thing := range slices.Backward(t.started) {
 		err = errors.Join(err, thing.Close())
 	}
+	t.started = nil
 	return err
 }
 
-// startSource turns autovacuum off: after a load it would compete with whichever
+// startAfresh ends all that the trial has started, and starts a new source.
+// Autovacuum is off there: after a load it would compete with whichever
 // contender happened to be running.
-func (t *trial) startSource(ctx context.Context) (err error) {
+func (t *trial) startAfresh(ctx context.Context) (err error) {
+	if err := t.close(); err != nil {
+		return err
+	}
 	if t.source, err = t.startDatabase(ctx, sandbox.Setting("autovacuum", "off")); err != nil {
 		return err
 	}
@@ -48,7 +57,7 @@ func (t *trial) startSource(ctx context.Context) (err error) {
 
 // startDatabase starts a cluster with the load's tables and seed in it.
 func (t *trial) startDatabase(ctx context.Context, options ...sandbox.ClusterOption) (*sandbox.Database, error) {
-	cluster, err := sandbox.StartCluster(ctx, options...)
+	cluster, err := sandbox.StartCluster(ctx, slices.Concat(t.clusterOptions, options)...)
 	if err != nil {
 		return nil, err
 	}
@@ -63,20 +72,31 @@ func (t *trial) startDatabase(ctx context.Context, options ...sandbox.ClusterOpt
 	return db, tidy(ctx, db)
 }
 
-// tidy does the housekeeping that would otherwise fall into a timed part. Empty
-// tables are left alone, since their statistics would mislead the planner.
-func tidy(ctx context.Context, db *sandbox.Database) error {
+// tidy does the housekeeping that would otherwise fall into a timed part.
+func tidy(ctx context.Context, db *sandbox.Database) error { return vacuum(ctx, db, "ANALYZE") }
+
+// vacuum leaves empty tables alone, since their statistics would mislead the planner.
+func vacuum(ctx context.Context, db *sandbox.Database, option string) error {
 	filled, err := sandbox.Query(ctx, db.App,
 		"SELECT relid::regclass FROM pg_stat_user_tables WHERE pg_relation_size(relid) > 0")
 	if err != nil {
 		return err
 	}
 	for _, row := range filled.Rows {
-		if err := execute(ctx, db.App, "VACUUM ANALYZE "+row[0]); err != nil {
+		if err := execute(ctx, db.App, "VACUUM "+option+" "+row[0]); err != nil {
 			return err
 		}
 	}
 	return checkpoint(ctx, db)
+}
+
+// loadTables lists the load's tables and the marks, without those of cdr or pglogical.
+func loadTables(ctx context.Context, db *sandbox.Database) (tables []sandbox.Table, err error) {
+	found, err := sandbox.Query(ctx, db.App, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+	for _, row := range found.Rows {
+		tables = append(tables, sandbox.Public(row[0]))
+	}
+	return tables, err
 }
 
 // work runs the load on the source and commits a mark after it. Only the mark

@@ -12,14 +12,20 @@ import (
 
 const testScale scale = 0.002
 
-// builtinOnly needs no cdr program, so a failure here is the benchmark's own.
-var builtinOnly = []side{builtinSide}
+// referenceOnly needs no cdr program, so a failure here is the benchmark's own.
+var referenceOnly = []side{referenceSide}
 
-func startTrial(t *testing.T, l load) *trial {
+func newTrial(t *testing.T, l load) *trial {
 	t.Helper()
 	tr := &trial{settings: settings{scale: testScale}, experiment: experiment{load: l}}
 	t.Cleanup(func() { sandboxtest.Must(t, tr.close()) })
-	sandboxtest.Must(t, tr.startSource(t.Context()))
+	return tr
+}
+
+func startTrial(t *testing.T, l load) *trial {
+	t.Helper()
+	tr := newTrial(t, l)
+	sandboxtest.Must(t, tr.startAfresh(t.Context()))
 	return tr
 }
 
@@ -53,15 +59,15 @@ func TestBuiltinAlone(t *testing.T) {
 		load load
 		take func(*trial, context.Context, []side) ([]figure, error)
 	}{
-		{"drain", backlogs[0], drain},
+		{"drain", tpcbLoad, drain},
 		{"first copy", fullTable, (*trial).firstCopy},
 		{"delay", load{}, (*trial).delay},
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			figures, err := c.take(startTrial(t, c.load), t.Context(), builtinOnly)
+			figures, err := c.take(startTrial(t, c.load), t.Context(), referenceOnly)
 			sandboxtest.Must(t, err)
-			if figures[0].values[builtinSide] <= 0 {
+			if figures[0].values[referenceSide] <= 0 {
 				t.Errorf("got %v, want a positive value", figures[0].values)
 			}
 		})
@@ -71,7 +77,7 @@ func TestBuiltinAlone(t *testing.T) {
 func TestUnequalTargetFailsTheTrial(t *testing.T) {
 	t.Parallel()
 	unrepeatable := load{tables: "CREATE TABLE t (n float8)", seed: "INSERT INTO t VALUES (random())", work: "SELECT 1"}
-	_, err := startTrial(t, unrepeatable).drainBacklog(t.Context(), builtinOnly, inLog, goal{})
+	_, err := startTrial(t, unrepeatable).drainBacklog(t.Context(), referenceOnly, inLog, goal{})
 	if err == nil || !strings.Contains(err.Error(), `"t" differs`) {
 		t.Errorf("got error %v, want a difference", err)
 	}
@@ -87,7 +93,10 @@ func TestCommandAtSmallScale(t *testing.T) {
 	if err != nil {
 		t.Fatalf("cdr bench: %v\n%s", err, &progress)
 	}
-	for _, want := range []string{"| catch-up tpcb", "| end-to-end tpcb", "| first-copy", "| delay p99", "found equal"} {
+	for _, want := range []string{
+		"| catch-up tpcb", "| end-to-end tpcb", "| first-copy", "| delay p99", "found equal",
+		"| anywhere tpcb", "pglogical", "| no conflicts: ", "| no replication: ", "| early peak: ",
+	} {
 		if !strings.Contains(string(out), want) {
 			t.Errorf("the report lacks %q:\n%s", want, out)
 		}
