@@ -42,7 +42,7 @@ func TestRulesThatCannotWorkAreRefused(t *testing.T) {
 		{"stock", "DELTA (quantity) CONFLICT IGNORE", 54, "DELTA"},
 		{"stock", "DELTA (quantity) " + byFunction, 54, "DELTA"},
 		{"stock", "DELTA (quantity) SCOPE TRANSACTION", 54, "DELTA"},
-		{"item", "SEQUENCE STEP 1", 118, "SEQUENCE STEP"},
+		{"item", "SEQUENCE STEP 1", 110, "step"},
 	} {
 		for _, s := range m.sites {
 			s.refuses(m.definition(c.table, c.options), c.code, c.names)

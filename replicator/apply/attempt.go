@@ -90,9 +90,7 @@ func (s *session) committed(w *writer) error {
 	s.progress = w.progress
 	var edited *state
 	if w.prepared {
-		if err := s.Hub.Versions.Committed(s.lane, s.progress.Count); err != nil {
-			return err
-		}
+		w.batch.Committed()
 	}
 	if w.edited {
 		s.state, s.tended, edited = w.state, nil, &w.state

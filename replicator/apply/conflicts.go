@@ -70,25 +70,25 @@ func (w *writer) show(ctx context.Context, t *table) error {
 	pairs, err := w.target.Show(ctx, t.to.Table, t.shape, rows, false)
 	slices.SortFunc(pairs, func(a, b engine.Pair) int { return a.Index - b.Index })
 	for _, pair := range pairs {
-		w.conflicts = append(w.conflicts, t.unshown[pair.Index].with(t.shape, pair))
+		w.conflicts = append(w.conflicts, t.unshown[pair.Index].with(pair))
 	}
 	t.unshown = nil
 	return err
 }
 
-func (l logged) with(shape *change.Shape, pair engine.Pair) logged {
-	l.row, l.pair, l.Incoming, l.Local = nil, pair, object(shape, pair.Incoming), object(shape, pair.Local)
+func (l logged) with(pair engine.Pair) logged {
+	l.row, l.pair, l.Incoming, l.Local = nil, pair, object(pair.Columns, pair.Incoming), object(pair.Columns, pair.Local)
 	return l
 }
 
 // object spells values as a JSON object, or none as "".
-func object(shape *change.Shape, values []json.RawMessage) string {
+func object(columns []string, values []json.RawMessage) string {
 	if values == nil {
 		return ""
 	}
 	text, separator := []byte(nil), byte('{')
 	for i, value := range values {
-		text = append(append(append(append(text, separator), store.JSON(shape.Columns[i].Name)...), ':'), value...)
+		text = append(append(append(append(text, separator), store.JSON(columns[i])...), ':'), value...)
 		separator = ','
 	}
 	return string(append(text, '}'))

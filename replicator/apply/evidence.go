@@ -70,7 +70,7 @@ func (w *writer) findCulprits(ctx context.Context, u unit, reason string) (culpr
 	runs, searched := w.runs(u), 0
 	add := func(r run, pairs []engine.Pair, reason string) {
 		for _, pair := range pairs {
-			culprits = append(culprits, w.entry(r.t, &r.meetings[pair.Index], status.Aborted, reason, 0).with(r.t.shape, pair))
+			culprits = append(culprits, w.entry(r.t, &r.meetings[pair.Index], status.Aborted, reason, 0).with(pair))
 		}
 	}
 	for i := 0; i < len(runs) && searched < maxSearched; i++ {

@@ -26,6 +26,9 @@ const (
 	// For busyFor after a local write, batches have only busyBytes.
 	busyFor   = 2 * time.Second
 	busyBytes = 64 << 10
+	// A guarded batch cannot overlap the next, so it is written judgedBytes at a
+	// time, and the database works while the rest is judged.
+	judgedBytes = 1 << 20
 	// For carefulFor after one was disturbed, batches lock their rows before deciding.
 	carefulFor = time.Second
 )

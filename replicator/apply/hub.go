@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -56,9 +57,9 @@ func (h *Hub) enter(ctx context.Context, lane string) (leave func(), err error) 
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	if other := h.Versions.InDoubt(); other != "" && other != lane {
+	if free, err := h.Versions.Free(lane); !free {
 		<-h.gate
-		return nil, &engine.Waiting{Reason: "waiting to learn whether another source's transaction has committed"}
+		return nil, cmp.Or[error](err, &engine.Waiting{Reason: "waiting to learn whether another source's transaction has committed"})
 	}
 	return func() { <-h.gate }, nil
 }

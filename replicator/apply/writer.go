@@ -193,7 +193,7 @@ func (w *writer) unit(ctx context.Context, u unit) error {
 		}
 	}
 	w.count(u)
-	if w.size += len(u.txn.Changes); u.frame.Open && w.size >= w.BatchBytes {
+	if w.size += len(u.txn.Changes); u.frame.Open && w.size >= w.BatchBytes || w.batch != nil && w.size >= judgedBytes {
 		return w.flush(ctx)
 	}
 	return nil

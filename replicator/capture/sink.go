@@ -99,7 +99,7 @@ func (s *sink) Applied(lane string, count int64) error {
 		return nil
 	}
 	s.txn.applied = true
-	return s.c.Versions.Committed(lane, count)
+	return s.c.Versions.Reached(lane, count)
 }
 
 func (s *sink) Change(table engine.TableRef, shape *change.Shape, c change.Change, before change.Row) error {

@@ -64,7 +64,9 @@ type Destination struct {
 type Pair struct {
 	// Index is the incoming row's place among those given.
 	Index int
-	// Incoming and Local hold a JSON value for each column of the shape. A large one
+	// Columns names those of the shape, in the table's own order.
+	Columns []string
+	// Incoming and Local hold a JSON value for each of them. A large one
 	// is given as its size and type. Local is nil if there is no row.
 	Incoming, Local []json.RawMessage
 }

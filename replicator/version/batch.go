@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -17,22 +16,6 @@ import (
 
 // ErrDisturbed says that the application has written a row since it was decided.
 var ErrDisturbed = errors.New("the application keeps writing the same rows")
-
-// pending describes a Batch whose commit may or may not have happened.
-type pending struct {
-	Lane string
-	// Count is the lane's progress count, which reaches this if it commits.
-	Count  int64
-	Origin catalog.ID
-	// Stamp is the highest that it applies, and First the clock when it was first prepared.
-	Stamp, First int64
-	// Deletes is the highest generation of its deletes.
-	Deletes uint64 `json:",omitempty"`
-	// Parts is the number of stored lists of writes.
-	Parts int
-}
-
-func (s *Store) partKey(n int) string { return fmt.Sprintf("%spending/%d", s.prefix, n) }
 
 // Batch is the versioned part of one database transaction of a lane.
 type Batch struct {
@@ -50,16 +33,6 @@ type row struct {
 	// won is set if last is the batch's own, and is to be recorded.
 	last conflict.Write
 	won  bool
-}
-
-// InDoubt returns the lane whose pending batch has not been settled, or "".
-func (s *Store) InDoubt() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.head.Pending == nil {
-		return ""
-	}
-	return s.head.Pending.Lane
 }
 
 // NewBatch begins a batch of a lane from an origin, which will store its progress
@@ -163,8 +136,8 @@ func (b *Batch) Prepare(ctx context.Context, stamp int64) error {
 		return context.Cause(ctx)
 	}
 	s.mu.Lock()
-	disturbed, err := b.disturbed(), error(nil)
-	if !disturbed {
+	disturbed, err := b.disturbed(), s.promoteIfSure()
+	if !disturbed && err == nil {
 		s.head.Clock = max(s.head.Clock, stamp)
 		b.pending.Stamp, b.pending.First, b.pending.Parts = stamp, cmp.Or(b.pending.First, s.head.Clock), b.pending.Parts+1
 		s.head.Pending = new(b.pending)
@@ -191,73 +164,4 @@ func (b *Batch) encode() []byte {
 		}
 	}
 	return part
-}
-
-// Committed says that a lane's progress has reached a count. If that is its
-// pending batch's, the batch's writes become known.
-func (s *Store) Committed(lane string, count int64) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	p := s.head.Pending
-	if p == nil || p.Lane != lane || p.Count > count {
-		return nil
-	}
-	for n := range p.Parts {
-		part, err := s.disk.Get(s.partKey(n))
-		if err == nil {
-			err = s.promote(p, part)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	s.head.Seen = []byte(change.Seen(s.head.Seen).With(p.Origin, p.Stamp))
-	return s.dropPending(s.disk.Stage)
-}
-
-func (s *Store) promote(p *pending, part []byte) error {
-	cut := func() []byte {
-		size, n := binary.Uvarint(part)
-		field := part[n : n+int(size)]
-		part = part[n+int(size):]
-		return field
-	}
-	for len(part) > 0 {
-		key, data := Key(cut()), cut()
-		// An insert may have come between the barrier and the commit.
-		if s.table(key.table()).High[s.self] > p.First {
-			if known, err := s.known(key); err != nil {
-				return err
-			} else if known.Origin == s.self && known.Time > p.First && known.Compare(conflict.ParseVersion(data)) > 0 {
-				continue
-			}
-		}
-		if err := s.record(key, conflict.ParseVersion(data), data); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Settle ends the doubt over a lane's pending batch, given the count that its progress has for good.
-func (s *Store) Settle(lane string, count int64) error {
-	if err := s.Committed(lane, count); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if p := s.head.Pending; p == nil || p.Lane != lane {
-		return nil
-	}
-	// This must be durable before another transaction commits with the same count.
-	return s.dropPending(s.disk.Write)
-}
-
-func (s *Store) dropPending(write func(...queue.Put) error) error {
-	var puts []queue.Put
-	for n := range s.head.Pending.Parts {
-		puts = append(puts, queue.Put{Key: s.partKey(n)})
-	}
-	s.head.Pending = nil
-	return s.flush(write, puts...)
 }

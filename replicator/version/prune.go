@@ -29,10 +29,11 @@ func (s *Store) Page(replicate catalog.ID, after Key) ([]Entry, error) {
 }
 
 func (s *Store) page(replicate catalog.ID, after Key) (entries []Entry, err error) {
-	if len(s.fresh) > 0 {
-		if err := s.flush(s.disk.Stage); err != nil {
-			return nil, err
-		}
+	if err = s.promoteIfSure(); err == nil && len(s.fresh) > 0 {
+		err = s.flush(s.disk.Stage)
+	}
+	if err != nil {
+		return nil, err
 	}
 	table := Key(AppendTable(nil, replicate))
 	err = s.disk.ScanAfter(s.rowsKey()+string(table), string(after[min(len(after), len(table)):]), func(rest string, data []byte) error {
@@ -57,8 +58,8 @@ func (s *Store) Prune(ctx context.Context, replicate catalog.ID, rule catalog.Ru
 
 func (s *Store) forget(ctx context.Context, replicate catalog.ID, horizon int64, spare func(conflict.Write) bool) (kept int64, err error) {
 	s.mu.Lock()
-	t := s.table(replicate)
-	idle := len(t.High) == 0
+	t, err := s.table(replicate), s.promoteIfSure()
+	idle := len(t.High) == 0 || err != nil
 	if !idle {
 		t.Pruned, t.dirty = max(t.Pruned, horizon), true
 	}
@@ -89,7 +90,7 @@ func (s *Store) forget(ctx context.Context, replicate catalog.ID, horizon int64,
 			return 0, err
 		}
 	}
-	return kept, nil
+	return kept, err
 }
 
 // Cut begins a table's copy. It fixes the Join's Cutoff at or above every stamp so

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -156,6 +155,13 @@ func (s *Store) Known(key Key) (known conflict.Write, pruned int64, err error) {
 }
 
 func (s *Store) known(key Key) (conflict.Write, error) {
+	if err := s.promoteIfSure(); err != nil {
+		return conflict.Write{}, err
+	}
+	return s.stored(key)
+}
+
+func (s *Store) stored(key Key) (conflict.Write, error) {
 	data, ok := s.fresh[key]
 	if ok || len(s.table(key.table()).High) == 0 {
 		return conflict.ParseWrite(data), nil
@@ -189,10 +195,9 @@ func (s *Store) Flush() error {
 func (s *Store) flush(write func(...queue.Put) error, more ...queue.Put) error {
 	puts := make([]queue.Put, 0, len(s.fresh)+len(more)+2)
 	rows := s.rowsKey()
-	for key, data := range s.fresh {
-		puts = append(puts, queue.Put{Key: rows + string(key), Value: data})
+	for _, key := range slices.Sorted(maps.Keys(s.fresh)) {
+		puts = append(puts, queue.Put{Key: rows + string(key), Value: s.fresh[key]})
 	}
-	slices.SortFunc(puts, func(a, b queue.Put) int { return strings.Compare(a.Key, b.Key) })
 	clear(s.fresh)
 	for id, t := range s.tables {
 		if t.dirty {

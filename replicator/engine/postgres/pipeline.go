@@ -9,7 +9,7 @@ import (
 
 // A pipeline is sent once it holds this much.
 const (
-	pipelineBytes      = 1 << 20
+	pipelineBytes      = 256 << 10
 	pipelineStatements = 1000
 	smallStatement     = 1 << 10
 )

@@ -26,10 +26,14 @@ func (t *target) Show(ctx context.Context, name catalog.Table, shape *change.Sha
 	if clashing {
 		st.name, st.sql = "clashes", w.showClashes
 	}
+	var columns []string
+	for _, i := range w.tableOrder() {
+		columns = append(columns, w.fields[i].name)
+	}
 	var pairs []engine.Pair
 	var malformed error
 	err = t.send(ctx, w, st, rows, func(first int, values [][]byte) {
-		pair := engine.Pair{Index: rowIndex(first, values[2])}
+		pair := engine.Pair{Index: rowIndex(first, values[2]), Columns: columns}
 		if err := json.Unmarshal(values[0], &pair.Incoming); err != nil {
 			malformed = err
 		}
@@ -47,17 +51,29 @@ func (t *target) Show(ctx context.Context, name catalog.Table, shape *change.Sha
 	return pairs, malformed
 }
 
-// image is a JSON array of the values that value spells.
-func (l *layout) image(value func(i int, f field) string) string {
-	terms := make([]string, len(l.fields))
-	for i, f := range l.fields {
-		terms[i] = fmt.Sprintf("to_jsonb(%s)", value(i, f))
-		if !slices.Contains([]string{"bool", "int2", "int4", "int8", "uuid", "date", "timestamp", "timestamptz"}, f.base) {
-			terms[i] = fmt.Sprintf("CASE WHEN octet_length(%s::text) > %d THEN to_jsonb('<' || octet_length(%[1]s::text) || %[3]s) ELSE %[4]s END",
-				value(i, f), largeValue, pq.QuoteLiteral(" bytes of "+f.base+">"), terms[i])
+// tableOrder lists the fields as the table orders its columns.
+func (l *layout) tableOrder() (order []int) {
+	for _, c := range l.columns {
+		if i := slices.IndexFunc(l.fields, func(f field) bool { return f.name == c.name }); i >= 0 {
+			order = append(order, i)
 		}
 	}
-	return "to_json(ARRAY[" + strings.Join(terms, ", ") + "]::jsonb[])"
+	return order
+}
+
+// image is a JSON array of the values that value spells.
+func (l *layout) image(value func(i int, f field) string) string {
+	var terms []string
+	for _, i := range l.tableOrder() {
+		f := l.fields[i]
+		term := fmt.Sprintf("to_json(%s)", value(i, f))
+		if !slices.Contains([]string{"bool", "int2", "int4", "int8", "uuid", "date", "timestamp", "timestamptz"}, f.base) {
+			term = fmt.Sprintf("CASE WHEN octet_length(%s::text) > %d THEN to_json('<' || octet_length(%[1]s::text) || %[3]s) ELSE %[4]s END",
+				value(i, f), largeValue, pq.QuoteLiteral(" bytes of "+f.base+">"), term)
+		}
+		terms = append(terms, term)
+	}
+	return "to_json(ARRAY[" + strings.Join(terms, ", ") + "]::json[])"
 }
 
 // showing selects the incoming row, the local one that meets a condition, and v.n.
