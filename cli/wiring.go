@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 
 	"cdr.example/cdr/cli/bench"
@@ -35,14 +34,19 @@ func openNode(s *settings, log *slog.Logger) (replication, error) {
 		QueueMem: s.queueMem, QueueMax: s.queueMax, RetryMax: s.retryMax, Compress: s.compress, Log: log,
 	})
 	if err != nil {
-		return nil, errors.Join(err, opened.close())
+		opened.close()
+		return nil, err
 	}
 	return node{control.New(n), n, opened}, nil
 }
 
 func (n node) Run(ctx context.Context) error { return n.core.Run(ctx) }
 func (n node) Joined() bool                  { return n.core.Joined() }
-func (n node) Close() error                  { return errors.Join(n.core.Close(), n.databases.close()) }
+
+func (n node) Close() error {
+	defer n.databases.close()
+	return n.core.Close()
+}
 
 type databases map[string]engine.Database
 
@@ -51,16 +55,16 @@ func openDatabases(s *settings) (databases, error) {
 	for _, d := range s.databases {
 		db, err := postgres.Open(postgres.Config{Name: d.name, Address: d.address, LockWait: s.lockWait})
 		if err != nil {
-			return nil, errors.Join(badValue("--db "+d.name, err), opened.close())
+			opened.close()
+			return nil, badValue("--db "+d.name, err)
 		}
 		opened[d.name] = db
 	}
 	return opened, nil
 }
 
-func (all databases) close() (err error) {
+func (all databases) close() {
 	for _, db := range all {
-		err = errors.Join(err, db.Close())
+		db.Close()
 	}
-	return err
 }

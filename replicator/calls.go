@@ -119,6 +119,9 @@ func running[S stage](ctx context.Context, n *Node, d duty) (S, error) {
 
 func (n *Node) flush(ctx context.Context, site catalog.Site) (uint64, error) {
 	s, err := running[captureStage](ctx, n, duty{captureDuty, catalog.Route{Source: site}})
+	if err == nil {
+		err = s.capture.Verify(ctx)
+	}
 	if err != nil {
 		return 0, err
 	}

@@ -96,7 +96,7 @@ func (p Pairing) Targets(replicates []catalog.Replicate, primaries []engine.Desc
 	targets := Targets{Database: p.Target.Database}
 	for i, r := range replicates {
 		m, _ := r.At(p.Target)
-		a := engine.Admission{Table: m.Table, Source: primaries[i], Versioned: r.Versioned(), Sends: m.Mode == catalog.Primary, Delta: r.Options.Delta}
+		a := engine.Admission{Table: m.Table, Source: primaries[i], Itself: p.Target == p.Source, Versioned: r.Versioned(), Sends: m.Mode == catalog.Primary, Delta: r.Options.Delta}
 		if function, ok := r.Function(m.Participant); ok {
 			a.Function = function
 		}

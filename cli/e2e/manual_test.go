@@ -15,7 +15,7 @@ import (
 var (
 	sqlBlock = regexp.MustCompile("(?s)```sql\n(.*?)```")
 	// An example's first line says where it runs.
-	examplePlace = regexp.MustCompile(`^-- (at |in stores@)(g_usa|g_italy)(, until it returns a row)?\n`)
+	examplePlace = regexp.MustCompile(`^-- (at |in (?:stores@)?)(g_usa|g_italy|both)(, until it returns a row)?\n`)
 	joinToken    = regexp.MustCompile(`cdr1_[\w-]+`)
 )
 
@@ -58,7 +58,11 @@ func (m manual) run(example string) {
 		m.t.Fatal("it does not say where it runs")
 	}
 	if place[1] != "at " {
-		m.databases[place[2]].exec(example)
+		for name, db := range m.databases {
+			if place[2] == name || place[2] == "both" {
+				db.exec(example)
+			}
+		}
 		return
 	}
 	sandboxtest.Eventually(m.t, func(ctx context.Context) error {
@@ -85,6 +89,17 @@ func TestGuide(t *testing.T) {
 	m.wantEqual()
 	m.databases["g_italy"].want("SELECT quantity FROM stock WHERE id = 1", "-1")
 	m.databases["g_usa"].await(tracesOfCDR, "")
+}
+
+func TestUpdateAnywherePage(t *testing.T) {
+	t.Parallel()
+	m := newManual(t)
+	m.run("-- at g_usa\nCREATE SERVER g_usa; CREATE SERVER g_italy;")
+	m.follow("docs/anywhere.md")
+	m.servers["g_usa"].wait()
+	m.wantEqual()
+	m.databases["g_usa"].want("SELECT price, quantity FROM stock", "60|35")
+	m.databases["g_italy"].want("SELECT price FROM offers", "8")
 }
 
 func TestReadme(t *testing.T) {

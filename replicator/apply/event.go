@@ -13,16 +13,16 @@ import (
 	"cdr.example/cdr/replicator/version"
 )
 
-// gap stops following everything. The tables stay at a state that the source had.
+// gap stops applying everything. The tables stay at a state that the source had.
 func (w *writer) gap(frame *change.Frame) {
 	reason := cmp.Or(frame.Gap, "the target database, or a server's data folder, was restored from an earlier state")
 	for id, f := range w.state.Follows {
 		if r, flow, ok := flowOf(w.cat, w.Route, id, f.Generation); ok && flow.Run().Active {
 			w.needsSync(r, reason)
 		}
+		w.update(id, func(f *follow) { f.lose(reason) })
 	}
-	w.edit().Gap, w.frame = reason, nil
-	clear(w.state.Follows)
+	w.edit().Gap = reason
 }
 
 func (w *writer) needsSync(r catalog.Replicate, reason string) {
@@ -70,28 +70,37 @@ func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err e
 	f, following := w.state.Follows[e.Replicate]
 	switch {
 	case !ok || !run.Active:
-		if following && ok && (f.Request != nil || f.Missing != nil || f.Joining) {
-			w.needsSync(r, "it was stopped during a copy")
-		}
 		if following {
-			delete(w.edit().Follows, e.Replicate)
-			w.frame = nil
+			w.stop(r, f, ok)
 		}
 		return nil
-	case run.Generation > e.Previous:
+	case run.Generation > max(e.Previous, f.Generation): // a restored source announces old runs again
 		f, err = w.start(ctx, r, flow.Receiver, e, frame)
 	case !following:
-		return nil // it was lost in a gap, which only a new run mends
+		return nil // its start was lost in a gap, which only a new run mends
 	case len(f.Key) == 0 && len(e.Key) > 0:
 		// The table has its rows already, and a new primary is no reason to copy it again.
 		_, err = w.Hub.Versions.UpdateJoin(r.ID, func(j *version.Join) { *j = version.Join{Run: own.Generation, Decided: true} })
 	}
 	if f.Key = e.Key; err == nil && e.Lost != "" && f.Lost == "" {
 		w.needsSync(r, e.Lost)
-		f.Lost, f.Request, f.Missing, f.Job, f.Joining, f.Sweeping = e.Lost, nil, nil, nil, false, false
+		f.lose(e.Lost)
 	}
 	w.update(r.ID, func(stored *follow) { *stored = f })
 	return err
+}
+
+// stop ends a follow, and remembers if its table is known to be incomplete.
+func (w *writer) stop(r catalog.Replicate, f follow, matters bool) {
+	if f.Request != nil || f.Missing != nil || f.Joining {
+		if f.lose("it was stopped during a copy"); matters {
+			w.needsSync(r, f.Lost)
+		}
+	}
+	delete(w.edit().Follows, f.Replicate)
+	if w.frame = nil; f.Lost != "" {
+		w.state.Incomplete[f.Replicate] = f.Lost
+	}
 }
 
 // start returns the follow of a new run.
@@ -102,65 +111,46 @@ func (w *writer) start(ctx context.Context, r catalog.Replicate, receiver catalo
 	if err := w.Defined(r); err != nil {
 		return f, err
 	}
-	switch delete(w.warned, r.ID); {
+	traits, err := w.target.Traits(ctx, receiver.Table, new(change.Shape))
+	var empty bool
+	if err == nil && run.Sync == catalog.SyncFill {
+		empty, err = w.target.Empty(ctx, receiver.Table)
+	}
+	incomplete := cmp.Or(w.state.Follows[r.ID].Lost, w.state.Incomplete[r.ID])
+	delete(w.warned, r.ID)
+	delete(w.edit().Incomplete, r.ID)
+	switch f.Table = traits.Identity; {
+	case err != nil:
+	case run.Sync == catalog.SyncFill && !empty && incomplete != "":
+		f.lose(incomplete)
 	case len(e.Key) > 0:
-		return f, w.startVersioned(ctx, &f, receiver, own, e)
+		err = w.startVersioned(ctx, &f, receiver, own, e)
 	case run.Sync == catalog.SyncReplace:
 		f.ask(change.Request{Kind: change.Replace}, frame)
+	case empty:
+		f.ask(change.Request{Kind: change.Fill}, frame)
 	case run.Sync == catalog.SyncFill:
-		empty, err := w.target.Empty(ctx, receiver.Table)
-		if err != nil {
-			return f, err
-		}
-		if empty {
-			f.ask(change.Request{Kind: change.Fill}, frame)
-		} else {
-			w.unchecked(r, &f)
-		}
+		w.unchecked(r, &f)
 	}
-	return f, nil
+	return f, err
 }
 
-// tend does what the follows need between batches: it moves joins on, builds the
-// indexes of created tables whose copies are done, and forgets what was dropped.
-// It reports whether any is waiting for another lane.
-func (s *session) tend(ctx context.Context) (waiting bool, err error) {
-	for id, f := range s.state.Follows {
-		if _, flow, ok := flowOf(s.Store.Catalog(), s.Route, id, f.Generation); ok && f.Sweeping {
-			if err := s.sweep(ctx, flow.Receiver.Table, f); err != nil {
-				return false, err
-			}
-		}
+// remade deals with a table that has been dropped and made again since its start.
+func (w *writer) remade(ctx context.Context, t *table) error {
+	empty, err := w.target.Empty(ctx, t.to.Table)
+	if err != nil {
+		return err
 	}
-	w := s.newWriter(true)
-	for id, f := range s.state.Follows {
-		r, _ := w.cat.Runnable(id)
-		switch flow, takesPart := r.Flow(s.Route); {
-		case !takesPart || w.cat.Clash(id) != nil:
-			delete(w.edit().Follows, id)
-		case f.Joining:
-			err = w.join(ctx, r, f)
-			waiting = waiting || w.state.Follows[id].Joining
-		case f.Sweeping:
-			w.update(id, func(f *follow) { f.Sweeping = false })
-		case f.Indexing && !f.copying():
-			if s.Hub.copies(r, s.Route.Source) {
-				err = s.target.Finish(ctx, flow.Receiver.Table)
-			}
-			w.update(id, func(f *follow) { f.Indexing = false })
+	w.update(t.ID, func(f *follow) {
+		switch f.Table = t.traits.Identity; {
+		case empty && len(f.Key) == 0:
+			f.ask(change.Request{Kind: change.Fill}, w.progress.Frame)
+		case empty || f.Request != nil:
+			f.lose("its table was made anew")
+			w.needsSync(t.Replicate, f.Lost)
+		default:
+			w.unchecked(t.Replicate, f)
 		}
-		if err != nil {
-			return false, err
-		}
-	}
-	if !w.edited {
-		return waiting, nil
-	}
-	return waiting, w.commit(ctx, whole(nil))
-}
-
-// copies reports whether a table's copy, if it has one, is the given source's to finish.
-func (h *Hub) copies(r catalog.Replicate, source catalog.Site) bool {
-	from := h.Versions.Join(r.ID).Source
-	return from == source || from == catalog.Site{} || !r.Shared()
+	})
+	return nil
 }

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,7 +17,9 @@ const maxMissing = 1000
 type state struct {
 	// Follows holds the replicates whose changes are applied.
 	Follows map[catalog.ID]follow
-	// Gap says why Follows was last emptied.
+	// Incomplete says of a stopped replicate why its table is known to lack changes.
+	Incomplete map[catalog.ID]string `json:",omitempty"`
+	// Gap says why frames were last missing.
 	Gap   string `json:",omitempty"`
 	Notes notes  `json:",omitzero"`
 }
@@ -48,6 +51,8 @@ type follow struct {
 	Missing     *change.Request `json:",omitempty"`
 	LastRequest uint64          `json:",omitempty"`
 
+	// Table is the Identity of the table that is written.
+	Table uint64
 	// Key names the key's columns if the changes are versioned.
 	Key []string `json:",omitempty"`
 	// Own is the receiver's run, and SourceEmpty says whether the source had no rows at the start.
@@ -65,6 +70,11 @@ func (f *follow) ask(request change.Request, frame uint64) {
 	if len(request.Keys) == 0 {
 		f.Job = &status.JobProgress{Request: request.ID, Started: time.Now().UTC()}
 	}
+}
+
+// lose stops applying the replicate's changes, until a sync.
+func (f *follow) lose(reason string) {
+	f.Lost, f.Request, f.Missing, f.Job, f.Joining, f.Sweeping, f.Indexing = cmp.Or(f.Lost, reason), nil, nil, nil, false, false, false
 }
 
 // copying reports whether the whole table is on its way.

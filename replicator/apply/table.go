@@ -66,6 +66,12 @@ func (w *writer) place(ctx context.Context, frame *change.Frame, index int) (*ta
 			if t, err = w.open(ctx, r, w.destination(r, receiver, frame, source), source); err != nil {
 				return nil, err
 			}
+			if f, following := w.state.Follows[r.ID]; following && w.retrying == nil && f.Table != t.traits.Identity {
+				if err := w.remade(ctx, t); err != nil {
+					return nil, err
+				}
+				return w.place(ctx, frame, index)
+			}
 		}
 	}
 	w.places[index], w.current = t, t

@@ -160,9 +160,10 @@ func (w *writer) advance(ctx context.Context, state []byte) error {
 // edit returns the state, for changing.
 func (w *writer) edit() *state {
 	if !w.edited {
-		follows := map[catalog.ID]follow{}
+		follows, incomplete := map[catalog.ID]follow{}, map[catalog.ID]string{}
 		maps.Copy(follows, w.state.Follows)
-		w.state.Follows, w.state.Notes, w.edited = follows, notes{}, true
+		maps.Copy(incomplete, w.state.Incomplete)
+		w.state.Follows, w.state.Incomplete, w.state.Notes, w.edited = follows, incomplete, notes{}, true
 	}
 	return &w.state
 }

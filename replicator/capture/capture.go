@@ -49,8 +49,9 @@ type Capture struct {
 	marked  map[catalog.ID]marking
 	trouble *status.Trouble
 	// retained is the catalog that the database's published tables last matched.
-	retained      *catalog.Catalog
-	retainTrouble *status.Trouble
+	retained       *catalog.Catalog
+	retainedTables int
+	retainTrouble  *status.Trouble
 }
 
 // New loads a stream's state.

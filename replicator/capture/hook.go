@@ -51,6 +51,13 @@ func (h *hooks) open(session context.Context) {
 	h.session, h.pending = session, map[uint64]*hook{}
 }
 
+// reading reports whether a session is open.
+func (h *hooks) reading() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.session != nil && h.session.Err() == nil
+}
+
 func (h *hooks) take(id uint64) *hook {
 	h.mu.Lock()
 	defer h.mu.Unlock()

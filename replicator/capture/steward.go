@@ -37,7 +37,7 @@ func (c *Capture) steward(ctx context.Context) error {
 		if err := c.Readers(); err != nil {
 			return err
 		}
-		if err := errors.Join(c.stop(ctx, cat), c.verify(ctx)); err != nil {
+		if err := errors.Join(c.stop(ctx, cat), c.Verify(ctx)); err != nil {
 			return err
 		}
 		started, retained := c.start(ctx, cat), c.retain(ctx, cat)
@@ -148,20 +148,21 @@ func (c *Capture) publish(ctx context.Context, r catalog.Replicate, m catalog.Me
 
 // retain releases the tables that no replicate needs any more.
 func (c *Capture) retain(ctx context.Context, cat *catalog.Catalog) (done bool) {
-	c.mu.Lock()
-	done = c.retained == cat
-	c.mu.Unlock()
-	if done {
-		return true
-	}
 	var refs []engine.TableRef
 	var names []catalog.Table
 	latest := c.latest()
 	for r, m := range c.replicates(cat) {
-		if m.Run.Active {
+		// A table whose changes are lost may be one whose updates fail while it is published.
+		if feed := latest[r.ID]; m.Run.Active && (feed.Lost == "" || feed.Run != m.Run) {
 			// The name covers a start whose marker was written before a crash, and is not yet read.
 			refs, names = append(refs, latest[r.ID].Table.Ref), append(names, m.Table)
 		}
+	}
+	c.mu.Lock()
+	done = c.retained == cat && c.retainedTables == len(refs)
+	c.mu.Unlock()
+	if done {
+		return true
 	}
 	var trouble *status.Trouble
 	err := c.Source.Retain(ctx, refs, names)
@@ -171,19 +172,22 @@ func (c *Capture) retain(ctx context.Context, cat *catalog.Catalog) (done bool) 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.retainTrouble = trouble; err == nil {
-		c.retained = cat
+		c.retained, c.retainedTables = cat, len(refs)
 	}
 	return err == nil
 }
 
-// verify ends the feeds whose tables have stopped reaching the log.
-func (c *Capture) verify(ctx context.Context) error {
+// Verify ends the feeds whose tables have stopped reaching the log. The steward does so every few seconds.
+func (c *Capture) Verify(ctx context.Context) error {
+	if !c.hooks.reading() {
+		return c.notReading()
+	}
 	var feeds, lost []Feed
-	var tables []engine.Published
+	var tables []engine.Named
 	latest := c.latest()
 	for r, m := range c.replicates(c.Store.Catalog()) {
 		if feed := latest[r.ID]; m.Run == feed.Run && feed.Flowing() {
-			feeds, tables = append(feeds, feed), append(tables, feed.Table)
+			feeds, tables = append(feeds, feed), append(tables, engine.Named{Published: feed.Table, Name: m.Table})
 		}
 	}
 	reasons, err := c.Source.Verify(ctx, tables)

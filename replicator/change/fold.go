@@ -45,6 +45,8 @@ type Step struct {
 
 // Traits are what folding must know of a target table.
 type Traits struct {
+	// Identity differs for a table that was made anew under the same name.
+	Identity uint64
 	// OwnColumns is set if the table has values that the source does not send, or
 	// triggers that fire. A row whose key changes must then be moved, not deleted and inserted.
 	OwnColumns bool

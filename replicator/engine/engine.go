@@ -41,13 +41,15 @@ type Database interface {
 	Clock(ctx context.Context) (time.Time, error)
 	// Spell writes a log position as the database does.
 	Spell(position change.Position) string
-	Close() error
+	Close()
 }
 
 // Description is a primary's table, as its targets must be able to take it.
 type Description struct {
 	Table catalog.Table
-	Shape *change.Shape
+	// Identity is equal for the same table, by whichever address it is reached.
+	Identity string
+	Shape    *change.Shape
 	// Computed names the generated columns, which the target must compute too.
 	Computed []string `json:",omitempty"`
 	// Blueprint is what it takes to make the table, in the engine's own terms.
@@ -58,6 +60,8 @@ type Description struct {
 type Admission struct {
 	Table  catalog.Table
 	Source Description
+	// Itself is set if it is meant to be the source's own table.
+	Itself bool `json:",omitempty"`
 	// Versioned is set if its rows are to have versions, and Sends if it is a primary too.
 	Versioned bool `json:",omitempty"`
 	Sends     bool `json:",omitempty"`

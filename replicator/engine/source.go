@@ -34,7 +34,7 @@ type Source interface {
 	Retain(ctx context.Context, refs []TableRef, names []catalog.Table) error
 	// Verify says, for each table, why some of its changes no longer reach the
 	// log, or "" if they all do.
-	Verify(ctx context.Context, tables []Published) ([]string, error)
+	Verify(ctx context.Context, tables []Named) ([]string, error)
 
 	Reader
 }
@@ -88,6 +88,12 @@ type Published struct {
 	Parts []TableRef `json:",omitempty"`
 	// Key names the columns of its key, if it has one.
 	Key []string `json:",omitempty"`
+}
+
+// Named is a published table with the name that it was published under.
+type Named struct {
+	Published
+	Name catalog.Table
 }
 
 // Log is an open reader of a database's log.

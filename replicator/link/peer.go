@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	grpcstatus "google.golang.org/grpc/status"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/retry"
@@ -90,7 +92,7 @@ func (p *peer) connect(ctx context.Context) error {
 func (p *peer) set(conn *grpc.ClientConn, failure string) status.Link {
 	p.mesh.mu.Lock()
 	defer p.mesh.mu.Unlock()
-	if conn != nil && p.conn == conn {
+	if conn != nil && p.conn == conn && p.link.Connected {
 		return p.link
 	}
 	if p.link.Connected != (conn != nil) {
@@ -125,6 +127,9 @@ func (m *Mesh) reach(ctx context.Context, server catalog.ID) (conn *grpc.ClientC
 		p := m.peers[server]
 		if p == nil {
 			return false
+		}
+		if p.conn != nil && !p.link.Connected {
+			return true
 		}
 		if conn = p.conn; conn == nil && failures < 0 {
 			failures = p.failures
@@ -180,11 +185,27 @@ func (m *Mesh) Refresh(ctx context.Context, detail status.Detail) {
 			// After a failure the link is tried again, so that its state is as fresh as the reports.
 			for range 2 {
 				conn, err := m.reach(ctx, s.ID)
-				if err != nil || m.exchange(ctx, conn, timeout, false, detail) == nil || !m.doubt(ctx, s.ID, conn) {
+				if err != nil {
+					return
+				}
+				if err = m.exchange(ctx, conn, timeout, false, detail); grpcstatus.Code(err) == codes.DeadlineExceeded && ctx.Err() == nil {
+					m.silent(s.ID)
+					return
+				}
+				if err == nil || !m.doubt(ctx, s.ID, conn) {
 					return
 				}
 			}
 		})
+	}
+}
+
+// silent shows a server as unreachable until it next answers. Its connection may only be slow, and is kept.
+func (m *Mesh) silent(server catalog.ID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if p := m.peers[server]; p != nil && p.link.Connected {
+		p.link = status.Link{Since: time.Now().UTC(), Error: "it does not answer"}
 	}
 }
 

@@ -125,7 +125,7 @@ type Applier struct {
 	// Delay is how long after its commit that was applied.
 	Delay   time.Duration
 	Follows []Follow `json:",omitempty"`
-	// Gap says why replicates were last dropped from Follows.
+	// Gap says why frames were last missing.
 	Gap     string `json:",omitempty"`
 	Backlog Backlog
 	Counts  Counts

@@ -63,6 +63,9 @@ func (p *prerequisites) admit(ctx context.Context, tx *sql.Tx, a engine.Admissio
 	if err == nil {
 		err = p.table(ctx, tx, r)
 	}
+	if err == nil && !a.Itself && p.identity(r) == a.Source.Identity {
+		err = catalog.Errorf(catalog.CodeAlreadyParticipant, "%s in database %s is the primary's own table, reached by another name: check the addresses in --db", r.name, p.d.Name)
+	}
 	if err == nil {
 		err = p.d.checkTarget(r, a.Source)
 	}

@@ -21,11 +21,15 @@ const oldest = 140000
 type prerequisites struct {
 	d          *database
 	role, name string
+	// instance tells this running database from all others, its clones included.
+	instance   string
 	version    int
 	walLevel   string
 	replicates bool
 	slots      bool
-	grants     []string
+	// standby is set if our reader of the log would count as a synchronous standby.
+	standby bool
+	grants  []string
 }
 
 func (d *database) prerequisites(ctx context.Context, q querier) (*prerequisites, error) {
@@ -35,8 +39,10 @@ func (d *database) prerequisites(ctx context.Context, q querier) (*prerequisites
 		SELECT quote_ident(current_user), quote_ident(current_database()), current_setting('server_version_num')::int, current_setting('wal_level'),
 		       rolreplication OR rolsuper OR pg_has_role(to_regrole('rds_replication'), 'USAGE') IS TRUE,
 		       current_setting('max_replication_slots') <> '0' AND current_setting('max_wal_senders') <> '0',
-		       has_database_privilege(current_database(), 'CREATE')
-		FROM pg_roles WHERE rolname = current_user`).Scan(&p.role, &p.name, &p.version, &p.walLevel, &p.replicates, &p.slots, &creates)
+		       has_database_privilege(current_database(), 'CREATE'), pg_postmaster_start_time() || ' ' || current_database(),
+		       EXISTS (SELECT FROM regexp_split_to_table(current_setting('synchronous_standby_names'), '[\s,()"]+') name
+		               WHERE name = '*' OR lower(name) = lower(current_setting('application_name')))
+		FROM pg_roles WHERE rolname = current_user`).Scan(&p.role, &p.name, &p.version, &p.walLevel, &p.replicates, &p.slots, &creates, &p.instance, &p.standby)
 	if err != nil {
 		return nil, err
 	}
@@ -77,11 +83,18 @@ func (p *prerequisites) table(ctx context.Context, q querier, r *relation) error
 	return nil
 }
 
+// identity is that of a table, or of the partitioned table that it belongs to.
+func (p *prerequisites) identity(r *relation) string { return fmt.Sprint(p.instance, " ", r.root) }
+
 // logging checks what a primary needs of its database.
 func (p *prerequisites) logging() error {
 	if p.walLevel != "logical" || !p.slots {
 		return catalog.Errorf(catalog.CodeNotLogged, "database %s cannot be a primary, with wal_level = %s: run ALTER SYSTEM SET wal_level = logical, "+
 			"keep max_replication_slots and max_wal_senders above 0, and restart PostgreSQL", p.d.Name, p.walLevel)
+	}
+	if p.standby {
+		return catalog.Errorf(catalog.CodeUnsupported, "synchronous_standby_names of database %s matches cdr, which would slow every commit and stand in for a real standby: "+
+			"list the standbys there by name", p.d.Name)
 	}
 	if !p.replicates {
 		p.need("ALTER ROLE %s REPLICATION", p.role)
@@ -139,6 +152,7 @@ func (p *prerequisites) describe(ctx context.Context, tx *sql.Tx, table catalog.
 	if err != nil {
 		return description, err
 	}
+	description.Identity = p.identity(r)
 	description.Shape = r.shape(r.keyColumns(), change.Text)
 	for _, c := range r.columns {
 		if c.generated != "" {

@@ -18,7 +18,7 @@ import (
 func open(t *testing.T, address string) (engine.Database, error) {
 	db, err := postgres.Open(postgres.Config{Name: "db", Address: func() (string, error) { return address, nil }, LockWait: time.Second})
 	if err == nil {
-		t.Cleanup(func() { sandboxtest.Must(t, db.Close()) })
+		t.Cleanup(db.Close)
 	}
 	return db, err
 }

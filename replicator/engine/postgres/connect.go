@@ -40,6 +40,9 @@ var pinned = map[string]string{
 	"lock_timeout":                        "0",
 	"idle_in_transaction_session_timeout": "0",
 	"idle_session_timeout":                "0",
+	"tcp_keepalives_idle":                 "30", // so that a transaction does not outlive our host for hours
+	"tcp_keepalives_interval":             "10",
+	"tcp_keepalives_count":                "3",
 	"client_min_messages":                 "error",
 }
 

@@ -43,13 +43,14 @@ type database struct {
 	Config
 	pool *sql.DB
 
-	mu      sync.Mutex
-	builtIn map[uint32]pgType
+	mu         sync.Mutex
+	builtIn    map[uint32]pgType
+	statements map[string]*sql.Stmt
 }
 
 // Open checks the address's syntax. It does not connect.
 func Open(config Config) (engine.Database, error) {
-	d := &database{Config: config, builtIn: map[uint32]pgType{}}
+	d := &database{Config: config, builtIn: map[uint32]pgType{}, statements: map[string]*sql.Stmt{}}
 	if _, err := d.parseAddress(); err != nil {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func Open(config Config) (engine.Database, error) {
 	return d, nil
 }
 
-func (d *database) Close() error { return d.pool.Close() }
+func (d *database) Close() { _ = d.pool.Close() } // it fails only to say goodbye on a lost connection
 
 func (d *database) Clock(ctx context.Context) (now time.Time, err error) {
 	err = d.pool.QueryRowContext(ctx, `SELECT clock_timestamp()`).Scan(&now)

@@ -105,7 +105,7 @@ func (d *decoder) row(op change.Op, data []byte) error {
 	}
 	c, told := d.change(op, rel)
 	if !told {
-		d.sink.Lose(rel.table.Ref, "its key or replica identity was changed at the primary")
+		d.sink.Lose(rel.table.Ref, keyChanged)
 		return nil
 	}
 	var before change.Row

@@ -44,7 +44,7 @@ func (d *database) layOut(r *relation, shape *change.Shape) (*layout, error) {
 	for i, sent := range shape.Columns {
 		f := field{column: r.column(sent.Name)}
 		if f.column == nil {
-			return nil, mismatch(catalog.CodeColumnUndefined, "add it, with the primary's type", "%s in database %s has no column %s", r.name, d.Name, catalog.QuotePart(sent.Name))
+			return nil, mismatch(catalog.CodeColumnUndefined, "add it with the primary's type or, if it was renamed there, rename it too", "%s in database %s has no column %s", r.name, d.Name, catalog.QuotePart(sent.Name))
 		}
 		var fits bool
 		if f.carrier, f.carrierArray, fits = carrier(sent, f.pgType); !fits && f.generated == "" {

@@ -45,7 +45,7 @@ const (
 
 // holders lists the other transactions that have locked a table or a partition of it.
 func (d *database) holders(ctx context.Context, table uint32, which string) ([]holder, error) {
-	return collect(ctx, d.pool, (*holder).fields, `
+	return collect(ctx, d.planned(d.pool), (*holder).fields, `
 		SELECT DISTINCT coalesce(pid, 0), virtualtransaction FROM pg_locks
 		WHERE locktype = 'relation' AND granted AND (`+which+`) AND pid IS DISTINCT FROM pg_backend_pid()
 		  AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -68,6 +68,9 @@ var (
 	lockDefinition  = lockMode{"SHARE UPDATE EXCLUSIVE", unreaders}
 )
 
+// ifFrozen ends a transaction that holds up the application, should we stop in the middle of it.
+const ifFrozen = "SET LOCAL idle_in_transaction_session_timeout = '5s'"
+
 // withLock runs work in a transaction that holds a lock on a table. While we wait
 // for the lock the application queues behind us, so the wait is short, and is not
 // repeated while a transaction that outlasted it is open.
@@ -84,7 +87,7 @@ func (s *source) withLock(ctx context.Context, r *relation, mode lockMode, work 
 		err = s.inTx(ctx, func(tx *sql.Tx) error {
 			// The first lock holds up no application, and waits long enough to drive autovacuum off.
 			lock := "SET LOCAL lock_timeout = '%s'; LOCK " + strings.ReplaceAll(r.only(), "%", "%%") + " IN %s MODE"
-			if err := execAll(ctx, tx, fmt.Sprintf(lock, "1500ms", lockDefinition.name), fmt.Sprintf(lock, "250ms", mode.name)); err != nil {
+			if err := execAll(ctx, tx, ifFrozen, fmt.Sprintf(lock, "1500ms", lockDefinition.name), fmt.Sprintf(lock, "250ms", mode.name)); err != nil {
 				return err
 			}
 			return work(tx)

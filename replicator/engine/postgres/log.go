@@ -25,6 +25,11 @@ const (
 	bufferSize = 1 << 20
 	// confirmEvery is how often the slot is told how far the queue is.
 	confirmEvery = 200 * time.Millisecond
+	// It is told every aliveEvery even if nothing has changed, however long a
+	// transaction takes to store. So only a frozen server runs into senderTimeout,
+	// which it must, or the database could not shut down.
+	aliveEvery    = 3 * time.Second
+	senderTimeout = "30s"
 	// The walsender makes one send for each message. While it works off commits
 	// older than backlogAge, the reader lets them pile up whenever a read brings
 	// less than a gulp, which spares both sides a wake-up for each.
@@ -73,8 +78,7 @@ func (s *source) Open(ctx context.Context, from engine.Checkpoint) (engine.Log, 
 func (l *log) dial(ctx context.Context) error {
 	conn, err := l.source.connect(ctx, func(config *pgconn.Config) {
 		config.RuntimeParams["replication"] = "database"
-		// One transaction may take any time to decode or store. TCP finds dead peers.
-		config.RuntimeParams["wal_sender_timeout"] = "0"
+		config.RuntimeParams["wal_sender_timeout"] = senderTimeout
 		config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
 			return &pgconn.DeadlineContextWatcherHandler{Conn: conn.Conn()}
 		}
@@ -210,17 +214,17 @@ func (l *log) fill(d *decoder) error {
 func (l *log) keepConfirming(ctx context.Context) {
 	ticker := time.NewTicker(confirmEvery)
 	defer ticker.Stop()
-	for sent := uint64(0); ; {
+	for sent, at := uint64(0), time.Now(); ; {
 		select {
 		case <-ticker.C:
-			if l.confirmed.Load() == sent {
+			if l.confirmed.Load() == sent && time.Since(at) < aliveEvery {
 				continue
 			}
 		case <-l.urgent:
 		case <-ctx.Done():
 			return
 		}
-		sent = l.confirmed.Load()
+		sent, at = l.confirmed.Load(), time.Now()
 		status := []byte{pglogrepl.StandbyStatusUpdateByteID}
 		for _, field := range []uint64{sent, sent, sent, uint64(time.Now().UnixMicro() - epoch)} {
 			status = binary.BigEndian.AppendUint64(status, field)

@@ -20,8 +20,10 @@ type logged struct {
 	// replica names the columns of its replica identity; with full, that is all of them.
 	replica []string
 	full    bool
-	// root is the partitioned table that it now belongs to, or itself.
+	// root is the partitioned table that it now belongs to, or itself; zero if it has been dropped.
 	root uint32
+	// indexes lists those that it has now, if full. The log then does not say what its key is.
+	indexes []index
 
 	// The rest follows from table.
 	table *engine.Published
@@ -57,7 +59,12 @@ func (d *decoder) relation(m *pglogrepl.RelationMessage) error {
 		return err
 	}
 	d.relations[rel.oid] = rel
-	return d.source.pool.QueryRowContext(d.ctx, `SELECT coalesce(pg_partition_root($1::oid)::oid, $1)`, rel.oid).Scan(&rel.root)
+	q := d.source.planned(d.source.pool)
+	err := q.QueryRowContext(d.ctx, `SELECT coalesce((SELECT coalesce(pg_partition_root(oid)::oid, oid) FROM pg_class WHERE oid = $1), 0)`, rel.oid).Scan(&rel.root)
+	if err == nil && rel.full {
+		rel.indexes, err = readIndexes(d.ctx, q, rel.oid)
+	}
+	return err
 }
 
 // checkFormat ends a binary stream once a table needs text, here or in a copy:
@@ -76,6 +83,9 @@ func (d *decoder) attribute(rel *logged) bool {
 	if table == nil && rel.root != rel.oid {
 		table = d.sink.Table(engine.TableRef(rel.root))
 	}
+	if table != nil && rel.root != 0 && !slices.Contains([]uint32{rel.oid, rel.root}, uint32(table.Ref)) {
+		return false // a partition that has been detached
+	}
 	if table == nil || table == rel.table {
 		return table != nil
 	}
@@ -85,7 +95,8 @@ func (d *decoder) attribute(rel *logged) bool {
 		rel.identity = rel.order[:rel.shape.KeyLen]
 	}
 	covered := len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(name string) bool { return !slices.Contains(rel.replica, name) })
-	rel.told = rel.shape.KeyLen == len(table.Key) && (rel.full || covered && len(rel.replica) == len(table.Key))
+	unique := len(table.Key) == 0 || rel.root == 0 || (&relation{indexes: rel.indexes}).uniqueOn(table.Key) != nil
+	rel.told = rel.shape.KeyLen == len(table.Key) && (rel.full && unique || !rel.full && covered && len(rel.replica) == len(table.Key))
 	return true
 }
 

@@ -1,14 +1,10 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/lib/pq"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
@@ -64,7 +60,12 @@ func (d *database) planPublishing(ctx context.Context, q querier, r *relation, w
 }
 
 func leavesOf(ctx context.Context, q querier, table uint32) ([]uint32, error) {
-	return list[uint32](ctx, q, `SELECT relid::oid FROM pg_partition_tree($1::oid) WHERE isleaf`, table)
+	// pg_partition_tree would wait for the partitions' locks.
+	return list[uint32](ctx, q, `
+		WITH RECURSIVE tree(oid, kind) AS (
+			SELECT oid, relkind FROM pg_class WHERE oid = $1
+			UNION ALL SELECT c.oid, c.relkind FROM tree JOIN pg_inherits ON inhparent = tree.oid AND kind = 'p' JOIN pg_class c ON c.oid = inhrelid)
+		SELECT oid FROM tree WHERE kind <> 'p' ORDER BY 1`, table)
 }
 
 func (d *database) checkLeaf(leaf *relation, full bool) error {
@@ -154,97 +155,4 @@ func (s *source) addToPublication(ctx context.Context, tx *sql.Tx, table catalog
 		return err
 	}
 	return execAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE ONLY %s", s.name, sqlName(table)))
-}
-
-func (s *source) Retain(ctx context.Context, refs []engine.TableRef, names []catalog.Table) error {
-	var schemas, tables []string
-	for _, name := range names {
-		schemas, tables = append(schemas, name.Schema), append(tables, name.Name)
-	}
-	spare, err := list[uint32](ctx, s.pool, `
-		SELECT r.prrelid FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
-		JOIN pg_class c ON c.oid = coalesce(pg_partition_root(r.prrelid), r.prrelid) JOIN pg_namespace n ON n.oid = c.relnamespace
-		WHERE p.pubname = $1 AND n.nspname <> 'cdr' AND NOT ARRAY[c.oid, r.prrelid] && coalesce($2::oid[], '{}')
-		  AND (n.nspname::text, c.relname::text) NOT IN (SELECT * FROM unnest($3::text[], $4::text[]))`,
-		s.name, pq.Array(oids(refs)), pq.Array(schemas), pq.Array(tables))
-	if err != nil {
-		return s.explain("list published tables", err)
-	}
-	// One table that is held up does not hold up the rest.
-	for _, oid := range spare {
-		err = cmp.Or(err, s.alter(ctx, oid, lockDefinition, func(tx *sql.Tx, r *relation) error {
-			return execAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s DROP TABLE ONLY %s", s.name, sqlName(r.name)))
-		}))
-	}
-	return s.explain("unpublish a table", cmp.Or(err, s.restoreIdentities(ctx)))
-}
-
-func (s *source) alter(ctx context.Context, oid uint32, mode lockMode, work func(*sql.Tx, *relation) error) error {
-	r, err := s.readRelation(ctx, s.pool, oid)
-	if err != nil {
-		return err
-	}
-	return s.withLock(ctx, r, mode, func(tx *sql.Tx) error { return work(tx, r) })
-}
-
-// unneeded is true of a row of cdr.identities whose table is in no publication
-// of ours. Other streams, of other domains too, may share the table.
-const unneeded = `NOT EXISTS (
-	SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
-	WHERE p.pubname ~ '^cdr_' AND r.prrelid IN (relation, pg_partition_root(relation)))`
-
-func (s *source) restoreIdentities(ctx context.Context) error {
-	if exists, err := s.checkSchema(ctx, s.pool); !exists {
-		return err
-	}
-	tables, err := list[uint32](ctx, s.pool, `SELECT c.oid FROM cdr.identities JOIN pg_class c ON c.oid = relation WHERE `+unneeded)
-	for _, oid := range tables {
-		err = cmp.Or(err, s.alter(ctx, oid, lockOutEveryone, func(tx *sql.Tx, r *relation) error {
-			identities, err := list[string](ctx, tx, `DELETE FROM cdr.identities WHERE relation = $1::oid AND `+unneeded+` RETURNING identity`, oid)
-			if err != nil || len(identities) == 0 || r.identity != identityFull {
-				return err
-			}
-			if index, ok := strings.CutPrefix(identities[0], "USING INDEX "); ok {
-				// The index may have been dropped since.
-				if found, err := list[bool](ctx, tx, `SELECT true WHERE to_regclass(quote_ident($1) || '.' || $2) IS NOT NULL`, r.name.Schema, index); len(found) == 0 {
-					return err
-				}
-			}
-			return execAll(ctx, tx, "ALTER TABLE "+r.only()+" REPLICA IDENTITY "+identities[0])
-		}))
-	}
-	return err
-}
-
-func oids(refs []engine.TableRef) []int64 {
-	numbers := make([]int64, len(refs))
-	for i, ref := range refs {
-		numbers[i] = int64(ref)
-	}
-	return numbers
-}
-
-func (s *source) Verify(ctx context.Context, tables []engine.Published) ([]string, error) {
-	refs := make([]engine.TableRef, len(tables))
-	for i, table := range tables {
-		refs[i] = table.Ref
-	}
-	err := s.checkPublication(ctx)
-	var reasons []string
-	if err == nil {
-		// pg_inherits gives the partitions without the locks that pg_partition_tree takes.
-		reasons, err = list[string](ctx, s.pool, `
-			WITH RECURSIVE ours AS (SELECT prrelid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1),
-			tree(n, oid, kind, published) AS (
-				SELECT t.n, t.oid, c.relkind, t.oid IN (TABLE ours) FROM unnest($2::oid[]) WITH ORDINALITY t(oid, n) LEFT JOIN pg_class c USING (oid)
-				UNION ALL
-				SELECT t.n, c.oid, c.relkind, t.published OR c.oid IN (TABLE ours)
-				FROM tree t JOIN pg_inherits i ON i.inhparent = t.oid JOIN pg_class c ON c.oid = i.inhrelid WHERE t.kind = 'p'
-			)
-			SELECT CASE WHEN bool_or(kind IS NULL) THEN 'its table was dropped at the primary'
-			            WHEN bool_or(kind <> 'p' AND NOT published) THEN 'its table, or a new partition of it, is not in cdr''s publication'
-			            ELSE '' END
-			FROM tree GROUP BY n ORDER BY n`, s.name, pq.Array(oids(refs)))
-	}
-	return reasons, s.explain("check the publication", err)
 }

@@ -24,7 +24,8 @@ const (
 
 // relation is a table as the catalog now describes it.
 type relation struct {
-	oid         uint32
+	// root is the partitioned table that it belongs to, or itself.
+	oid, root   uint32
 	name        catalog.Table
 	kind        string
 	logged      bool
@@ -79,7 +80,7 @@ func (r *relation) only() string {
 // findRelation reads a table by name. One that is absent has the code CodeNoSchema or CodeNoTable.
 func (d *database) findRelation(ctx context.Context, q querier, table catalog.Table) (*relation, error) {
 	var oid sql.Null[uint32]
-	err := q.QueryRowContext(ctx, `
+	err := d.planned(q).QueryRowContext(ctx, `
 		SELECT c.oid FROM pg_namespace n LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = $2::text::name AND c.relname::text = $2
 		WHERE n.nspname::text = $1`, table.Schema, table.Name).Scan(&oid)
 	switch {
@@ -94,15 +95,15 @@ func (d *database) findRelation(ctx context.Context, q querier, table catalog.Ta
 }
 
 func (d *database) readRelation(ctx context.Context, q querier, oid uint32) (*relation, error) {
-	r := &relation{oid: oid}
+	r, q := &relation{oid: oid}, d.planned(q)
 	err := q.QueryRowContext(ctx, `
 		SELECT n.nspname, c.relname, c.relkind, c.relpersistence = 'p', c.relispartition, c.relreplident,
 		       c.relowner::regrole::text, pg_get_userbyid(c.relowner), pg_has_role(c.relowner, 'USAGE'), row_security_active(c.oid),
 		       EXISTS (SELECT FROM pg_constraint k WHERE k.contype = 'f' AND k.conrelid <> c.oid
 		               AND c.oid IN (k.confrelid, pg_partition_root(k.confrelid))),
-		       current_setting('server_version_num')::int
+		       current_setting('server_version_num')::int, coalesce(pg_partition_root(c.oid)::oid, c.oid)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $1`, oid,
-	).Scan(&r.name.Schema, &r.name.Name, &r.kind, &r.logged, &r.isPartition, &r.identity, &r.owner, &r.ownerName, &r.owned, &r.filtered, &r.referenced, &r.version)
+	).Scan(&r.name.Schema, &r.name.Name, &r.kind, &r.logged, &r.isPartition, &r.identity, &r.owner, &r.ownerName, &r.owned, &r.filtered, &r.referenced, &r.version, &r.root)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, catalog.Errorf(catalog.CodeNoTable, "a replicated table of database %s has been dropped", d.Name)
 	}

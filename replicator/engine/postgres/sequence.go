@@ -35,7 +35,7 @@ func (s *source) Interleave(ctx context.Context, table catalog.Table, spacing en
 			) fed(sequence) JOIN pg_sequence s ON s.seqrelid = fed.sequence AND s.seqincrement > 0
 			WHERE a.attrelid = $1 AND a.attname = ANY ($2) ORDER BY 1`, r.oid, pq.Array(r.keyColumns()))
 		if err == nil {
-			err = execAll(ctx, tx, "SET LOCAL lock_timeout = '250ms'")
+			err = execAll(ctx, tx, ifFrozen, "SET LOCAL lock_timeout = '250ms'")
 		}
 		for i := 0; i < len(sequences) && err == nil; i++ {
 			q := sequences[i]

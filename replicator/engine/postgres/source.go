@@ -205,5 +205,5 @@ func (s *source) Mark(ctx context.Context, note []byte) error {
 
 // mark must be a transaction's last statement: the row's lock holds up all other markers.
 func (s *source) mark(ctx context.Context, q querier, note []byte) error {
-	return q.QueryRowContext(ctx, `UPDATE cdr.markers SET count = count + 1, note = $2 WHERE stream = $1 RETURNING count`, s.name, note).Scan(new(int64))
+	return s.planned(q).QueryRowContext(ctx, `UPDATE cdr.markers SET count = count + 1, note = $2 WHERE stream = $1 RETURNING count`, s.name, note).Scan(new(int64))
 }

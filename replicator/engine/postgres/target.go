@@ -79,9 +79,15 @@ func (t *target) Close() {
 
 // Progress locks the row, and so waits for a commit that a lost connection has left under way.
 func (t *target) Progress(ctx context.Context) (p engine.Progress, err error) {
-	err = t.pool.QueryRowContext(ctx, `SELECT count, frame, txns, position, commit_time, stamp, state FROM cdr.progress WHERE lane = $1 FOR SHARE`, t.lane).
-		Scan(&p.Count, &p.Frame, &p.Txns, &p.Last.Position, &p.Last.Time, &p.Last.Stamp, &p.State)
-	return p, t.explain("read progress", err)
+	var table uint32
+	err = t.inTx(ctx, func(tx *sql.Tx) error {
+		if err := tx.QueryRowContext(ctx, `SELECT 'cdr.progress'::regclass::oid FROM set_config('lock_timeout', $1, true)`, t.LockWait.Milliseconds()).Scan(&table); err != nil {
+			return err
+		}
+		return tx.QueryRowContext(ctx, `SELECT count, frame, txns, position, commit_time, stamp, state FROM cdr.progress WHERE lane = $1 FOR SHARE`, t.lane).
+			Scan(&p.Count, &p.Frame, &p.Txns, &p.Last.Position, &p.Last.Time, &p.Last.Stamp, &p.State)
+	})
+	return p, t.explain("read progress"+t.lockedBy(ctx, table, err), err)
 }
 
 // advance divides by zero if the row has moved on, which ends the pipeline before its COMMIT.
@@ -216,13 +222,22 @@ func (t *target) failure(ctx context.Context, err error) error {
 	case failed.table == nil:
 		return t.explain("apply", err)
 	}
-	doing := "write " + failed.table.name.String()
-	if hasState(err, stateLockUnavailable) {
-		if holders, _ := t.holders(ctx, failed.table.oid, unreaders+` OR mode = 'RowShareLock'`); len(holders) > 0 {
-			doing += " (" + waitingFor(holders, "which has locked it") + ")"
-		}
+	return t.explain("write "+failed.table.name.String()+t.lockedBy(ctx, failed.table.oid, err), err)
+}
+
+// lockedBy names who may be in the way, if an error is a lock time-out.
+func (t *target) lockedBy(ctx context.Context, table uint32, err error) string {
+	if !hasState(err, stateLockUnavailable) {
+		return ""
 	}
-	return t.explain(doing, err)
+	holders, _ := t.holders(ctx, table, `mode <> 'AccessShareLock'`) // without them the error still stands
+	if len(holders) == 0 {
+		holders, _ = t.holders(ctx, table, everyone)
+	}
+	if len(holders) == 0 {
+		return ""
+	}
+	return " (" + waitingFor(holders, "which has locked it") + ")"
 }
 
 func (t *target) Traits(ctx context.Context, name catalog.Table, shape *change.Shape) (change.Traits, error) {
@@ -230,7 +245,7 @@ func (t *target) Traits(ctx context.Context, name catalog.Table, shape *change.S
 	if err != nil {
 		return change.Traits{}, t.failure(ctx, err)
 	}
-	return change.Traits{OwnColumns: len(w.own) > 0}, nil
+	return change.Traits{Identity: uint64(w.oid), OwnColumns: len(w.own) > 0}, nil
 }
 
 func (t *target) Write(ctx context.Context, to engine.Destination, step change.Step) ([]int, error) {
@@ -257,7 +272,7 @@ func (t *target) table(ctx context.Context, name catalog.Table) (*targetTable, e
 	}
 	// The fingerprint is taken first, so that a change in between is noticed.
 	table := new(targetTable)
-	err := t.pool.QueryRowContext(ctx, "SELECT "+strings.ReplaceAll(fingerprint, "$1::oid", "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname) = ($1, $2))"),
+	err := t.planned(t.pool).QueryRowContext(ctx, "SELECT "+strings.ReplaceAll(fingerprint, "$1::oid", "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname) = ($1, $2))"),
 		name.Schema, name.Name).Scan(&table.fingerprint)
 	if err == nil {
 		table.relation, err = t.findRelation(ctx, t.pool, name)
@@ -268,7 +283,7 @@ func (t *target) table(ctx context.Context, name catalog.Table) (*targetTable, e
 	if err != nil {
 		return nil, err
 	}
-	if table.deferred, err = deferredChecks(ctx, t.pool, table.relation); err != nil {
+	if table.deferred, err = deferredChecks(ctx, t.planned(t.pool), table.relation); err != nil {
 		return nil, err
 	}
 	t.tables[name] = table

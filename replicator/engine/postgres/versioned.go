@@ -63,7 +63,7 @@ func (p *prerequisites) checkColumns(r *relation, a engine.Admission, key []stri
 }
 
 func (p *prerequisites) checkConstraints(ctx context.Context, q querier, r *relation, key []string) error {
-	deferred, err := deferredChecks(ctx, q, r)
+	deferred, err := deferredChecks(ctx, p.d.planned(q), r)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,50 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+
+	"cdr.example/cdr/replicator/engine"
+)
+
+// verify gives a reason, or "", for each of the tables in $2. It takes no locks.
+const verify = `
+	WITH RECURSIVE ours AS (SELECT prrelid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1),
+	wanted AS (
+		SELECT n, (t ->> 'Ref')::oid AS oid, t -> 'Name' AS name, coalesce(t -> 'Key', '[]') AS key FROM jsonb_array_elements($2::jsonb) WITH ORDINALITY e(t, n)
+	), tree(n, oid, kind, published) AS (
+		SELECT n, w.oid, c.relkind, w.oid IN (TABLE ours) FROM wanted w LEFT JOIN pg_class c USING (oid)
+		UNION ALL
+		SELECT t.n, c.oid, c.relkind, t.published OR c.oid IN (TABLE ours)
+		FROM tree t JOIN pg_inherits i ON i.inhparent = t.oid JOIN pg_class c ON c.oid = i.inhrelid WHERE t.kind = 'p'
+	), leaves AS (
+		SELECT n, bool_or(NOT published OR c.relpersistence <> 'p') AS unpublished,
+		       bool_or(c.relreplident = 'n' OR c.relreplident <> 'f' AND NOT EXISTS (
+		           SELECT FROM pg_index x WHERE x.indrelid = c.oid AND CASE c.relreplident WHEN 'd' THEN indisprimary ELSE indisreplident END)
+		           OR c.relreplident = 'f' AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v')) AS unidentified
+		FROM tree JOIN pg_class c USING (oid) WHERE kind <> 'p' GROUP BY n
+	)
+	SELECT CASE
+		WHEN NOT EXISTS (SELECT FROM pg_class WHERE oid = w.oid) THEN 'its table was dropped at the primary'
+		WHEN (SELECT c.oid FROM pg_class c JOIN pg_namespace s ON s.oid = relnamespace
+		      WHERE relname = (name ->> 'Name')::name AND nspname = (name ->> 'Schema')::name) <> w.oid THEN 'another table has taken its name at the primary'
+		WHEN unpublished THEN 'its table, or a new partition of it, is unlogged or not in cdr''s publication'
+		WHEN unidentified OR key <> '[]' AND NOT EXISTS (
+			SELECT FROM pg_index x WHERE x.indrelid = w.oid AND indisunique AND indimmediate AND indpred IS NULL AND indexprs IS NULL
+			AND key @> (SELECT jsonb_agg(attname) FROM pg_attribute WHERE attrelid = w.oid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]))
+		) THEN ` + "'" + keyChanged + "'" + `
+		ELSE '' END
+	FROM wanted w LEFT JOIN leaves USING (n) ORDER BY n`
+
+const keyChanged = "its key or replica identity was changed at the primary, or no longer works"
+
+func (s *source) Verify(ctx context.Context, tables []engine.Named) (reasons []string, err error) {
+	wanted, err := json.Marshal(append([]engine.Named{}, tables...))
+	if err == nil {
+		err = s.checkPublication(ctx)
+	}
+	if err == nil {
+		reasons, err = list[string](ctx, s.planned(s.pool), verify, s.name, string(wanted))
+	}
+	return reasons, s.explain("check the publication", err)
+}
