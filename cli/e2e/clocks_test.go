@@ -12,7 +12,7 @@ func clockOffset(t *testing.T, offset time.Duration) sandbox.ClusterOption {
 	t.Helper()
 	option, err := sandbox.ClockOffset(offset)
 	if err != nil {
-		t.Skip(err)
+		t.Fatal(err)
 	}
 	return option
 }

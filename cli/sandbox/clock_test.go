@@ -13,7 +13,7 @@ func TestClockOffset(t *testing.T) {
 	const offset = -10 * time.Minute
 	option, err := sandbox.ClockOffset(offset)
 	if err != nil {
-		t.Skip(err)
+		t.Fatal(err)
 	}
 	var now time.Time
 	sandboxtest.Must(t, sandboxtest.Cluster(t, option).Superuser.QueryRowContext(t.Context(), "SELECT now()").Scan(&now))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"time"
 
 	"cdr.example/cdr/queue"
@@ -136,6 +137,9 @@ func (r *reader) appendUnits(units []unit, frame *change.Frame) ([]unit, error) 
 		units = append(units, unit{kind: gapUnit, frame: frame})
 	}
 	r.at.Frame, r.at.Txns = frame.Number, 0
+	if room := len(txns) + 1; cap(units)-len(units) < room {
+		units = slices.Grow(units, max(len(units), room))
+	}
 	for i := skip; i < len(txns); i++ {
 		u := unit{frame: frame, txn: txns[i], index: int32(i)}
 		if frame.Open && i == len(txns)-1 {

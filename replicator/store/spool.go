@@ -174,10 +174,20 @@ func (s *Store) UpdateSpool(seq int64, update func(*Spool)) (updated bool, err e
 	return true, s.Write(slices.Concat(puts, []queue.Put{queue.JSON(spoolKey(seq), spool)}, s.spools.prune())...)
 }
 
-// prune forgets the oldest entry while it is resolved and far from the newest.
+// prune forgets the oldest resolved entries. The newest entry stays, since the next is numbered from it.
 func (x *spoolIndex) prune() (puts []queue.Put) {
-	for len(x.all) > maxResolved && !x.all[0].State.Unresolved() {
-		puts, x.all = append(puts, queue.Put{Key: spoolKey(x.all[0].Seq)}), x.all[1:]
+	excess := -maxResolved
+	for _, spool := range x.all {
+		if !spool.State.Unresolved() {
+			excess++
+		}
 	}
+	x.all = slices.DeleteFunc(x.all, func(spool Spool) bool {
+		if excess <= 0 || spool.State.Unresolved() {
+			return false
+		}
+		puts, excess = append(puts, queue.Put{Key: spoolKey(spool.Seq)}), excess-1
+		return true
+	})
 	return puts
 }

@@ -21,11 +21,16 @@ var ErrDisturbed = errors.New("the application keeps writing the same rows")
 type Batch struct {
 	store   *Store
 	pending pending
-	// rows holds those decided since the last Prepare, and index finds them.
-	rows  []row
-	index map[Key]int32
+	decided
 	// high holds each table's High as it was when deciding began.
 	high map[catalog.ID]map[catalog.ID]int64
+}
+
+// decided holds the rows decided since the last Prepare. One batch hands its room on to the next.
+type decided struct {
+	rows  []row
+	index map[Key]int32
+	part  []byte
 }
 
 type row struct {
@@ -38,15 +43,25 @@ type row struct {
 // NewBatch begins a batch of a lane from an origin, which will store its progress
 // with a count. No other may be open or in doubt.
 func (s *Store) NewBatch(lane string, count int64, origin catalog.ID) *Batch {
-	b := &Batch{store: s, pending: pending{Lane: lane, Count: count, Origin: origin}, index: map[Key]int32{}, high: map[catalog.ID]map[catalog.ID]int64{}}
+	b := &Batch{store: s, pending: pending{Lane: lane, Count: count, Origin: origin}, high: map[catalog.ID]map[catalog.ID]int64{}}
+	b.decided, s.spare = s.spare, decided{}
+	if b.index == nil {
+		b.index = map[Key]int32{}
+	}
 	b.Restart()
 	return b
 }
 
 // Restart forgets what was decided since the last Prepare, and the local writes so far.
 func (b *Batch) Restart() {
-	b.rows = b.rows[:0]
-	clear(b.index)
+	// Clearing costs by the room, so a small batch does not keep a large one's.
+	if used := len(b.rows); used > 0 && used < cap(b.rows)/16 {
+		b.decided = decided{index: map[Key]int32{}}
+	}
+	if len(b.rows) > 0 {
+		b.rows = b.rows[:0]
+		clear(b.index)
+	}
 	clear(b.high)
 	b.store.mu.Lock()
 	defer b.store.mu.Unlock()
@@ -57,17 +72,17 @@ func (b *Batch) Restart() {
 func (b *Batch) Close() {
 	b.store.mu.Lock()
 	defer b.store.mu.Unlock()
-	b.store.watch = nil
+	b.store.watch, b.store.spare = nil, b.decided
 }
 
 // Known returns a row's last write, the batch's own included. Unless exact, it
 // may return the zero Write for one that incoming is sure to follow and beat.
 func (b *Batch) Known(key Key, incoming conflict.Write, exact bool) (conflict.Write, error) {
-	if at, ok := b.index[key]; ok && b.rows[at].last.Time != 0 {
-		return b.rows[at].last, nil
-	}
 	if !exact && b.follows(key.table(), incoming) {
 		return conflict.Write{}, nil
+	}
+	if at, ok := b.index[key]; ok && b.rows[at].last.Time != 0 {
+		return b.rows[at].last, nil
 	}
 	known, _, err := b.store.Known(key)
 	return known, err
@@ -155,7 +170,7 @@ func (b *Batch) Prepare(ctx context.Context, stamp int64) error {
 }
 
 func (b *Batch) encode() []byte {
-	part, write := make([]byte, 0, 80*len(b.rows)), []byte(nil)
+	part, write := b.part[:0], []byte(nil)
 	for _, r := range b.rows {
 		if r.won {
 			write = r.last.Append(write[:0])
@@ -163,5 +178,6 @@ func (b *Batch) encode() []byte {
 			part = append(binary.AppendUvarint(part, uint64(len(write))), write...)
 		}
 	}
+	b.part = part
 	return part
 }

@@ -42,6 +42,9 @@ func (d *disk) ScanAfter(prefix, after string, visit func(string, []byte) error)
 }
 
 func (d *disk) Stage(puts ...queue.Put) error {
+	for i := range puts {
+		puts[i].Value = slices.Clone(puts[i].Value)
+	}
 	store(d.now, puts)
 	d.staged = append(d.staged, puts)
 	return nil

@@ -22,7 +22,7 @@ const maxFresh = 1 << 13
 type Disk interface {
 	Get(key string) ([]byte, error)
 	ScanAfter(prefix, after string, visit func(rest string, value []byte) error) error
-	// Write is durable, and so is all that was staged before it.
+	// Write and Stage copy the values. Write is durable, and so is all that was staged before it.
 	Write(puts ...queue.Put) error
 	Stage(puts ...queue.Put) error
 }
@@ -42,6 +42,8 @@ type Store struct {
 	fresh map[Key][]byte
 	// watch, if not nil, gathers the rows that are written locally during a Batch.
 	watch *watch
+	// spare belongs to whoever may begin a Batch.
+	spare decided
 	// written is when a local write was last read.
 	written time.Time
 }

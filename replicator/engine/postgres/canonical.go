@@ -52,6 +52,9 @@ func (d *database) speller(ctx context.Context, name string) (func([]byte) []byt
 		return plainNumeric, nil
 	case "bpchar":
 		return func(value []byte) []byte { return bytes.TrimRight(value, " ") }, nil
+	case "cidr":
+		// The third byte only repeats the type, and is ignored when read.
+		return func(value []byte) []byte { return slices.Concat(value[:2], []byte{0}, value[3:]) }, nil
 	case "citext":
 		var beyondASCII bool
 		if err := d.pool.QueryRowContext(ctx, `SELECT getdatabaseencoding() NOT IN ('SQL_ASCII') AND lower(chr(201)) <> chr(201)`).Scan(&beyondASCII); err != nil || beyondASCII {
@@ -99,6 +102,9 @@ func fromText(name string, spell func([]byte) []byte) func([]byte) []byte {
 	}
 	return func(text []byte) []byte {
 		value, err := t.Codec.DecodeValue(types, t.OID, pgtype.TextFormatCode, text)
+		if infinity, ok := value.(pgtype.InfinityModifier); ok {
+			value = infinite{infinity}
+		}
 		var converted []byte
 		if err == nil {
 			converted, err = types.Encode(t.OID, pgtype.BinaryFormatCode, value, []byte{})
@@ -111,4 +117,19 @@ func fromText(name string, spell func([]byte) []byte) func([]byte) []byte {
 		}
 		return converted
 	}
+}
+
+// infinite lets pgtype encode the infinities that it decodes.
+type infinite struct{ modifier pgtype.InfinityModifier }
+
+func (i infinite) DateValue() (pgtype.Date, error) {
+	return pgtype.Date{InfinityModifier: i.modifier, Valid: true}, nil
+}
+
+func (i infinite) TimestampValue() (pgtype.Timestamp, error) {
+	return pgtype.Timestamp{InfinityModifier: i.modifier, Valid: true}, nil
+}
+
+func (i infinite) TimestamptzValue() (pgtype.Timestamptz, error) {
+	return pgtype.Timestamptz{InfinityModifier: i.modifier, Valid: true}, nil
 }

@@ -33,6 +33,8 @@ type decoder struct {
 	// sent is when the last message was sent, and committed when its transaction
 	// was, by the database's clock.
 	sent, committed int64
+	// rows counts those of the open transaction.
+	rows int
 
 	// A transaction that commits before from has been read already, and is stale.
 	from  change.Position
@@ -55,6 +57,9 @@ func newDecoder(ctx context.Context, s *source, sink engine.Sink) *decoder {
 // age is how long after its commit the database sent the last message.
 func (d *decoder) age() time.Duration { return time.Duration(d.sent-d.committed) * time.Microsecond }
 
+// flooding reports whether many more messages are likely to follow at once.
+func (d *decoder) flooding() bool { return d.age() > backlogAge || d.rows > manyRows }
+
 func (d *decoder) decode(data []byte) error {
 	switch kind := pglogrepl.MessageType(data[0]); {
 	case kind == pglogrepl.MessageTypeBegin && len(data) == 21:
@@ -66,6 +71,7 @@ func (d *decoder) decode(data []byte) error {
 	case d.stale && kind != pglogrepl.MessageTypeRelation && kind != pglogrepl.MessageTypeType:
 		return nil
 	case kind == pglogrepl.MessageTypeCommit && len(data) == 26:
+		d.rows = 0
 		return d.sink.Commit(change.Commit{Position: change.Position(binary.BigEndian.Uint64(data[10:])), Time: d.committed})
 	case kind == pglogrepl.MessageTypeInsert:
 		return d.row(change.Insert, data[1:])
@@ -87,7 +93,7 @@ func (d *decoder) decode(data []byte) error {
 }
 
 func (d *decoder) row(op change.Op, data []byte) error {
-	if len(data) < 4 {
+	if d.rows++; len(data) < 4 {
 		return errShort
 	}
 	rel := d.relations[binary.BigEndian.Uint32(data)]

@@ -31,9 +31,10 @@ const (
 	aliveEvery    = 3 * time.Second
 	senderTimeout = "30s"
 	// The walsender makes one send for each message. While it works off commits
-	// older than backlogAge, the reader lets them pile up whenever a read brings
+	// older than backlogAge, or a transaction of over manyRows, the reader lets them pile up whenever a read brings
 	// less than a gulp, which spares both sides a wake-up for each.
 	backlogAge = 50 * time.Millisecond
+	manyRows   = 2000
 	gulp       = 8 << 10
 	// epoch is PostgreSQL's zero time, in Unix microseconds.
 	epoch = 946684800 * 1000000
@@ -198,10 +199,10 @@ func (l *log) fill(d *decoder) error {
 	if len(l.unread) > 0 && &l.unread[0] != &l.buffer[0] {
 		l.unread = l.buffer[:copy(l.buffer, l.unread)]
 	}
-	if l.sipped && d.age() > backlogAge {
+	if l.sipped && d.flooding() {
 		l.socket.letPileUp()
 	}
-	if len(l.unread) == 0 && (d.age() <= backlogAge || !l.socket.readable()) {
+	if len(l.unread) == 0 && (!d.flooding() || !l.socket.readable()) {
 		if err := d.sink.Idle(); err != nil {
 			return err
 		}
