@@ -25,6 +25,9 @@ type pending struct {
 	// sure is set once it is known to have committed. Its writes are then made known
 	// by whoever first needs them, which as a rule is capture, beside the next batch.
 	sure bool
+	// read counts the parts that have been fetched to that end, and rest is what is left of the last.
+	read int
+	rest []byte
 }
 
 func (s *Store) partKey(n int) string { return fmt.Sprintf("%spending/%d", s.prefix, n) }
@@ -57,49 +60,66 @@ func (s *Store) Reached(lane string, count int64) error {
 	if p := s.head.Pending; p != nil && p.Lane == lane && p.Count <= count {
 		p.sure = true
 	}
-	return s.promoteIfSure()
-}
-
-func (s *Store) promoteIfSure() error {
-	p := s.head.Pending
-	if p == nil || !p.sure {
-		return nil
-	}
-	for n := range p.Parts {
-		part, err := s.disk.Get(s.partKey(n))
-		if err == nil {
-			err = s.promote(p, part)
-		}
-		if err != nil {
+	for s.promotable() {
+		if err := s.promoteSome(); err != nil {
 			return err
 		}
+		// The lane is deciding its next batch meanwhile.
+		s.mu.Unlock()
+		s.mu.Lock()
 	}
-	s.head.Seen = []byte(change.Seen(s.head.Seen).With(p.Origin, p.Stamp))
-	return s.dropPending(s.disk.Stage)
+	return nil
 }
 
-func (s *Store) promote(p *pending, part []byte) error {
+func (s *Store) promotable() bool { return s.head.Pending != nil && s.head.Pending.sure }
+
+func (s *Store) promoteIfSure() (err error) {
+	for err == nil && s.promotable() {
+		err = s.promoteSome()
+	}
+	return err
+}
+
+// promoteSome makes a page of the pending writes known, or drops the batch once all are.
+func (s *Store) promoteSome() (err error) {
+	switch p := s.head.Pending; {
+	case len(p.rest) > 0:
+		p.rest, err = s.promote(p, p.rest)
+	case p.read < p.Parts:
+		p.rest, err = s.disk.Get(s.partKey(p.read))
+		p.read++
+	default:
+		s.head.Seen = []byte(change.Seen(s.head.Seen).With(p.Origin, p.Stamp))
+		return s.dropPending(s.disk.Stage)
+	}
+	if err != nil {
+		s.head.Pending.read, s.head.Pending.rest = 0, nil
+	}
+	return err
+}
+
+func (s *Store) promote(p *pending, part []byte) (rest []byte, err error) {
 	cut := func() []byte {
 		size, n := binary.Uvarint(part)
 		field := part[n : n+int(size)]
 		part = part[n+int(size):]
 		return field
 	}
-	for len(part) > 0 {
+	for n := 0; n < pageSize && len(part) > 0; n++ {
 		key, data := Key(cut()), cut()
 		// An insert may have come between the barrier and the commit.
 		if s.table(key.table()).High[s.self] > p.First {
 			if known, err := s.stored(key); err != nil {
-				return err
+				return nil, err
 			} else if known.Origin == s.self && known.Time > p.First && known.Compare(conflict.ParseVersion(data)) > 0 {
 				continue
 			}
 		}
 		if err := s.record(key, conflict.ParseVersion(data), data); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return part, nil
 }
 
 // Settle ends the doubt over a lane's pending batch, given the count that its progress has for good.
