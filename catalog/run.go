@@ -8,7 +8,7 @@ func (e Editor) Start(object Object, on []string, sync SyncMode, from string) (R
 	return e.setRuns(object, on, func(r Replicate, m Member) (Run, bool, error) {
 		run := Run{Active: true, Sync: sync}
 		if sync != SyncReplace {
-			return run, !m.Run.Active, nil
+			return run, !m.Run.Active, e.checkDeletesKnown(object, r, m, sync)
 		}
 		// A start with sync is how a running participant is mended, so it is always legal.
 		source, err := e.syncSource(object, r, from)
@@ -18,6 +18,22 @@ func (e Editor) Start(object Object, on []string, sync SyncMode, from string) (R
 		run.From = source.Site
 		return run, true, err
 	}, "%s is already active: to copy its rows again, add WITH SYNC FROM and a primary's server")
+}
+
+// checkDeletesKnown refuses to start, with no copy, a DELETEWINS primary that others
+// have run without. It would not know its rows' generations, and its writes would lose.
+func (e Editor) checkDeletesKnown(object Object, r Replicate, m Member, sync SyncMode) error {
+	// Whether a new one is empty, and so is copied, is known only in its database.
+	if r.Rule() != RuleDeleteWins || m.Mode != Primary || m.Run.Active || m.Run.Generation == 0 && sync == SyncFill {
+		return nil
+	}
+	for _, other := range r.Primaries() {
+		if other.Run.Active || other.Run.Generation > m.Run.Generation {
+			return Errorf(object.StateCode(), "%s has run without %s, and under DELETEWINS only a copy tells it what was deleted: add WITH SYNC FROM %s",
+				object, e.servers[m.Site.Server].Name, e.servers[other.Site.Server].Name)
+		}
+	}
+	return nil
 }
 
 func (e Editor) syncSource(object Object, r Replicate, from string) (Member, error) {

@@ -69,3 +69,25 @@ func TestClockFarAheadIsReported(t *testing.T) {
 	m.wantEqual()
 	m.west.db.want("SELECT name FROM item WHERE id = 1", "overwritten")
 }
+
+func TestWritesReadLateKeepTheirTime(t *testing.T) {
+	t.Parallel()
+	m := newMesh(t, 3, createItem)
+	m.east.db.exec(insert("item", 1, 1))
+	m.share("item")
+
+	// North's heartbeats reach west while its capture is still working off the inserts.
+	m.west.stop()
+	m.west.db.exec(oneByOne(2, 20000, "INSERT INTO item (id, name) VALUES (n, 'west')"))
+	m.west.db.exec(rename(1, "west"))
+	m.east.db.exec(rename(1, "east"))
+	m.north.db.await("SELECT name FROM item WHERE id = 1", "east")
+	m.east.stop()
+	m.west.start()
+	m.north.db.await("SELECT count(*) FROM item", "20000")
+	m.east.start()
+	m.awaitLinks()
+
+	m.wantEqual()
+	m.west.db.want("SELECT name FROM item WHERE id = 1", "east")
+}

@@ -70,6 +70,8 @@ func (s *session) attempt(ctx context.Context, pieces iter.Seq2[[]unit, error], 
 			return nil
 		case engine.FailureOf(err).Class == engine.Data && folded:
 			folded = false
+		case tries >= maxTries && w.written && engine.FailureOf(err).Locked:
+			return &engine.Waiting{Reason: err.Error()} // the application's locks are no error
 		case tries >= maxTries:
 			return err
 		case w.written && contended(err):
@@ -99,7 +101,6 @@ func (s *session) committed(w *writer) error {
 		}
 	}
 	if s.state.versioned() {
-		s.Hub.Versions.Witness(s.progress.Last.Stamp)
 		s.checkClock()
 	}
 	for _, notice := range w.notices {

@@ -163,7 +163,7 @@ func (w *writer) prepare(ctx context.Context) error {
 	}
 	bounded, cancel := context.WithTimeoutCause(ctx, barrierPatience*w.patience, errLate)
 	defer cancel()
-	w.prepared = true
+	w.prepared, w.batch.Unwritten = true, !w.written
 	return w.batch.Prepare(bounded, w.stamp)
 }
 

@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
+	"time"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
@@ -82,11 +84,28 @@ func (h *Hub) follow(replicate catalog.ID, source catalog.Site) (f follow, stamp
 func (h *Hub) Clock() int64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	var highest int64
+	highest := h.Versions.Witness(0)
 	for _, lane := range h.lanes {
 		highest = max(highest, lane.stamp)
 	}
-	return h.Versions.Witness(highest)
+	return highest
+}
+
+// raiseClock brings this database's clock up to the stamps that it has applied, and returns it.
+// Capture must first have stamped the writes so far, or old ones would pass for new.
+func (h *Hub) raiseClock(ctx context.Context) int64 {
+	stamp := h.Clock()
+	written := slices.ContainsFunc(h.Versions.Tables(), func(id catalog.ID) bool {
+		r, _ := h.Store.Catalog().Runnable(id)
+		m, _ := r.At(h.Site)
+		return r.Shared() && m.Run.Active && writable(m)
+	})
+	bounded, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if written && h.Barrier(bounded) != nil {
+		stamp = 0
+	}
+	return h.Versions.Witness(stamp)
 }
 
 // horizon returns the stamp up to which the table here holds every primary's
@@ -104,7 +123,7 @@ func (h *Hub) horizon(cat *catalog.Catalog, r catalog.Replicate) (horizon int64,
 		case flow.Receiver.Site != h.Site, f.Generation == 0 && !flow.Run().Active:
 		case f.Generation < flow.Run().Generation && flow.Run().Active || len(f.Key) == 0 || f.Lost != "":
 			lower(0, "waiting for the start of %s to arrive", source)
-		case f.Joining || f.Request != nil:
+		case f.Joining || f.Request != nil || f.Sweeping:
 			lower(0, "waiting for its own copy from %s", source)
 		default:
 			lower(stamp, "waiting for the changes of %s to arrive", source)
@@ -152,9 +171,10 @@ func (h *Hub) Ready(r catalog.Replicate, run catalog.Run) error {
 // its horizon of the call before, so that writes which cross are still seen to conflict.
 func (h *Hub) Prune(ctx context.Context) error {
 	horizons, total := map[catalog.ID]int64{}, int64(0)
+	// The clock is read before the catalog, so that a primary which has just been added starts above it.
+	clock := h.raiseClock(ctx)
 	for _, id := range h.Versions.Tables() {
-		// The clock is read before the catalog, so that a primary which has just been added starts above it.
-		clock, cat := h.Clock(), h.Store.Catalog()
+		cat := h.Store.Catalog()
 		r, _ := cat.Runnable(id)
 		if _, takesPart := r.At(h.Site); !takesPart {
 			if err := h.Versions.Drop(ctx, id); err != nil {

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -12,8 +13,10 @@ import (
 
 // A versioned table may receive from several lanes, and is copied from only one.
 // Each lane marks its follow as Joining at the start. Once all have, they agree
-// on the source. That lane fixes the cutoff, sweeps out the rows that have no write
-// since, and asks for the copy, which brings back those that should stay.
+// on the source. That lane fixes the cutoff and asks for the copy. Then it sweeps
+// out the rows that neither the copy nor a later write has given a version, so the
+// application never misses a row that is to stay. A table that began empty is swept
+// first, which spares its copied rows their versions.
 
 // sweepRows is how many rows one transaction sweeps.
 const sweepRows = 5000
@@ -70,6 +73,9 @@ func (w *writer) join(ctx context.Context, r catalog.Replicate, f follow) error 
 	}
 	switch f.Joining = false; {
 	case join.Source != w.Route.Source || join.Run != f.Own.Generation:
+	case f.Own.Sync == catalog.SyncFill && !join.Empty && r.Rule() == catalog.RuleDeleteWins && f.Source < f.Own.Generation:
+		f.lose("it was added with rows in its table, and under DELETEWINS only a copy tells it what was deleted")
+		w.needsSync(r, f.Lost)
 	case f.Own.Sync == catalog.SyncFill && !join.Empty:
 		w.unchecked(r, &f)
 	default:
@@ -78,7 +84,7 @@ func (w *writer) join(ctx context.Context, r catalog.Replicate, f follow) error 
 			return err
 		}
 		f.ask(change.Request{Kind: change.Mend, Versioned: true, Cutoff: cutoff}, w.progress.Frame)
-		f.Sweeping = true
+		f.Sweeping, f.SweepFirst = true, join.Empty
 	}
 	w.update(r.ID, func(stored *follow) { *stored = f })
 	return nil
@@ -93,14 +99,25 @@ func (s *session) cut(ctx context.Context, replicate catalog.ID) (int64, error) 
 	return s.Hub.Versions.Cut(ctx, replicate, s.Hub.Clock())
 }
 
-// sweep deletes every row as a copy would, so that those with a write since the cutoff stay.
+// makeRoom has a table swept at once if its copy was refused while it still had
+// its old rows, one of which may hold a unique value. Its error then has the copy tried again.
+func (s *session) makeRoom(ctx context.Context, c *change.Copy) error {
+	if c == nil || !s.state.Follows[c.Replicate].Sweeping {
+		return nil
+	}
+	w := s.newWriter(true)
+	w.update(c.Replicate, func(f *follow) { f.SweepFirst = true })
+	return cmp.Or[error](w.commit(ctx, whole(nil)), &engine.Waiting{Reason: "deleting the rows that are in the copy's way"})
+}
+
+// sweep deletes every row as a copy would, so that those with a version stay.
 func (s *session) sweep(ctx context.Context, table catalog.Table, f follow) error {
 	for part, more := (engine.Part{MaxRows: sweepRows, MaxBytes: s.BatchBytes, Format: change.PostgresBinary}), true; more; {
 		chunk, err := s.target.Keys(ctx, table, f.Key, part)
 		if err != nil || len(chunk.Rows) == 0 {
 			return err
 		}
-		deletes := change.Builder{Extras: change.Extras{Copy: &change.Copy{Replicate: f.Replicate, Target: s.Route.Target, Request: f.Request.ID}}}
+		deletes := change.Builder{Extras: change.Extras{Copy: &change.Copy{Replicate: f.Replicate, Target: s.Route.Target}}}
 		for _, key := range chunk.Rows {
 			deletes.Add(change.Table{Replicate: f.Replicate, Generation: f.Source, Versioned: true, Shape: chunk.Shape}, change.Change{Op: change.Delete, Old: key})
 			part.After = key

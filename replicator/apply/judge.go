@@ -108,8 +108,8 @@ func reason(rule catalog.Rule, m *meeting, action conflict.Action) string {
 
 // win writes a row, and makes the incoming version the row's.
 func (w *writer) win(ctx context.Context, t *table, m *meeting, op change.Op, row change.Row) error {
-	if m.incoming.Op = op; m.incoming.Origin == conflict.Copied && m.incoming.Time == t.cutoff {
-		w.batch.Rely(m.key) // the cutoff stands for its version
+	if m.incoming.Op = op; m.incoming.Origin == conflict.Copied && m.incoming.Time == t.cutoff && (op == change.Delete || !w.state.Follows[t.ID].Sweeping) {
+		w.batch.Rely(m.key) // the cutoff stands for its version, once no sweep is to come
 	} else {
 		w.batch.Win(m.key, m.incoming)
 	}
@@ -130,12 +130,22 @@ func (w *writer) judgeCopy(ctx context.Context, t *table, m *meeting, v conflict
 		v = conflict.Version{Time: t.cutoff, Origin: conflict.Copied}
 	}
 	m.incoming = conflict.Write{Version: v, Op: m.Op}
-	if m.known, err = w.batch.Known(m.key, m.incoming, true); err != nil || conflict.DecideCopy(m.incoming, m.known).Action == conflict.Discard {
+	if m.known, err = w.batch.Known(m.key, m.incoming, true); err != nil {
 		return err
 	}
-	// After the sweep, a row with no version is not there.
-	if f := w.state.Follows[t.ID]; m.Op != change.Delete && f.copying() {
-		m.Op = change.Insert
+	f := w.state.Follows[t.ID]
+	if t.Delta && f.Sweeping && m.known.Time > t.cutoff && !m.known.Reset {
+		// Neither the row here nor the copied one is sure to hold every difference.
+		w.notice(t.Replicate, fmt.Sprintf("a row of replicate %s was updated during a sync, so its DELTA columns may differ", t.Name), "while no site updates the table, ")
+	}
+	switch {
+	case conflict.DecideCopy(m.incoming, m.known).Action == conflict.Discard:
+		return nil
+	case m.Op == change.Delete || !f.copying():
+	case f.Sweeping:
+		m.Op = change.Update
+	default:
+		m.Op = change.Insert // after the sweep, a row with no version is not there
 	}
 	return w.win(ctx, t, m, m.Op, m.Row())
 }

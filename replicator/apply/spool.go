@@ -21,6 +21,9 @@ func (s *session) refuse(ctx context.Context, pieces iter.Seq2[[]unit, error], f
 	if failure.Class != engine.Data || first.kind != txnUnit && first.kind != openUnit {
 		return cause
 	}
+	if err := s.makeRoom(ctx, first.frame.Copy); err != nil {
+		return err
+	}
 	w := s.newWriter(true)
 	// A unique value may have been freed by another primary, whose change is still to come.
 	if reason := s.unseen(w.cat, first.frame, catalog.Replicate.Shared); reason != "" {

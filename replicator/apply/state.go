@@ -58,8 +58,8 @@ type follow struct {
 	// Own is the receiver's run, and SourceEmpty says whether the source had no rows at the start.
 	Own         catalog.Run `json:",omitzero"`
 	SourceEmpty bool        `json:",omitempty"`
-	// Sweeping is set until the rows that the copy speaks for have been deleted.
-	Sweeping bool `json:",omitempty"`
+	// SweepFirst is set if the sweep is not to wait for the end of the copy.
+	SweepFirst bool `json:",omitempty"`
 }
 
 // ask makes a request, in place of any other. Frame is the one being applied.
@@ -79,6 +79,9 @@ func (f *follow) lose(reason string) {
 
 // copying reports whether the whole table is on its way.
 func (f *follow) copying() bool { return f.Request != nil && len(f.Request.Keys) == 0 }
+
+// sweepDue reports whether the table is to be swept now.
+func (f *follow) sweepDue() bool { return f.Sweeping && (f.SweepFirst || !f.copying()) }
 
 // answers reports whether a copy is the one that was asked for.
 func (f *follow) answers(c *change.Copy, site catalog.Site) bool {

@@ -125,7 +125,7 @@ func (w *writer) wanted(frame *change.Frame, source *change.Table) (catalog.Repl
 			w.needsSync(r, "its changes are being skipped")
 		}
 	case frame.Copy != nil:
-		ok = f.answers(frame.Copy, w.Route.Target)
+		ok = f.answers(frame.Copy, w.Route.Target) || f.Sweeping && frame.Copy.Request == 0 // a sweep answers none
 	default:
 		ok = !f.Skipping
 	}

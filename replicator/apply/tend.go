@@ -11,7 +11,7 @@ import (
 // It reports whether any is waiting for another lane.
 func (s *session) tend(ctx context.Context) (waiting bool, err error) {
 	for id, f := range s.state.Follows {
-		if _, flow, ok := flowOf(s.Store.Catalog(), s.Route, id, f.Generation); ok && f.Sweeping {
+		if _, flow, ok := flowOf(s.Store.Catalog(), s.Route, id, f.Generation); ok && f.sweepDue() {
 			if err := s.sweep(ctx, flow.Receiver.Table, f); err != nil {
 				return false, err
 			}
@@ -31,7 +31,7 @@ func (s *session) tend(ctx context.Context) (waiting bool, err error) {
 		case f.Joining:
 			err = w.join(ctx, r, f)
 			waiting = waiting || w.state.Follows[id].Joining
-		case f.Sweeping:
+		case f.sweepDue():
 			w.update(id, func(f *follow) { f.Sweeping = false })
 		case f.Indexing && !f.copying():
 			if s.Hub.copies(r, s.Route.Source) {

@@ -109,7 +109,8 @@ func (p Policy) Decide(incoming, known Write, exists bool) Verdict {
 		if p.Function && known.Time == incoming.Time && known.Origin != incoming.Origin {
 			v.Action = Ask
 		} else if incoming.Compare(known.Version) < 0 {
-			v.Action = Discard
+			// A later write loses even unprovoked if its site was still being copied, and lacked the generation.
+			v = Verdict{Discard, v.Conflict || incoming.Time > known.Time}
 		}
 	}
 	// Two deletes agree.

@@ -50,7 +50,7 @@ func (x index) unmet(goal Goal, r catalog.Replicate, flow catalog.Flow, frame ui
 		return because("is "+string(state), firstTrouble(trouble, x.definitions[place{r.ID, goal.Route.Target}].Trouble))
 	case frame == 0 || applier.Frame < frame:
 		return because("is behind", obstacle)
-	case follow.Request != nil || follow.Indexing:
+	case follow.Refreshing():
 		return because("is being copied", firstTrouble(obstacle, x.copies[course{r.ID, goal.Route}].Trouble))
 	}
 	return nil

@@ -83,7 +83,7 @@ func (x index) laneState(route catalog.Route) (LaneState, *Trouble) {
 			return LaneNeedsSync, &Trouble{Reason: fmt.Sprintf("replicate %s: %s", r.Name, trouble.Reason), Fix: trouble.Fix}
 		case state != Active && starting == nil:
 			starting = because(fmt.Sprintf("replicate %s is starting", r.Name), trouble)
-		case (follow.Request != nil || follow.Indexing) && copying == nil:
+		case follow.Refreshing() && copying == nil:
 			copying = because(fmt.Sprintf("replicate %s is being copied", r.Name), x.copies[course{r.ID, route}].Trouble)
 		}
 	}

@@ -147,6 +147,8 @@ type Follow struct {
 	Unchecked bool `json:",omitempty"`
 	// Request is the refresh that the target is waiting for or receiving.
 	Request *change.Request `json:",omitempty"`
+	// Sweeping is set until the rows that a versioned table's copy does not bring have been deleted.
+	Sweeping bool `json:",omitempty"`
 	// Indexing is set while the indexes of a created table are still to be built.
 	Indexing bool `json:",omitempty"`
 	// Job is the progress of the last whole-table refresh.
@@ -260,3 +262,6 @@ type Conflict struct {
 	Incoming string
 	Local    string `json:",omitempty"`
 }
+
+// Refreshing reports whether a refresh, or what follows one, is unfinished.
+func (f Follow) Refreshing() bool { return f.Request != nil || f.Sweeping || f.Indexing }

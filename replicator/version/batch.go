@@ -19,6 +19,9 @@ var ErrDisturbed = errors.New("the application keeps writing the same rows")
 
 // Batch is the versioned part of one database transaction of a lane.
 type Batch struct {
+	// Unwritten is set if the application writes none of its tables, so that it passes no barrier.
+	Unwritten bool
+
 	store   *Store
 	pending pending
 	decided
@@ -153,7 +156,10 @@ func (b *Batch) Prepare(ctx context.Context, stamp int64) error {
 	s.mu.Lock()
 	disturbed, err := b.disturbed(), s.promoteIfSure()
 	if !disturbed && err == nil {
-		s.head.Clock = max(s.head.Clock, stamp)
+		// Without the barrier, older local writes may be still to be stamped.
+		if b.Relies() && !b.Unwritten {
+			s.head.Clock = max(s.head.Clock, stamp)
+		}
 		b.pending.Stamp, b.pending.First, b.pending.Parts = stamp, cmp.Or(b.pending.First, s.head.Clock), b.pending.Parts+1
 		s.head.Pending = new(b.pending)
 		err = s.flush(s.disk.Stage, queue.Put{Key: s.partKey(b.pending.Parts - 1), Value: part})

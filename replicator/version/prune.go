@@ -53,10 +53,16 @@ func (s *Store) Prune(ctx context.Context, replicate catalog.ID, rule catalog.Ru
 	}
 	// A conflict function is told who wrote a row, however long ago.
 	keepRows := rule == catalog.RuleProcedure
-	return s.forget(ctx, replicate, horizon, func(w conflict.Write) bool { return keepRows && w.Op != change.Delete })
+	return s.forget(ctx, replicate, horizon, func(w conflict.Write) conflict.Version {
+		if keepRows && w.Op != change.Delete {
+			return w.Version
+		}
+		return conflict.Version{}
+	})
 }
 
-func (s *Store) forget(ctx context.Context, replicate catalog.ID, horizon int64, spare func(conflict.Write) bool) (kept int64, err error) {
+// forget leaves of each write up to a horizon only the version that rest gives: its own, a generation, or none.
+func (s *Store) forget(ctx context.Context, replicate catalog.ID, horizon int64, rest func(conflict.Write) conflict.Version) (kept int64, err error) {
 	s.mu.Lock()
 	t, err := s.table(replicate), s.promoteIfSure()
 	idle := len(t.High) == 0 || err != nil
@@ -73,10 +79,16 @@ func (s *Store) forget(ctx context.Context, replicate catalog.ID, horizon int64,
 		entries, err := s.page(replicate, after)
 		var puts []queue.Put
 		for _, e := range entries {
-			if after = e.Key; e.Time <= horizon && !spare(e.Write) {
+			left := e.Version
+			if after = e.Key; e.Time <= horizon {
+				left = rest(e.Write)
+			}
+			if left == (conflict.Version{}) {
 				puts = append(puts, queue.Put{Key: s.rowsKey() + string(e.Key)})
-			} else {
-				kept, spared = kept+1, spared || e.Time <= horizon
+				continue
+			}
+			if kept, spared = kept+1, spared || e.Time <= horizon; left != e.Version {
+				puts = append(puts, queue.Put{Key: s.rowsKey() + string(e.Key), Value: conflict.Write{Version: left}.Append(nil)})
 			}
 		}
 		if idle = len(entries) < pageSize; idle && !spared && err == nil {
@@ -93,7 +105,7 @@ func (s *Store) forget(ctx context.Context, replicate catalog.ID, horizon int64,
 	return kept, err
 }
 
-// Cut begins a table's copy. It fixes the Join's Cutoff at or above every stamp so
+// Cut begins a table's copy. It fixes the Join's Cutoff above every stamp so
 // far, and forgets the writes up to it, since the copy will speak for them. No
 // batch may be open or in doubt. Cutting again in the same run keeps the Cutoff.
 func (s *Store) Cut(ctx context.Context, replicate catalog.ID, applied int64) (int64, error) {
@@ -102,7 +114,7 @@ func (s *Store) Cut(ctx context.Context, replicate catalog.ID, applied int64) (i
 	case <-ctx.Done():
 		return 0, context.Cause(ctx)
 	}
-	clock := s.Witness(applied)
+	clock := s.Tick(applied)
 	<-s.order
 	join, err := s.UpdateJoin(replicate, func(j *Join) {
 		if j.Cutoff == 0 {
@@ -110,7 +122,8 @@ func (s *Store) Cut(ctx context.Context, replicate catalog.ID, applied int64) (i
 		}
 	})
 	if err == nil {
-		_, err = s.forget(ctx, replicate, join.Cutoff, func(conflict.Write) bool { return false })
+		// Until its copy comes, a row's old generation is the best to give a local write.
+		_, err = s.forget(ctx, replicate, join.Cutoff, func(w conflict.Write) conflict.Version { return conflict.Version{Generation: w.Generation} })
 	}
 	if err == nil {
 		err = s.disk.Write()
@@ -120,7 +133,7 @@ func (s *Store) Cut(ctx context.Context, replicate catalog.ID, applied int64) (i
 
 // Drop forgets all of a table.
 func (s *Store) Drop(ctx context.Context, replicate catalog.ID) error {
-	if _, err := s.forget(ctx, replicate, math.MaxInt64, func(conflict.Write) bool { return false }); err != nil {
+	if _, err := s.forget(ctx, replicate, math.MaxInt64, func(conflict.Write) conflict.Version { return conflict.Version{} }); err != nil {
 		return err
 	}
 	s.mu.Lock()

@@ -152,7 +152,9 @@ func (s *Store) Busy(within time.Duration) bool {
 func (s *Store) Known(key Key) (known conflict.Write, pruned int64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	known, err = s.known(key)
+	if known, err = s.known(key); known.Time == 0 {
+		known.Generation = 0 // left by Cut, for local writes only
+	}
 	return known, s.table(key.table()).Pruned, err
 }
 

@@ -28,7 +28,7 @@ const verify = `
 		WHEN NOT EXISTS (SELECT FROM pg_class WHERE oid = w.oid) THEN 'its table was dropped at the primary'
 		WHEN (SELECT c.oid FROM pg_class c JOIN pg_namespace s ON s.oid = relnamespace
 		      WHERE relname = (name ->> 'Name')::name AND nspname = (name ->> 'Schema')::name) <> w.oid THEN 'another table has taken its name at the primary'
-		WHEN unpublished THEN 'its table, or a new partition of it, is unlogged or not in cdr''s publication'
+		WHEN unpublished THEN 'its table has a new partition that cannot be followed, is unlogged, or is not in cdr''s publication'
 		WHEN unidentified OR key <> '[]' AND NOT EXISTS (
 			SELECT FROM pg_index x WHERE x.indrelid = w.oid AND indisunique AND indimmediate AND indpred IS NULL AND indexprs IS NULL
 			AND key @> (SELECT jsonb_agg(attname) FROM pg_attribute WHERE attrelid = w.oid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]))
