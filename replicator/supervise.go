@@ -129,7 +129,7 @@ func (n *Node) match(ctx context.Context, running *sync.WaitGroup) error {
 		if old != nil && old.wanted == wanted {
 			continue
 		}
-		if err := n.Store.Write(store.Put(d.key(), d)); err != nil {
+		if err := n.Store.Write(queue.JSON(d.key(), d)); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithCancel(ctx)
@@ -238,4 +238,14 @@ func (n *Node) stageOf(ctx context.Context, d duty) (found stage, err error) {
 		return found != nil
 	})
 	return found, err
+}
+
+// currentStage returns the stage of a duty, or nil if it is not running just now.
+func (n *Node) currentStage(d duty) stage {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if w := n.workers[d]; w != nil && w.wanted {
+		return w.current()
+	}
+	return nil
 }

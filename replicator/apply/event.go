@@ -3,54 +3,54 @@ package apply
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/version"
 )
 
-// participant returns a replicate's table at this target, unless changes of the
-// given generation no longer matter: it was dropped, or is to be copied anew.
-func (a *Applier) participant(cat *catalog.Catalog, id catalog.ID, generation catalog.Generation) (catalog.Replicate, catalog.Table, bool) {
-	r, runnable := cat.Runnable(id)
-	target, takesPart := r.TargetAt(a.Route.Target)
-	replaced := r.Run.Generation > generation && r.Run.Sync == catalog.SyncReplace
-	return r, target.Table, runnable && takesPart && !replaced
-}
-
-// gap stops following everything. The tables stay at a state that the source had.
+// gap stops applying everything. The tables stay at a state that the source had.
 func (w *writer) gap(frame *change.Frame) {
 	reason := cmp.Or(frame.Gap, "the target database, or a server's data folder, was restored from an earlier state")
 	for id, f := range w.state.Follows {
-		if r, _, ok := w.participant(w.cat, id, f.Generation); ok && r.Run.Active {
-			w.notices = append(w.notices, w.needsSync(r, reason))
+		if r, flow, ok := flowOf(w.cat, w.Route, id, f.Generation); ok && flow.Run().Active {
+			w.needsSync(r, reason)
 		}
+		w.update(id, func(f *follow) { f.lose(reason) })
 	}
-	w.edit().Gap, w.frame = reason, nil
-	clear(w.state.Follows)
+	w.edit().Gap = reason
 }
 
-func (w *writer) needsSync(r catalog.Replicate, reason string) error {
+func (w *writer) needsSync(r catalog.Replicate, reason string) {
 	w.warned[r.ID] = true
-	return &engine.Failure{
-		Err: catalog.Errorf(catalog.CodeNeedsSync, "replicate %s has missed changes: %s", r.Name, reason),
-		Fix: status.SyncFix(w.cat, r),
+	w.notice(r, fmt.Sprintf("replicate %s has missed changes: %s", r.Name, reason), "")
+}
+
+func (w *writer) unchecked(r catalog.Replicate, f *follow) {
+	f.Unchecked = true
+	w.notice(r, fmt.Sprintf("replicate %s started on a table that has rows, so none were copied or compared", r.Name), "if it may differ, ")
+}
+
+// notice has the commit log that a sync is needed, on a condition that may be empty.
+func (w *writer) notice(r catalog.Replicate, what, condition string) {
+	if !slices.ContainsFunc(w.notices, func(err error) bool { return err.Error() == what }) {
+		w.notices = append(w.notices, &engine.Failure{Err: catalog.Errorf(catalog.CodeNeedsSync, "%s", what), Fix: condition + status.SyncFix(w.cat, r, w.Route.Source)})
 	}
 }
 
 // tail carries out what follows a frame's transactions.
 func (w *writer) tail(ctx context.Context, frame *change.Frame) error {
-	if frame.Copy == nil && len(frame.Events) == 0 {
-		return nil
+	// Whether a missing row must be fetched depends on whether the copy is still running.
+	if c := frame.Copy; c != nil && c.Done || len(frame.Events) > 0 {
+		if err := w.flush(ctx); err != nil {
+			return err
+		}
 	}
 	if c := frame.Copy; c != nil {
-		// Whether a missing row must be fetched depends on whether the copy is still running.
-		if c.Done {
-			if err := w.flush(ctx); err != nil {
-				return err
-			}
-		}
 		if f := w.state.Follows[c.Replicate]; f.answers(c, w.Route.Target) {
 			w.update(c.Replicate, func(f *follow) { f.received(c) })
 		}
@@ -63,75 +63,94 @@ func (w *writer) tail(ctx context.Context, frame *change.Frame) error {
 	return nil
 }
 
-func (w *writer) event(ctx context.Context, event change.Event, frame uint64) error {
-	if err := w.flush(ctx); err != nil {
-		return err
-	}
-	r, table, ok := w.participant(w.cat, event.Replicate, event.Run.Generation)
-	f, following := w.state.Follows[event.Replicate]
+func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err error) {
+	own := e.RunOf(w.Route.Target)
+	run := catalog.Between(e.Run, own)
+	r, flow, ok := flowOf(w.cat, w.Route, e.Replicate, run.Generation)
+	f, following := w.state.Follows[e.Replicate]
 	switch {
-	case event.Lost != "":
-		if ok && f.Generation == event.Run.Generation {
-			w.notices = append(w.notices, w.needsSync(r, event.Lost))
-			w.update(r.ID, func(f *follow) { f.Lost, f.Request, f.Missing, f.Job = event.Lost, nil, nil, nil })
+	case !ok || !run.Active:
+		if following {
+			w.stop(r, f, ok)
 		}
-	case ok && event.Run.Active:
-		return w.start(ctx, r, table, event.Run, frame)
-	case following:
-		if ok && (f.Request != nil || f.Missing != nil) {
-			w.notices = append(w.notices, w.needsSync(r, "it was stopped during a copy"))
-		}
-		delete(w.edit().Follows, event.Replicate)
-		w.frame = nil
+		return nil
+	case run.Generation > max(e.Previous, f.Generation): // a restored source announces old runs again
+		f, err = w.start(ctx, r, flow.Receiver, e, frame)
+	case !following:
+		return nil // its start was lost in a gap, which only a new run mends
+	case len(f.Key) == 0 && len(e.Key) > 0:
+		// The table has its rows already, and a new primary is no reason to copy it again.
+		_, err = w.Hub.Versions.UpdateJoin(r.ID, func(j *version.Join) { *j = version.Join{Run: own.Generation, Decided: true} })
 	}
-	return nil
+	if f.Key = e.Key; err == nil && e.Lost != "" && f.Lost == "" {
+		w.needsSync(r, e.Lost)
+		f.lose(e.Lost)
+	}
+	w.update(r.ID, func(stored *follow) { *stored = f })
+	return err
 }
 
-func (w *writer) start(ctx context.Context, r catalog.Replicate, table catalog.Table, run catalog.Run, frame uint64) error {
+// stop ends a follow, and remembers if its table is known to be incomplete.
+func (w *writer) stop(r catalog.Replicate, f follow, matters bool) {
+	if f.Request != nil || f.Missing != nil || f.Joining || f.Sweeping {
+		if f.lose("it was stopped during a copy"); matters {
+			w.needsSync(r, f.Lost)
+		}
+	}
+	delete(w.edit().Follows, f.Replicate)
+	if w.frame = nil; f.Lost != "" {
+		w.state.Incomplete[f.Replicate] = f.Lost
+	}
+}
+
+// start returns the follow of a new run.
+func (w *writer) start(ctx context.Context, r catalog.Replicate, receiver catalog.Member, e change.Event, frame uint64) (follow, error) {
+	own := e.RunOf(w.Route.Target)
+	run := catalog.Between(e.Run, own)
+	f := follow{Follow: status.Follow{Replicate: r.ID, Generation: run.Generation, Source: e.Run.Generation, Indexing: r.Options.CreateTables}}
 	if err := w.Defined(r); err != nil {
+		return f, err
+	}
+	traits, err := w.target.Traits(ctx, receiver.Table, new(change.Shape))
+	var empty bool
+	if err == nil && run.Sync == catalog.SyncFill {
+		empty, err = w.target.Empty(ctx, receiver.Table)
+	}
+	incomplete := cmp.Or(w.state.Follows[r.ID].Lost, w.state.Incomplete[r.ID])
+	delete(w.warned, r.ID)
+	delete(w.edit().Incomplete, r.ID)
+	switch f.Table = traits.Identity; {
+	case err != nil:
+	case run.Sync == catalog.SyncFill && !empty && incomplete != "":
+		f.lose(incomplete)
+	case len(e.Key) > 0:
+		err = w.startVersioned(ctx, &f, receiver, own, e)
+	case run.Sync == catalog.SyncReplace:
+		f.ask(change.Request{Kind: change.Replace}, frame)
+	case empty:
+		f.ask(change.Request{Kind: change.Fill}, frame)
+	case run.Sync == catalog.SyncFill:
+		w.unchecked(r, &f)
+	}
+	return f, err
+}
+
+// remade deals with a table that has been dropped and made again since its start.
+func (w *writer) remade(ctx context.Context, t *table) error {
+	empty, err := w.target.Empty(ctx, t.to.Table)
+	if err != nil {
 		return err
 	}
-	started := follow{Follow: status.Follow{Replicate: r.ID, Generation: run.Generation, Indexing: r.Options.CreateTables}}
-	switch run.Sync {
-	case catalog.SyncReplace:
-		started.ask(change.Request{Kind: change.Replace}, frame)
-	case catalog.SyncFill:
-		empty, err := w.target.Empty(ctx, table)
-		if err != nil {
-			return err
+	w.update(t.ID, func(f *follow) {
+		switch f.Table = t.traits.Identity; {
+		case empty && len(f.Key) == 0:
+			f.ask(change.Request{Kind: change.Fill}, w.progress.Frame)
+		case empty || f.Request != nil:
+			f.lose("its table was made anew")
+			w.needsSync(t.Replicate, f.Lost)
+		default:
+			w.unchecked(t.Replicate, f)
 		}
-		if started.Unchecked = !empty; empty {
-			started.ask(change.Request{Kind: change.Fill}, frame)
-			break
-		}
-		w.notices = append(w.notices, &engine.Failure{
-			Err: catalog.Errorf(catalog.CodeNeedsSync, "replicate %s started on a table that has rows, so none were copied or compared", r.Name),
-			Fix: "if it may differ from the primary, " + status.SyncFix(w.cat, r),
-		})
-	}
-	delete(w.warned, r.ID)
-	w.update(r.ID, func(f *follow) { *f = started })
+	})
 	return nil
-}
-
-// finish builds the indexes of the created tables whose copies are done, and
-// forgets the replicates that were dropped.
-func (s *session) finish(ctx context.Context) error {
-	w := s.newWriter(true)
-	for id, f := range s.state.Follows {
-		r, runnable := w.cat.Runnable(id)
-		switch target, takesPart := r.TargetAt(s.Route.Target); {
-		case !runnable || !takesPart:
-			delete(w.edit().Follows, id)
-		case f.Indexing && !f.copying():
-			if err := s.target.Finish(ctx, target.Table); err != nil {
-				return err
-			}
-			w.update(id, func(f *follow) { f.Indexing = false })
-		}
-	}
-	if !w.edited {
-		return nil
-	}
-	return w.commit(ctx, whole(nil))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"time"
 
 	"cdr.example/cdr/queue"
@@ -24,10 +25,11 @@ const (
 type unitKind uint8
 
 const (
-	txnUnit  unitKind = iota // a whole transaction, or the last piece of one
-	openUnit                 // any other piece
-	gapUnit                  // frames are missing before this one
-	tailUnit                 // the end of a frame, with its events
+	txnUnit   unitKind = iota // a whole transaction, or the last piece of one
+	openUnit                  // any other piece
+	gapUnit                   // frames are missing before this one
+	tailUnit                  // the end of a frame, with its events
+	asideUnit                 // a transaction or piece that is not the stream's next: a retry or a sweep
 )
 
 // unit is the smallest thing that is applied.
@@ -135,6 +137,9 @@ func (r *reader) appendUnits(units []unit, frame *change.Frame) ([]unit, error) 
 		units = append(units, unit{kind: gapUnit, frame: frame})
 	}
 	r.at.Frame, r.at.Txns = frame.Number, 0
+	if room := len(txns) + 1; cap(units)-len(units) < room {
+		units = slices.Grow(units, max(len(units), room))
+	}
 	for i := skip; i < len(txns); i++ {
 		u := unit{frame: frame, txn: txns[i], index: int32(i)}
 		if frame.Open && i == len(txns)-1 {

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,15 +17,29 @@ const maxMissing = 1000
 type state struct {
 	// Follows holds the replicates whose changes are applied.
 	Follows map[catalog.ID]follow
-	// Gap says why Follows was last emptied.
+	// Incomplete says of a stopped replicate why its table is known to lack changes.
+	Incomplete map[catalog.ID]string `json:",omitempty"`
+	// Gap says why frames were last missing.
 	Gap   string `json:",omitempty"`
 	Notes notes  `json:",omitzero"`
 }
 
+// versioned reports whether any replicate's changes are.
+func (s state) versioned() bool {
+	for _, f := range s.Follows {
+		if len(f.Key) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 // notes say what a commit means for the spool. They hold spool sequence numbers.
 type notes struct {
-	Retried   int64   `json:",omitempty"`
-	Overtaken []int64 `json:",omitempty"`
+	// Resolved is the transaction that it takes To a state.
+	Resolved  int64             `json:",omitempty"`
+	To        status.SpoolState `json:",omitempty"`
+	Overtaken []int64           `json:",omitempty"`
 }
 
 // follow is one replicate at this target. What it points to is never changed in place.
@@ -35,6 +50,16 @@ type follow struct {
 	// Missing is the request to make once the current one is answered.
 	Missing     *change.Request `json:",omitempty"`
 	LastRequest uint64          `json:",omitempty"`
+
+	// Table is the Identity of the table that is written.
+	Table uint64
+	// Key names the key's columns if the changes are versioned.
+	Key []string `json:",omitempty"`
+	// Own is the receiver's run, and SourceEmpty says whether the source had no rows at the start.
+	Own         catalog.Run `json:",omitzero"`
+	SourceEmpty bool        `json:",omitempty"`
+	// SweepFirst is set if the sweep is not to wait for the end of the copy.
+	SweepFirst bool `json:",omitempty"`
 }
 
 // ask makes a request, in place of any other. Frame is the one being applied.
@@ -47,8 +72,16 @@ func (f *follow) ask(request change.Request, frame uint64) {
 	}
 }
 
+// lose stops applying the replicate's changes, until a sync.
+func (f *follow) lose(reason string) {
+	f.Lost, f.Request, f.Missing, f.Job, f.Joining, f.Sweeping, f.Indexing = cmp.Or(f.Lost, reason), nil, nil, nil, false, false, false
+}
+
 // copying reports whether the whole table is on its way.
 func (f *follow) copying() bool { return f.Request != nil && len(f.Request.Keys) == 0 }
+
+// sweepDue reports whether the table is to be swept now.
+func (f *follow) sweepDue() bool { return f.Sweeping && (f.SweepFirst || !f.copying()) }
 
 // answers reports whether a copy is the one that was asked for.
 func (f *follow) answers(c *change.Copy, site catalog.Site) bool {
@@ -69,9 +102,9 @@ func (f *follow) received(c *change.Copy) {
 	}
 }
 
-// miss notes that a row must be fetched, because an update left some of its values out.
+// miss notes that a row must be fetched: an update left some of its values out, or it is being repaired.
 func (f *follow) miss(key change.Row, format change.Format) {
-	next := change.Request{Kind: change.Mend, Format: format}
+	next := change.Request{Kind: change.Mend, Format: format, Versioned: len(f.Key) > 0}
 	if f.Missing != nil {
 		if slices.ContainsFunc(f.Missing.Keys, func(other change.Row) bool { return slices.Equal(other, key) }) {
 			return

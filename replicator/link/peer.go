@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	grpcstatus "google.golang.org/grpc/status"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/retry"
@@ -77,7 +79,7 @@ func (p *peer) connect(ctx context.Context) error {
 	// A server that has come back must hear our requests, and one that has moved our address.
 	p.announce.Store(true)
 	for {
-		if err := p.mesh.exchange(ctx, conn, exchangeTimeout, p.announce.Swap(false), false); err != nil {
+		if err := p.mesh.exchange(ctx, conn, exchangeTimeout, p.announce.Swap(false), 0); err != nil {
 			return err
 		}
 		p.set(conn, "")
@@ -90,7 +92,7 @@ func (p *peer) connect(ctx context.Context) error {
 func (p *peer) set(conn *grpc.ClientConn, failure string) status.Link {
 	p.mesh.mu.Lock()
 	defer p.mesh.mu.Unlock()
-	if conn != nil && p.conn == conn {
+	if conn != nil && p.conn == conn && p.link.Connected {
 		return p.link
 	}
 	if p.link.Connected != (conn != nil) {
@@ -125,6 +127,9 @@ func (m *Mesh) reach(ctx context.Context, server catalog.ID) (conn *grpc.ClientC
 		p := m.peers[server]
 		if p == nil {
 			return false
+		}
+		if p.conn != nil && !p.link.Connected {
+			return true
 		}
 		if conn = p.conn; conn == nil && failures < 0 {
 			failures = p.failures
@@ -165,7 +170,11 @@ func (m *Mesh) Announce(server catalog.ID) {
 }
 
 // Refresh fetches new reports from all the servers that answer.
-func (m *Mesh) Refresh(ctx context.Context, journal bool) {
+func (m *Mesh) Refresh(ctx context.Context, detail status.Detail) {
+	timeout := refreshTimeout
+	if detail != 0 {
+		timeout = exchangeTimeout
+	}
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	for _, s := range m.Store.Catalog().Servers() {
@@ -176,11 +185,27 @@ func (m *Mesh) Refresh(ctx context.Context, journal bool) {
 			// After a failure the link is tried again, so that its state is as fresh as the reports.
 			for range 2 {
 				conn, err := m.reach(ctx, s.ID)
-				if err != nil || m.exchange(ctx, conn, refreshTimeout, false, journal) == nil || !m.doubt(ctx, s.ID, conn) {
+				if err != nil {
+					return
+				}
+				if err = m.exchange(ctx, conn, timeout, false, detail); grpcstatus.Code(err) == codes.DeadlineExceeded && ctx.Err() == nil {
+					m.silent(s.ID)
+					return
+				}
+				if err == nil || !m.doubt(ctx, s.ID, conn) {
 					return
 				}
 			}
 		})
+	}
+}
+
+// silent shows a server as unreachable until it next answers. Its connection may only be slow, and is kept.
+func (m *Mesh) silent(server catalog.ID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if p := m.peers[server]; p != nil && p.link.Connected {
+		p.link = status.Link{Since: time.Now().UTC(), Error: "it does not answer"}
 	}
 }
 

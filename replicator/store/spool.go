@@ -27,8 +27,12 @@ type Spool struct {
 	Seq int64
 	// After is its lane's progress once it has been passed over.
 	After engine.Progress
-	// Runs gives the generation of each replicate that it changes.
+	// Runs gives the generation of the flow of each replicate that it changes.
 	Runs map[catalog.ID]catalog.Generation
+	// Stamp is the transaction's.
+	Stamp int64
+	// Conflicts holds the rows that caused it, where those are known.
+	Conflicts []status.Conflict `json:",omitempty"`
 	// Overtaken is set once a later transaction has written one of its rows.
 	Overtaken bool `json:",omitempty"`
 }
@@ -69,7 +73,10 @@ func (s *Store) AddSpool(pieces iter.Seq2[*change.Frame, error], describe func()
 	}
 	spool := describe()
 	spool.Seq, spool.ID = seq, spoolID(s.Catalog().Server(s.Self()).Number, seq)
-	if err := s.Write(Put(spoolKey(seq), spool)); err != nil {
+	for i := range spool.Conflicts {
+		spool.Conflicts[i].Spool = spool.ID
+	}
+	if err := s.Write(queue.JSON(spoolKey(seq), spool), s.conflicts.number(spool.Conflicts)); err != nil {
 		return Spool{}, err
 	}
 	s.spools.mu.Lock()
@@ -164,13 +171,23 @@ func (s *Store) UpdateSpool(seq int64, update func(*Spool)) (updated bool, err e
 		}
 	}
 	s.spools.all[at] = spool
-	return true, s.Write(slices.Concat(puts, []queue.Put{Put(spoolKey(seq), spool)}, s.spools.prune())...)
+	return true, s.Write(slices.Concat(puts, []queue.Put{queue.JSON(spoolKey(seq), spool)}, s.spools.prune())...)
 }
 
-// prune forgets the oldest entry while it is resolved and far from the newest.
+// prune forgets the oldest resolved entries. The newest entry stays, since the next is numbered from it.
 func (x *spoolIndex) prune() (puts []queue.Put) {
-	for len(x.all) > maxResolved && !x.all[0].State.Unresolved() {
-		puts, x.all = append(puts, queue.Put{Key: spoolKey(x.all[0].Seq)}), x.all[1:]
+	excess := -maxResolved
+	for _, spool := range x.all {
+		if !spool.State.Unresolved() {
+			excess++
+		}
 	}
+	x.all = slices.DeleteFunc(x.all, func(spool Spool) bool {
+		if excess <= 0 || spool.State.Unresolved() {
+			return false
+		}
+		puts, excess = append(puts, queue.Put{Key: spoolKey(spool.Seq)}), excess-1
+		return true
+	})
 	return puts
 }

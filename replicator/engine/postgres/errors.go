@@ -79,6 +79,10 @@ func classify(doing string, err error) *engine.Failure {
 		return failure(engine.Structural, catalog.CodeColumnUndefined, e.Message, "add it as the source has it")
 	case class == "42":
 		return failure(engine.Structural, catalog.CodeDatabase, e.Message, e.Hint)
+	case e.Code == stateLockUnavailable, e.Code == stateDeadlock:
+		locked := failure(engine.Passing, catalog.CodeDatabase, e.Message, "")
+		locked.Locked = true
+		return locked
 	case class == "08", class == "57" && e.Code != "57014":
 		return failure(engine.Passing, catalog.CodeCannotConnect, e.Message, "")
 	}

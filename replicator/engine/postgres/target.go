@@ -36,6 +36,7 @@ type target struct {
 	lane   string
 	tables map[catalog.Table]*targetTable
 	open   bool
+	manner manner
 	// written lists the tables that the open transaction has written.
 	written []*targetTable
 }
@@ -78,22 +79,28 @@ func (t *target) Close() {
 
 // Progress locks the row, and so waits for a commit that a lost connection has left under way.
 func (t *target) Progress(ctx context.Context) (p engine.Progress, err error) {
-	err = t.pool.QueryRowContext(ctx, `SELECT count, frame, txns, position, commit_time, state FROM cdr.progress WHERE lane = $1 FOR SHARE`, t.lane).
-		Scan(&p.Count, &p.Frame, &p.Txns, &p.Last.Position, &p.Last.Time, &p.State)
-	return p, t.explain("read progress", err)
+	var table uint32
+	err = t.inTx(ctx, func(tx *sql.Tx) error {
+		if err := tx.QueryRowContext(ctx, `SELECT 'cdr.progress'::regclass::oid FROM set_config('lock_timeout', $1, true)`, t.LockWait.Milliseconds()).Scan(&table); err != nil {
+			return err
+		}
+		return tx.QueryRowContext(ctx, `SELECT count, frame, txns, position, commit_time, stamp, state FROM cdr.progress WHERE lane = $1 FOR SHARE`, t.lane).
+			Scan(&p.Count, &p.Frame, &p.Txns, &p.Last.Position, &p.Last.Time, &p.Last.Stamp, &p.State)
+	})
+	return p, t.explain("read progress"+t.lockedBy(ctx, table, err), err)
 }
 
 // advance divides by zero if the row has moved on, which ends the pipeline before its COMMIT.
 const advance = `
 	WITH u AS (
-		UPDATE cdr.progress SET count = $2, frame = $3, txns = $4, position = $5, commit_time = $6, state = coalesce($7, state)
+		UPDATE cdr.progress SET count = $2, frame = $3, txns = $4, position = $5, commit_time = $6, stamp = $7, state = coalesce($8, state)
 		WHERE lane = $1 AND count = $2 - 1 RETURNING 1)
 	SELECT 1 / count(*) FROM u`
 
 func (t *target) Advance(ctx context.Context, to engine.Progress) error {
 	var args params
 	args.add(oidText, change.Text, []byte(t.lane))
-	for _, n := range []int64{to.Count, int64(to.Frame), int64(to.Txns), int64(to.Last.Position), to.Last.Time} {
+	for _, n := range []int64{to.Count, int64(to.Frame), int64(to.Txns), int64(to.Last.Position), to.Last.Time, to.Last.Stamp} {
 		args.addInt(n)
 	}
 	args.add(oidBytea, change.PostgresBinary, to.State)
@@ -103,11 +110,14 @@ func (t *target) Advance(ctx context.Context, to engine.Progress) error {
 			return t.failure(ctx, err)
 		}
 	}
+	if err := t.act(ctx, t.manner.asOurselves()); err != nil {
+		return t.failure(ctx, err)
+	}
 	return t.failure(ctx, t.run(ctx, advance, args, queued{}))
 }
 
 func (t *target) Commit(ctx context.Context) (wait func() error) {
-	var err error
+	err := t.act(ctx, t.manner.asOurselves())
 	for i := 0; i < len(t.written) && err == nil; i++ {
 		table := t.written[i]
 		if table.written, err = false, t.checkDeferred(ctx, table); err == nil {
@@ -120,7 +130,7 @@ func (t *target) Commit(ctx context.Context) (wait func() error) {
 	if err == nil {
 		err = t.dispatch(ctx)
 	}
-	if t.open = false; err != nil {
+	if t.open, t.manner = false, (manner{}); err != nil {
 		return func() error { return t.failure(ctx, err) }
 	}
 	commit := t.flying
@@ -142,10 +152,12 @@ func (t *target) checkUnaltered(ctx context.Context, table *targetTable) error {
 	return t.run(ctx, "SELECT 1 / ("+fingerprint+" = $2)::int", args, queued{})
 }
 
+func (t *target) Flush(ctx context.Context) error { return t.failure(ctx, t.flush(ctx)) }
+
 // Rollback also forgets the tables' definitions, which may be why the transaction failed.
 func (t *target) Rollback(ctx context.Context) error {
 	t.discard()
-	t.open, t.written = false, nil
+	t.open, t.written, t.manner = false, nil, manner{}
 	clear(t.tables)
 	clear(t.plain)
 	statements := "DEALLOCATE ALL"
@@ -165,6 +177,17 @@ func (t *target) Empty(ctx context.Context, name catalog.Table) (bool, error) {
 		err = t.flush(ctx)
 	}
 	return empty, t.failure(ctx, err)
+}
+
+func (t *target) Keys(ctx context.Context, name catalog.Table, key []string, part engine.Part) (chunk engine.Chunk, err error) {
+	table, err := t.table(ctx, name)
+	if err == nil {
+		err = t.flush(ctx)
+	}
+	if err == nil {
+		chunk, err = selection{table.relation, table.shape(key, change.PostgresBinary).KeyOnly()}.readPart(ctx, t.conn, key, part)
+	}
+	return chunk, t.failure(ctx, err)
 }
 
 func (t *target) Finish(ctx context.Context, table catalog.Table) error {
@@ -199,13 +222,22 @@ func (t *target) failure(ctx context.Context, err error) error {
 	case failed.table == nil:
 		return t.explain("apply", err)
 	}
-	doing := "write " + failed.table.name.String()
-	if hasState(err, stateLockUnavailable) {
-		if holders, _ := t.holders(ctx, failed.table.oid, unreaders+` OR mode = 'RowShareLock'`); len(holders) > 0 {
-			doing += " (" + waitingFor(holders, "which has locked it") + ")"
-		}
+	return t.explain("write "+failed.table.name.String()+t.lockedBy(ctx, failed.table.oid, err), err)
+}
+
+// lockedBy names who may be in the way, if an error is a lock time-out.
+func (t *target) lockedBy(ctx context.Context, table uint32, err error) string {
+	if !hasState(err, stateLockUnavailable) {
+		return ""
 	}
-	return t.explain(doing, err)
+	holders, _ := t.holders(ctx, table, `mode <> 'AccessShareLock'`) // without them the error still stands
+	if len(holders) == 0 {
+		holders, _ = t.holders(ctx, table, everyone)
+	}
+	if len(holders) == 0 {
+		return ""
+	}
+	return " (" + waitingFor(holders, "which has locked it") + ")"
 }
 
 func (t *target) Traits(ctx context.Context, name catalog.Table, shape *change.Shape) (change.Traits, error) {
@@ -213,11 +245,14 @@ func (t *target) Traits(ctx context.Context, name catalog.Table, shape *change.S
 	if err != nil {
 		return change.Traits{}, t.failure(ctx, err)
 	}
-	return change.Traits{OwnColumns: len(w.own) > 0}, nil
+	return change.Traits{Identity: uint64(w.oid), OwnColumns: len(w.own) > 0}, nil
 }
 
-func (t *target) Write(ctx context.Context, name catalog.Table, step change.Step) ([]int, error) {
-	table, w, err := t.writerOf(ctx, name, step.Shape)
+func (t *target) Write(ctx context.Context, to engine.Destination, step change.Step) ([]int, error) {
+	table, w, err := t.writerOf(ctx, to.Table, step.Shape)
+	if err == nil {
+		err = t.act(ctx, mannerOf(to, table.relation))
+	}
 	var missing []int
 	if err == nil {
 		if !table.written {
@@ -237,7 +272,7 @@ func (t *target) table(ctx context.Context, name catalog.Table) (*targetTable, e
 	}
 	// The fingerprint is taken first, so that a change in between is noticed.
 	table := new(targetTable)
-	err := t.pool.QueryRowContext(ctx, "SELECT "+strings.ReplaceAll(fingerprint, "$1::oid", "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname) = ($1, $2))"),
+	err := t.planned(t.pool).QueryRowContext(ctx, "SELECT "+strings.ReplaceAll(fingerprint, "$1::oid", "(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname) = ($1, $2))"),
 		name.Schema, name.Name).Scan(&table.fingerprint)
 	if err == nil {
 		table.relation, err = t.findRelation(ctx, t.pool, name)
@@ -248,7 +283,7 @@ func (t *target) table(ctx context.Context, name catalog.Table) (*targetTable, e
 	if err != nil {
 		return nil, err
 	}
-	if table.deferred, err = deferredChecks(ctx, t.pool, table.relation); err != nil {
+	if table.deferred, err = deferredChecks(ctx, t.planned(t.pool), table.relation); err != nil {
 		return nil, err
 	}
 	t.tables[name] = table
