@@ -40,6 +40,8 @@ func TestRequestsAreCappedAtOneMegabyte(t *testing.T) {
 			admin.want("g|Y", padded("SHOW GROUPS", maxRequest))
 			admin.want("g|Y", "CALL cdr(?)", padded("SHOW GROUPS", maxRequest))
 		}
+		// A refusal may end its connection, and the pool could reuse that before it sees the end.
+		admin.SetMaxIdleConns(0)
 		for _, size := range []int{maxRequest + 1, 6 << 20, 20 << 20} {
 			admin.wantCode(catalog.CodeLimit, padded("SHOW GROUPS", size))
 			admin.wantCode(catalog.CodeLimit, padded("SELECT ?", size), 1)
