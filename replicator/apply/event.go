@@ -92,7 +92,7 @@ func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err e
 
 // stop ends a follow, and remembers if its table is known to be incomplete.
 func (w *writer) stop(r catalog.Replicate, f follow, matters bool) {
-	if f.Request != nil || f.Missing != nil || f.Joining || f.Sweeping {
+	if f.unsettled() || f.Missing != nil {
 		if f.lose("it was stopped during a copy"); matters {
 			w.needsSync(r, f.Lost)
 		}

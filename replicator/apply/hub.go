@@ -123,7 +123,7 @@ func (h *Hub) horizon(cat *catalog.Catalog, r catalog.Replicate) (horizon int64,
 		case flow.Receiver.Site != h.Site, f.Generation == 0 && !flow.Run().Active:
 		case f.Generation < flow.Run().Generation && flow.Run().Active || len(f.Key) == 0 || f.Lost != "":
 			lower(0, "waiting for the start of %s to arrive", source)
-		case f.Joining || f.Request != nil || f.Sweeping:
+		case f.unsettled():
 			lower(0, "waiting for its own copy from %s", source)
 		default:
 			lower(stamp, "waiting for the changes of %s to arrive", source)

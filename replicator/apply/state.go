@@ -80,6 +80,9 @@ func (f *follow) lose(reason string) {
 // copying reports whether the whole table is on its way.
 func (f *follow) copying() bool { return f.Request != nil && len(f.Request.Keys) == 0 }
 
+// unsettled reports whether a join, a copy or a sweep has still to decide which rows the table holds.
+func (f *follow) unsettled() bool { return f.Joining || f.Request != nil || f.Sweeping }
+
 // sweepDue reports whether the table is to be swept now.
 func (f *follow) sweepDue() bool { return f.Sweeping && (f.SweepFirst || !f.copying()) }
 
