@@ -62,7 +62,7 @@ func (n *Node) newCaptureStage(site catalog.Site, stream store.Stream) (stage, e
 		Readers: func() error { return n.setReaders(site) }, QueueMax: n.config.QueueMax, RetryMax: n.config.RetryMax,
 	})
 	return captureStage{c, &refresh.Refresher{
-		Capture: c, AwaitHorizon: hub.AwaitHorizon, Changed: &n.reported, Wishes: func() []refresh.Wish { return n.wishes(site) },
+		Capture: c, AwaitHorizon: hub.AwaitHorizon, Hole: hub.Hole, Changed: &n.reported, Wishes: func() []refresh.Wish { return n.wishes(site) },
 		AwaitApplied: func(ctx context.Context, target catalog.Site, frame uint64) error {
 			_, err := AwaitApplied.Call(ctx, n.Mesh, target.Server, RouteFrame{catalog.Route{Source: site, Target: target}, frame})
 			if errors.Is(err, link.ErrUnreachable) {

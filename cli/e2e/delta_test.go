@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	createStock = "CREATE TABLE stock (id int PRIMARY KEY, quantity int, worth numeric, counted_by text)"
-	fillStock   = "INSERT INTO stock SELECT n, 0, 0, 'nobody' FROM generate_series(1, 3) n"
-	listStock   = "SELECT * FROM stock ORDER BY id"
+	createStock  = "CREATE TABLE stock (id int PRIMARY KEY, quantity int, worth numeric, counted_by text)"
+	fillStock    = "INSERT INTO stock SELECT n, 0, 0, 'nobody' FROM generate_series(1, 3) n"
+	createLedger = "CREATE TABLE ledger (id int, amount int)"
+	listStock    = "SELECT * FROM stock ORDER BY id"
 )
 
 // receive changes a random row of stock, and notes the amount in ledger, which is not replicated.
@@ -36,25 +37,17 @@ func (m mesh) booked(id int) (total int) {
 func TestDeltaCountsEveryIncrementOnce(t *testing.T) {
 	t.Parallel()
 	random := seeded(t)
-	m := newMesh(t, 3, createStock, "CREATE TABLE ledger (id int, amount int)")
+	m := newMesh(t, 3, createStock, createLedger)
 	m.east.db.exec(fillStock)
 	m.share("stock", "DELTA (quantity, worth)")
 
-	var stops []func()
-	for i, amount := range []int{1, -7, 1000} {
-		stops = append(stops, m.sites[i].db.keepWriting(receive(m.sites[i], amount)))
-	}
+	stop := m.bookEverywhere()
 	for range 4 {
 		m.killServers(random)
 	}
 	m.awaitLinks()
-	for _, stop := range stops {
-		stop()
-	}
-	m.wantEqual("stock")
-	for id := 1; id <= 3; id++ {
-		m.east.db.want(fmt.Sprint("SELECT quantity, worth * 4 = quantity FROM stock WHERE id = ", id), fmt.Sprint(m.booked(id), "|true"))
-	}
+	stop()
+	m.wantStockAsBooked(m)
 }
 
 func TestDeltaAgainstADeleteAsksForASync(t *testing.T) {
@@ -83,4 +76,57 @@ func TestDeltaAgainstADeleteAsksForASync(t *testing.T) {
 	m.run("START REPLICATE stock WITH SYNC FROM east")
 	m.wantCaughtUp()
 	m.west.db.want(listStock, "1|7|2|west\n2|3|0|nobody\n3|0|0|nobody")
+}
+
+// bookEverywhere has each site change stock, until the returned function is called.
+func (m mesh) bookEverywhere() (stop func()) {
+	var stops []func()
+	for i, s := range m.sites {
+		stops = append(stops, s.db.keepWriting(receive(s, []int{1, -7, 1000}[i])))
+	}
+	return func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}
+}
+
+func (m mesh) wantStockAsBooked(booking mesh) {
+	m.t.Helper()
+	m.wantEqual("stock")
+	for id := 1; id <= 3; id++ {
+		m.east.db.want(fmt.Sprint("SELECT quantity, worth * 4 = quantity FROM stock WHERE id = ", id), fmt.Sprint(booking.booked(id), "|true"))
+	}
+	m.east.want("SELECT errorstmnt FROM syscdrerror WHERE errornum = 115", "")
+}
+
+// padStock puts the rows that are written at the end of a copy.
+const padStock = "INSERT INTO stock SELECT -n, 0, 0, repeat('x', 200) FROM generate_series(1, 20000) n"
+
+func TestDeltaIsMendedWhileItIsUpdated(t *testing.T) {
+	underConvergingRules(t, func(t *testing.T, rule string) {
+		m := newMesh(t, 3, createStock, createLedger)
+		m.east.db.exec(fillStock, padStock)
+		m.share("stock", "DELTA (quantity, worth) CONFLICT "+rule)
+		m.west.db.superuser.exec("SELECT cdr.without_replication(); UPDATE stock SET quantity = 1000000 WHERE id IN (-5, 2)")
+
+		stop := m.bookEverywhere()
+		m.east.exec("START REPLICATE stock WITH SYNC FROM east")
+		crash(m.west.server)
+		m.east.wait()
+		stop()
+		m.wantStockAsBooked(m)
+	})
+}
+
+func TestDeltaJoinerCountsWhatIsAddedDuringItsCopy(t *testing.T) {
+	t.Parallel()
+	m := newMesh(t, 3, createStock, createLedger)
+	m.east.db.exec(fillStock, padStock)
+	m.only(2).share("stock", "DELTA (quantity, worth)")
+
+	stop := m.only(2).bookEverywhere()
+	m.run("ALTER REPLICATE stock ADD PRIMARY 'shop@north:public.stock'", "START REPLICATE stock ON north")
+	stop()
+	m.wantStockAsBooked(m.only(2))
 }

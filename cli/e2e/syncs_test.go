@@ -38,23 +38,6 @@ func TestSyncMendsSwappedUniqueValues(t *testing.T) {
 	m.west.db.want("SELECT count(*) FROM seats WHERE id = holder", "3000")
 }
 
-func TestDeltaUpdatedDuringASyncAsksForAnother(t *testing.T) {
-	t.Parallel()
-	m := newMesh(t, 2, createNotes)
-	m.east.db.exec(fillNotes)
-	m.share("notes", "DELTA (reads)")
-	m.west.db.superuser.exec("SELECT cdr.without_replication(); UPDATE notes SET reads = 1000000 WHERE id = 30000")
-
-	stop := m.west.db.keepWriting("UPDATE notes SET reads = reads + 1 WHERE id = 30000")
-	m.run("START REPLICATE notes WITH SYNC FROM east")
-	stop()
-	wantParts(t, m.west.query("SELECT errorstmnt FROM syscdrerror WHERE errornum = 115"), "updated during a sync", "SYNC FROM east")
-
-	m.east.wait()
-	m.run("START REPLICATE notes WITH SYNC FROM east")
-	m.wantEqual()
-}
-
 func TestDeleteWinsPrimaryRejoinsOnlyWithACopy(t *testing.T) {
 	t.Parallel()
 	m := newMesh(t, 2, createNotes)

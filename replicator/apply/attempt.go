@@ -58,28 +58,25 @@ func (s *session) applyLarge(ctx context.Context, first unit) (err error) {
 }
 
 // attempt commits pieces folded, and if their rows are refused, unfolded: folding
-// can break a constraint that the source's own order keeps. It tries again, more
-// carefully and patiently, while the application's writes get in the way.
+// can break a constraint that the source's own order keeps. It tries again, with a
+// firmer stance, while the application's writes get in the way.
 func (s *session) attempt(ctx context.Context, pieces iter.Seq2[[]unit, error], retrying *store.Spool) error {
-	folded, patience := true, firstPatience
+	folded, next := true, stance{}
 	for tries := 1; ; tries++ {
 		w := s.newWriter(folded)
-		w.retrying, w.patience, s.culprits = retrying, patience, nil
+		w.retrying, w.stance, s.culprits = retrying, next, nil
 		switch err := w.commit(ctx, pieces); {
 		case err == nil:
 			return nil
 		case engine.FailureOf(err).Class == engine.Data && folded:
 			folded = false
-		case tries >= maxTries && w.written && engine.FailureOf(err).Locked:
+		case (tries >= maxTries || w.awaiting) && engine.FailureOf(err).Locked:
 			return &engine.Waiting{Reason: err.Error()} // the application's locks are no error
 		case tries >= maxTries:
 			return err
-		case w.written && contended(err):
-			s.carefulUntil, patience = time.Now().Add(carefulFor), 2*patience
-			if errors.Is(err, errLate) {
-				if err := s.Hub.Barrier(ctx); err != nil {
-					return err
-				}
+		case (w.written || w.exclusive) && contended(err):
+			if next, err = w.nextStance(ctx, err); err != nil {
+				return err
 			}
 		case !errors.Is(err, engine.ErrAltered) || tries > 1:
 			return err

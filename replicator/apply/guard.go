@@ -14,31 +14,14 @@ import (
 	"cdr.example/cdr/replicator/version"
 )
 
-// The application writes versioned tables too, so a transaction here must hold
-// their rows only briefly, and give way rather than deadlock.
 const (
-	// firstPatience is how long a first try waits for a lock. Each retry doubles it,
-	// and the last stays below the second after which the database picks a victim.
-	firstPatience = 10 * time.Millisecond
-	maxTries      = 7
-	// barrierPatience is how many times as long it waits at the barrier.
-	barrierPatience = 25
 	// For busyFor after a local write, batches have only busyBytes.
 	busyFor   = 2 * time.Second
 	busyBytes = 64 << 10
 	// A guarded batch cannot overlap the next, so it is written judgedBytes at a
 	// time, and the database works while the rest is judged.
 	judgedBytes = 1 << 20
-	// For carefulFor after one was disturbed, batches lock their rows before deciding.
-	carefulFor = time.Second
 )
-
-var errLate error = &engine.Waiting{Reason: "waiting for capture to catch up with this database's own changes"}
-
-// contended reports whether a transaction failed only because of the application's.
-func contended(err error) bool {
-	return errors.Is(err, version.ErrDisturbed) || errors.Is(err, errLate) || engine.FailureOf(err).Locked
-}
 
 // guarded reports whether a unit may be applied only while holding the hub's gate.
 func (u unit) guarded() bool {
@@ -56,6 +39,9 @@ func (w *writer) guard(ctx context.Context, units []unit) (err error) {
 			return err
 		}
 		w.batch = w.Hub.Versions.NewBatch(w.lane, w.session.progress.Count+1, w.origin)
+		if err := w.takeStance(ctx); err != nil {
+			return err
+		}
 	}
 	w.exists = map[version.Key]bool{}
 	locked, err := w.lock(ctx, units)
@@ -142,7 +128,7 @@ func (w *writer) barrier(ctx context.Context) error {
 	if !w.written {
 		return nil
 	}
-	bounded, cancel := context.WithTimeoutCause(ctx, barrierPatience*w.patience, errLate)
+	bounded, cancel := context.WithTimeoutCause(ctx, w.barrierWait(), errLate)
 	defer cancel()
 	return w.Hub.Barrier(bounded)
 }
@@ -161,7 +147,7 @@ func (w *writer) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	bounded, cancel := context.WithTimeoutCause(ctx, barrierPatience*w.patience, errLate)
+	bounded, cancel := context.WithTimeoutCause(ctx, w.barrierWait(), errLate)
 	defer cancel()
 	w.prepared, w.batch.Unwritten = true, !w.written
 	return w.batch.Prepare(bounded, w.stamp)

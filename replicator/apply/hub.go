@@ -129,12 +129,38 @@ func (h *Hub) horizon(cat *catalog.Catalog, r catalog.Replicate) (horizon int64,
 			lower(stamp, "waiting for the changes of %s to arrive", source)
 		}
 	}
-	for _, spool := range h.Store.Spools(func(s store.Spool) bool { return s.State.Unresolved() && s.Route.Target == h.Site && s.Runs[r.ID] != 0 }) {
-		if _, _, matters := flowOf(cat, spool.Route, r.ID, spool.Runs[r.ID]); matters {
-			lower(spool.Stamp-1, fmt.Sprintf("waiting for transaction %d from %%s to be retried, repaired or discarded", spool.ID), spool.Route.Source)
-		}
+	for _, spool := range h.spools(cat, r.ID) {
+		lower(spool.Stamp-1, fmt.Sprintf("waiting for transaction %d from %%s to be retried, repaired or discarded", spool.ID), spool.Route.Source)
 	}
 	return horizon, reason
+}
+
+// spools lists the unresolved transactions that still matter to a replicate's table here.
+func (h *Hub) spools(cat *catalog.Catalog, replicate catalog.ID) []store.Spool {
+	return h.Store.Spools(func(s store.Spool) bool {
+		if !s.State.Unresolved() || s.Route.Target != h.Site || s.Runs[replicate] == 0 {
+			return false
+		}
+		_, _, matters := flowOf(cat, s.Route, replicate, s.Runs[replicate])
+		return matters
+	})
+}
+
+// Hole says which spooled transaction a table here lacks, if any. While there is
+// one, no stamp can say which differences its DELTA columns hold.
+func (h *Hub) Hole(replicate catalog.ID) (reason string) {
+	if spools := h.spools(h.Store.Catalog(), replicate); len(spools) > 0 {
+		return fmt.Sprintf("waiting for transaction %d to be retried or discarded", spools[0].ID)
+	}
+	return ""
+}
+
+// awaitsCopy reports whether a table here may still be copied, by any lane.
+func (h *Hub) awaitsCopy(r catalog.Replicate) bool {
+	return slices.ContainsFunc(r.Members, func(m catalog.Member) bool {
+		f, _ := h.follow(r.ID, m.Site)
+		return f.unsettled()
+	})
 }
 
 // AwaitHorizon returns once a table here holds every primary's writes up to a stamp.

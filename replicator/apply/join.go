@@ -79,7 +79,7 @@ func (w *writer) join(ctx context.Context, r catalog.Replicate, f follow) error 
 	case f.Own.Sync == catalog.SyncFill && !join.Empty:
 		w.unchecked(r, &f)
 	default:
-		cutoff, err := w.cut(ctx, r.ID)
+		cutoff, err := w.cut(ctx, r)
 		if err != nil {
 			return err
 		}
@@ -90,13 +90,13 @@ func (w *writer) join(ctx context.Context, r catalog.Replicate, f follow) error 
 	return nil
 }
 
-func (s *session) cut(ctx context.Context, replicate catalog.ID) (int64, error) {
+func (s *session) cut(ctx context.Context, r catalog.Replicate) (int64, error) {
 	leave, err := s.Hub.enter(ctx, s.lane)
 	if err != nil {
 		return 0, err
 	}
 	defer leave()
-	return s.Hub.Versions.Cut(ctx, replicate, s.Hub.Clock())
+	return s.Hub.Versions.Cut(ctx, r.ID, s.Hub.Clock(), len(r.Options.Delta) > 0)
 }
 
 // makeRoom has a table swept at once if its copy was refused while it still had

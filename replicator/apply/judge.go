@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"fmt"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
@@ -17,8 +16,9 @@ type judging struct {
 	canonical engine.Canonical
 	// cutoff is the stamp up to which the table's copy speaks for all writes.
 	cutoff int64
-	// delta lists the DELTA columns.
-	delta []int
+	// delta lists the DELTA columns, and noting is set while their differences must be noted.
+	delta  []int
+	noting bool
 }
 
 // meeting is an incoming change and what it meets.
@@ -34,7 +34,8 @@ type meeting struct {
 
 func (w *writer) newJudging(ctx context.Context, r catalog.Replicate, shape *change.Shape) (*judging, error) {
 	canonical, err := w.Database.Canonical(ctx, shape)
-	return &judging{conflict.PolicyOf(r), canonical, w.Hub.Versions.Join(r.ID).Cutoff, shape.Indexes(r.Options.Delta)}, err
+	join := w.Hub.Versions.Join(r.ID)
+	return &judging{conflict.PolicyOf(r), canonical, join.Cutoff, shape.Indexes(r.Options.Delta), join.Noting}, err
 }
 
 func (w *writer) keyOf(t *table, row change.Row) version.Key {
@@ -134,12 +135,10 @@ func (w *writer) judgeCopy(ctx context.Context, t *table, m *meeting, v conflict
 		return err
 	}
 	f := w.state.Follows[t.ID]
-	if t.Delta && f.Sweeping && m.known.Time > t.cutoff && !m.known.Reset {
-		// Neither the row here nor the copied one is sure to hold every difference.
-		w.notice(t.Replicate, fmt.Sprintf("a row of replicate %s was updated during a sync, so its DELTA columns may differ", t.Name), "while no site updates the table, ")
-	}
-	switch {
-	case conflict.DecideCopy(m.incoming, m.known).Action == conflict.Discard:
+	switch lost := conflict.DecideCopy(m.incoming, m.known).Action == conflict.Discard; {
+	case lost && t.Delta && m.Op != change.Delete:
+		return w.rebase(ctx, t, m)
+	case lost:
 		return nil
 	case m.Op == change.Delete || !f.copying():
 	case f.Sweeping:
@@ -148,28 +147,4 @@ func (w *writer) judgeCopy(ctx context.Context, t *table, m *meeting, v conflict
 		m.Op = change.Insert // after the sweep, a row with no version is not there
 	}
 	return w.win(ctx, t, m, m.Op, m.Row())
-}
-
-// judgeDelta adds an update's differences whether it wins or loses, and reports whether it did.
-func (w *writer) judgeDelta(ctx context.Context, t *table, m *meeting, v conflict.Verdict) (adds bool, err error) {
-	if adds = !m.incoming.Reset && m.exists; v.Conflict && (m.incoming.Reset || m.known.Reset) || !m.incoming.Reset && !m.exists {
-		w.notice(t.Replicate, fmt.Sprintf("a row of replicate %s was inserted, deleted or set to NULL while another site updated it, so its DELTA columns may differ", t.Name), "")
-	}
-	if !adds {
-		if t.adding[m.key] {
-			err = w.flushTable(ctx, t)
-		}
-		return false, err
-	}
-	if v.Action == conflict.Apply {
-		err = w.win(ctx, t, m, change.Update, m.New.Without(t.delta))
-	}
-	if t.adding == nil {
-		t.adding = map[version.Key]bool{}
-	}
-	t.adds.Rows, t.adds.From, t.adding[m.key] = append(t.adds.Rows, m.New), append(t.adds.From, m.Old), true
-	if w.pend(t); !w.folded && err == nil {
-		err = w.flushTable(ctx, t)
-	}
-	return true, err
 }

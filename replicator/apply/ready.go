@@ -59,6 +59,11 @@ func (s *session) obstacle(cat *catalog.Catalog, u unit) string {
 	case tailUnit:
 		return s.unannounced(cat, u.frame.Events)
 	}
+	if c := u.frame.Copy; c != nil && c.Target == s.Route.Target && s.Hub.Versions.Noting(c.Replicate) {
+		if reason := s.Hub.Hole(c.Replicate); reason != "" {
+			return reason
+		}
+	}
 	// A copied row may be newer than the writes that have arrived, and a difference
 	// can only be added to the row that it was made on.
 	return s.unseen(cat, u.frame, func(r catalog.Replicate) bool { return u.frame.Copy != nil || len(r.Options.Delta) > 0 })

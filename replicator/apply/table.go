@@ -85,7 +85,7 @@ func (w *writer) destination(r catalog.Replicate, receiver catalog.Member, frame
 		to.Function = function
 	}
 	if source.Versioned && writable(receiver) {
-		to.Patience = w.patience
+		to.Patience = rowPatience
 	}
 	return to
 }

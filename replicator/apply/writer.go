@@ -46,8 +46,10 @@ type writer struct {
 
 // guarding is what a writer needs once it meets a versioned table.
 type guarding struct {
-	careful  bool
-	patience time.Duration
+	stance
+	careful bool
+	// large is set if the transaction comes in pieces, and awaiting while it waits for its first row.
+	large, awaiting bool
 	// leave gives the gate back; it and batch are nil until it is taken.
 	leave func()
 	batch *version.Batch
@@ -68,7 +70,7 @@ type guarding struct {
 func (s *session) newWriter(folded bool) *writer {
 	return &writer{
 		session: s, cat: s.Store.Catalog(), folded: folded, progress: s.progress, state: s.state, tables: map[catalog.ID]*table{},
-		guarding: guarding{patience: firstPatience, careful: time.Now().Before(s.carefulUntil)},
+		guarding: guarding{careful: time.Now().Before(s.carefulUntil)},
 	}
 }
 
@@ -108,7 +110,7 @@ func (w *writer) write(ctx context.Context, pieces iter.Seq2[[]unit, error]) err
 			return err
 		}
 		for _, u := range units {
-			w.progress = u.after(w.progress)
+			w.progress, w.large = u.after(w.progress), w.large || u.kind == openUnit
 		}
 		// Progress is the first write, so that a second applier gets no further, and
 		// capture knows the transaction for ours.

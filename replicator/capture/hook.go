@@ -69,12 +69,11 @@ func (h *hooks) take(id uint64) *hook {
 	return taken
 }
 
-func (h *hooks) observe(replicate catalog.ID, txn engine.TxnID, shape *change.Shape, c change.Change) {
+func (h *hooks) observersOf(replicate catalog.ID) []Observer {
 	if observers := h.observers.Load(); observers != nil {
-		for _, o := range (*observers)[replicate] {
-			o.Observe(txn, shape, c)
-		}
+		return (*observers)[replicate]
 	}
+	return nil
 }
 
 // Watch shows an observer a replicate's changes until stop is called.

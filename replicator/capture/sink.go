@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
@@ -63,11 +64,13 @@ type txn struct {
 	id        engine.TxnID
 	committed int64
 	notes     []note
-	// beat is set if it is a heartbeat, applied if it is one of our lanes', and
-	// withheld if the application keeps it local.
-	beat, applied, withheld bool
-	// local is its stamp, which is zero until it writes a versioned table.
-	local version.Local
+	// beat is set if it is a heartbeat, and withheld if the application keeps it local.
+	beat, withheld bool
+	// from is the ID of the source, if it is one of our lanes'.
+	from catalog.ID
+	// local is its stamp, which is zero until it writes a versioned table, and writes counts those rows.
+	local  version.Local
+	writes uint64
 }
 
 func newSink(ctx context.Context, c *Capture, log engine.Log, from state) *sink {
@@ -78,7 +81,7 @@ func newSink(ctx context.Context, c *Capture, log engine.Log, from state) *sink 
 
 func (s *sink) Table(ref engine.TableRef) *engine.Published {
 	table := s.feeds.tables[ref]
-	if table == nil || s.txn.withheld || s.txn.applied && !slices.ContainsFunc(s.feeds.flowing[table.Ref], s.carries) {
+	if table == nil || s.txn.withheld || s.txn.from != 0 && !slices.ContainsFunc(s.feeds.flowing[table.Ref], s.shows) {
 		return nil
 	}
 	return table
@@ -86,7 +89,12 @@ func (s *sink) Table(ref engine.TableRef) *engine.Published {
 
 // carries reports whether a feed takes the current transaction's changes. What
 // a lane writes to a shared table came from a primary that sends it everywhere itself.
-func (s *sink) carries(f *flow) bool { return !s.txn.applied || !f.Shared }
+func (s *sink) carries(f *flow) bool { return s.txn.from == 0 || !f.Shared }
+
+// shows reports whether its observers see them. A copy of DELTA columns must hold every difference so far.
+func (s *sink) shows(f *flow) bool {
+	return s.carries(f) || len(f.Delta) > 0 && len(s.c.hooks.observersOf(f.Replicate)) > 0
+}
 
 func (s *sink) Begin(id engine.TxnID, committed int64) {
 	s.txn = txn{open: true, id: id, committed: committed}
@@ -95,24 +103,30 @@ func (s *sink) Begin(id engine.TxnID, committed int64) {
 func (s *sink) Withheld() { s.txn.withheld = true }
 
 func (s *sink) Applied(lane string, count int64) error {
-	if !store.LaneEndsAt(lane, s.c.Site) {
+	source, ours := store.LaneSource(lane, s.c.Site)
+	if !ours {
 		return nil
 	}
-	s.txn.applied = true
+	s.txn.from = source.ID()
 	return s.c.Versions.Reached(lane, count)
 }
 
 func (s *sink) Change(table engine.TableRef, shape *change.Shape, c change.Change, before change.Row) error {
 	for _, f := range s.feeds.flowing[table] {
-		if !s.carries(f) || f.Lost != "" {
+		switch {
+		case !s.shows(f) || f.Lost != "":
 			continue
-		}
-		if len(f.Key) == 0 {
+		case !s.carries(f):
+		case len(f.Key) == 0:
 			s.builder.Add(f.table(shape), c)
-		} else if err := s.addVersioned(f, shape, c, before); err != nil {
-			return err
+		default:
+			if err := s.addVersioned(f, shape, c, before); err != nil {
+				return err
+			}
 		}
-		s.c.hooks.observe(f.Replicate, s.txn.id, shape, c)
+		for _, o := range s.c.hooks.observersOf(f.Replicate) {
+			o.Observe(s.txn.id, shape, c)
+		}
 	}
 	return s.cut()
 }
@@ -171,7 +185,7 @@ func (s *sink) Commit(commit change.Commit) error {
 	switch {
 	case len(s.txn.notes) > 0:
 		return s.obey(commit)
-	case s.txn.applied:
+	case s.txn.from != 0:
 		return s.updateSeen()
 	case s.builder.Continues() || s.builder.Size() >= frameBytes:
 		return s.flush()
@@ -181,7 +195,8 @@ func (s *sink) Commit(commit change.Commit) error {
 
 // updateSeen follows a lane's commit. The changes of one frame were all made having seen the same.
 func (s *sink) updateSeen() (err error) {
-	seen := s.c.Versions.Seen()
+	// Another lane's batch may be known already, and its commit still to be read.
+	seen := s.builder.Seen.With(s.txn.from, s.c.Versions.Seen().Of(s.txn.from))
 	if s.builder.Size() > 0 && seen != s.builder.Seen || s.builder.Continues() || s.builder.Size() >= frameBytes {
 		err = s.flush()
 	}

@@ -54,6 +54,12 @@ func (s *sink) record(f *flow, c change.Change, tag conflict.Tag) (err error) {
 	if tag.Generation, err = s.txn.local.Write(version.Key(s.key), c.Op, tag.Reset, f.Generations); err != nil {
 		return err
 	}
+	if s.txn.writes++; len(f.delta) > 0 && s.c.Versions.Noting(f.Replicate) {
+		d := version.NewDifference(s.c.Site.ID(), s.txn.local.Stamp, f.shape, f.delta, c, tag.Reset)
+		if err := s.c.Versions.Note(version.Key(s.key), uint64(s.txn.committed), uint64(s.txn.id)<<32+s.txn.writes, d); err != nil {
+			return err
+		}
+	}
 	s.tag = tag.Append(s.tag[:0])
 	c.Tag = s.tag
 	s.builder.Add(f.table(f.shape), c)

@@ -82,6 +82,16 @@ func (s *Shape) Indexes(names []string) (indexes []int) {
 	return indexes
 }
 
+// Others returns the places of the columns that are neither in the key nor among the given.
+func (s *Shape) Others(indexes []int) (others []int) {
+	for i := s.KeyLen; i < len(s.Columns); i++ {
+		if !slices.Contains(indexes, i) {
+			others = append(others, i)
+		}
+	}
+	return others
+}
+
 // Identity returns what tells a row from the others: its key, or all of it.
 func (s *Shape) Identity(row Row) Row {
 	if s.KeyLen == 0 {

@@ -30,6 +30,8 @@ const (
 	StepAdd
 	// StepLock only locks the rows with the given keys.
 	StepLock
+	// StepProbe is a StepLock that does not wait. Only the rows that others have locked count as not found.
+	StepProbe
 )
 
 // Step is a set-based write to one table. No key occurs twice in its rows.

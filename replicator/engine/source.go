@@ -33,7 +33,7 @@ type Source interface {
 	// refs nor has one of the names, and undoes what Publish altered.
 	Retain(ctx context.Context, refs []TableRef, names []catalog.Table) error
 	// Verify says, for each table, why some of its changes no longer reach the
-	// log, or "" if they all do.
+	// log, or "" if they all do. It first puts new, empty partitions there.
 	Verify(ctx context.Context, tables []Named) ([]string, error)
 
 	Reader
@@ -83,8 +83,9 @@ type TxnID uint64
 
 // Published is a table that is in the log.
 type Published struct {
-	Ref TableRef
-	// Parts lists its partitions at the time, if it has any.
+	Ref         TableRef
+	Partitioned bool `json:",omitempty"`
+	// Parts lists its partitions at the time.
 	Parts []TableRef `json:",omitempty"`
 	// Key names the columns of its key, if it has one.
 	Key []string `json:",omitempty"`

@@ -46,8 +46,8 @@ type job struct {
 	progress progress
 	pace     *pace
 	waiting  func(reason string)
-	// generations is set under DELETEWINS.
-	generations bool
+	// generations is set under DELETEWINS, and delta if there are DELTA columns.
+	generations, delta bool
 }
 
 func (j *job) key() string {
@@ -102,9 +102,13 @@ type adder func(*change.Shape, change.Change) error
 // copyChunks copies a table with a key, or some of its rows.
 func (j *job) copyChunks(ctx context.Context) error {
 	w := newWindow(!j.progress.Begun)
+	w.resend = j.delta
 	defer j.Capture.Watch(j.wish.Replicate, w)()
 	for maxRows := firstRows; !j.progress.Done; {
 		if err := j.pace.wait(ctx); err != nil {
+			return err
+		}
+		if err := j.awaitWhole(ctx); err != nil {
 			return err
 		}
 		if err := j.settle(ctx, w); err != nil {
@@ -152,7 +156,7 @@ func (j *job) part(maxRows int) engine.Part {
 func (j *job) addChunk(w *window, chunk engine.Chunk, add adder) (progress, error) {
 	next := j.progress
 	// Until it has begun the target skips changes, so they cover nothing.
-	if !w.fits(chunk) || !next.Begun && !w.quiet() {
+	if !w.fits(chunk) || !next.Begun && !w.quiet() || j.hole() != "" {
 		return next, nil
 	}
 	if keys := j.wish.Request.Keys; len(keys) > 0 {

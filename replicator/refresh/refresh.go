@@ -46,6 +46,8 @@ type Refresher struct {
 
 	// AwaitHorizon returns once this database has applied every primary of a replicate up to a stamp.
 	AwaitHorizon func(ctx context.Context, replicate catalog.ID, stamp int64, waiting func(reason string)) error
+	// Hole says which spooled transaction a replicate's table here lacks, if any.
+	Hole func(replicate catalog.ID) string
 
 	mu      sync.Mutex
 	running map[wishID]*running
@@ -173,7 +175,7 @@ func (r *Refresher) attempt(ctx context.Context, j *job, report func(func(*statu
 		return err
 	}
 	report(func(c *status.Copy) { c.Request, c.Estimate, c.Trouble = j.wish.Request.ID, estimate, nil })
-	j.table, j.generations = feed.Table, feed.Generations
+	j.table, j.generations, j.delta = feed.Table, feed.Generations, len(feed.Delta) > 0
 	if len(feed.Table.Key) == 0 {
 		return j.copyWhole(ctx)
 	}

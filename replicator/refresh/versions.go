@@ -5,6 +5,8 @@ import (
 
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/conflict"
+	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/version"
 )
 
@@ -21,6 +23,25 @@ func (j *job) awaitCutoff(ctx context.Context) error {
 	}
 	defer j.waiting("")
 	return j.AwaitHorizon(ctx, j.wish.Replicate, cutoff, j.waiting)
+}
+
+// hole says why a DELTA table cannot be copied just now, if it cannot.
+func (j *job) hole() string {
+	if !j.delta {
+		return ""
+	}
+	return j.Hole(j.wish.Replicate)
+}
+
+func (j *job) awaitWhole(ctx context.Context) (err error) {
+	for reason := j.hole(); reason != "" && err == nil; {
+		j.waiting(reason)
+		err = retry.Sleep(ctx, status.Heartbeat/4, nil)
+		if reason = j.hole(); reason == "" {
+			j.waiting("")
+		}
+	}
+	return err
 }
 
 // withVersions makes fill tag its rows with their versions. Under DELETEWINS a

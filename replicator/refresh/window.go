@@ -24,6 +24,9 @@ type window struct {
 	txns    []engine.TxnID
 	allTxns bool
 
+	// resend is set if a changed row goes in its chunk all the same, as it then is.
+	resend bool
+
 	shape *change.Shape
 	// rows holds the changed keys. The value is nil if the changes have given the
 	// target the whole row or removed it, and otherwise the fields that they set.
@@ -93,9 +96,9 @@ func (w *window) note(c change.Change) {
 	key := w.shape.Identity(c.New)
 	// A target that lacks a row which moves asks for it again, so a move covers its key.
 	switch earlier, seen := w.rows[string(key)]; {
-	case len(c.Old) > 0 || !c.New.Partial():
+	case !w.resend && (len(c.Old) > 0 || !c.New.Partial()):
 		w.set(key, nil)
-	case !seen:
+	case !seen || !c.New.Partial():
 		w.set(key, slices.Clone(c.New))
 	case earlier != nil:
 		w.set(key, c.New.Over(earlier))

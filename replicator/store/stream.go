@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"cdr.example/cdr/catalog"
@@ -41,9 +42,12 @@ func SiteKey(site catalog.Site) string { return site.Server.String() + "/" + sit
 // Lane names a route's progress in its target database.
 func Lane(route catalog.Route) string { return SiteKey(route.Source) + " to " + SiteKey(route.Target) }
 
-// LaneEndsAt reports whether a lane is one of a site's, and not another domain's.
-func LaneEndsAt(lane string, site catalog.Site) bool {
-	return strings.HasSuffix(lane, " to "+SiteKey(site))
+// LaneSource returns the source of a lane that ends at a site, and is not another domain's.
+func LaneSource(lane string, target catalog.Site) (source catalog.Site, ours bool) {
+	key, ours := strings.CutSuffix(lane, " to "+SiteKey(target))
+	server, database, _ := strings.Cut(key, "/")
+	id, err := strconv.ParseUint(server, 16, 64)
+	return catalog.Site{Server: catalog.ID(id), Database: database}, ours && err == nil
 }
 
 // ServerReader names the reader that sends a stream to a server.

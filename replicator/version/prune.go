@@ -48,8 +48,8 @@ func (s *Store) page(replicate catalog.ID, after Key) (entries []Entry, err erro
 // Prune forgets a table's writes up to a horizon, and counts those that it keeps.
 // The horizon is a stamp up to which every primary's stream is applied.
 func (s *Store) Prune(ctx context.Context, replicate catalog.ID, rule catalog.Rule, horizon int64) (kept int64, err error) {
-	if rule == catalog.RuleDeleteWins {
-		return 0, nil // a generation matters for ever
+	if err := s.endNoting(replicate, horizon); err != nil || rule == catalog.RuleDeleteWins {
+		return 0, err // a generation matters for ever
 	}
 	// A conflict function is told who wrote a row, however long ago.
 	keepRows := rule == catalog.RuleProcedure
@@ -108,19 +108,21 @@ func (s *Store) forget(ctx context.Context, replicate catalog.ID, horizon int64,
 // Cut begins a table's copy. It fixes the Join's Cutoff above every stamp so
 // far, and forgets the writes up to it, since the copy will speak for them. No
 // batch may be open or in doubt. Cutting again in the same run keeps the Cutoff.
-func (s *Store) Cut(ctx context.Context, replicate catalog.ID, applied int64) (int64, error) {
+func (s *Store) Cut(ctx context.Context, replicate catalog.ID, applied int64, delta bool) (int64, error) {
 	select {
 	case s.order <- struct{}{}:
 	case <-ctx.Done():
 		return 0, context.Cause(ctx)
 	}
 	clock := s.Tick(applied)
-	<-s.order
 	join, err := s.UpdateJoin(replicate, func(j *Join) {
 		if j.Cutoff == 0 {
-			j.Cutoff = clock
+			j.Cutoff, j.Noting = clock, delta
 		}
 	})
+	if <-s.order; err == nil {
+		err = s.forgetDifferences(replicate, join.Cutoff)
+	}
 	if err == nil {
 		// Until its copy comes, a row's old generation is the best to give a local write.
 		_, err = s.forget(ctx, replicate, join.Cutoff, func(w conflict.Write) conflict.Version { return conflict.Version{Generation: w.Generation} })
@@ -134,6 +136,9 @@ func (s *Store) Cut(ctx context.Context, replicate catalog.ID, applied int64) (i
 // Drop forgets all of a table.
 func (s *Store) Drop(ctx context.Context, replicate catalog.ID) error {
 	if _, err := s.forget(ctx, replicate, math.MaxInt64, func(conflict.Write) conflict.Version { return conflict.Version{} }); err != nil {
+		return err
+	}
+	if err := s.forgetDifferences(replicate, math.MaxInt64); err != nil {
 		return err
 	}
 	s.mu.Lock()

@@ -76,6 +76,8 @@ type Join struct {
 	Source catalog.Site `json:",omitzero"`
 	// Cutoff is the stamp up to which writes come with the copy, and not by themselves.
 	Cutoff int64 `json:",omitempty"`
+	// Noting is set from then to the end of the copy if the table has DELTA columns.
+	Noting bool `json:",omitempty"`
 }
 
 // Key identifies a row: its replicate, then its canonical key.

@@ -31,7 +31,7 @@ func (d *database) planPublishing(ctx context.Context, q querier, r *relation, w
 	if whole && len(plan.Key) == 0 {
 		return plan, catalog.Errorf(catalog.CodeNoKey, "%s in database %s has no primary key, and conflicts are told by key: add one", r.name, d.Name)
 	}
-	if r.kind == kindPartitioned {
+	if plan.Partitioned = r.kind == kindPartitioned; plan.Partitioned {
 		oids, err := leavesOf(ctx, q, r.oid)
 		if err != nil {
 			return plan, err
@@ -112,7 +112,7 @@ func (s *source) Publish(ctx context.Context, table catalog.Table, whole bool, n
 		}
 		var empty bool
 		if whole {
-			if err := tx.QueryRowContext(ctx, "SELECT NOT EXISTS (SELECT FROM "+r.only()+")").Scan(&empty); err != nil {
+			if empty, err = isEmpty(ctx, tx, r); err != nil {
 				return err
 			}
 		}

@@ -109,6 +109,11 @@ func (l *layout) statement(step change.Step, watched bool) statement {
 		return statement{"lock", func() []slot { return key("f") }, func() string {
 			return fmt.Sprintf("SELECT NULL, NULL, v.n FROM v JOIN %s t ON %s FOR NO KEY UPDATE OF t", l.only(), l.found("f"))
 		}, true}
+	case change.StepProbe:
+		return statement{"probe", func() []slot { return key("f") }, func() string {
+			row := fmt.Sprintf("SELECT FROM %s t WHERE %s", l.only(), l.found("f"))
+			return fmt.Sprintf("SELECT NULL, NULL, v.n FROM v WHERE EXISTS (%s FOR NO KEY UPDATE SKIP LOCKED) OR NOT EXISTS (%[1]s)", row)
+		}, true}
 	case change.StepInsert:
 		return statement{"insert", whole, func() string { return l.insert() + returning }, false}
 	case change.StepMove:

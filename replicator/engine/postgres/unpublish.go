@@ -73,7 +73,7 @@ func (s *source) restoreIdentities(ctx context.Context) error {
 	return err
 }
 
-func oids(refs []engine.TableRef) []int64 {
+func oids[T ~uint32 | ~uint64](refs []T) []int64 {
 	numbers := make([]int64, len(refs))
 	for i, ref := range refs {
 		numbers[i] = int64(ref)

@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/lib/pq"
+
 	"cdr.example/cdr/replicator/engine"
 )
 
-// verify gives a reason, or "", for each of the tables in $2. It takes no locks.
+// verify gives a reason, or "", for each of the tables in $2, apart from the partitions in $3. It takes no locks.
 const verify = `
 	WITH RECURSIVE ours AS (SELECT prrelid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1),
 	wanted AS (
@@ -22,13 +24,13 @@ const verify = `
 		       bool_or(c.relreplident = 'n' OR c.relreplident <> 'f' AND NOT EXISTS (
 		           SELECT FROM pg_index x WHERE x.indrelid = c.oid AND CASE c.relreplident WHEN 'd' THEN indisprimary ELSE indisreplident END)
 		           OR c.relreplident = 'f' AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v')) AS unidentified
-		FROM tree JOIN pg_class c USING (oid) WHERE kind <> 'p' GROUP BY n
+		FROM tree JOIN pg_class c USING (oid) WHERE kind <> 'p' AND oid <> ALL ($3::oid[]) GROUP BY n
 	)
 	SELECT CASE
 		WHEN NOT EXISTS (SELECT FROM pg_class WHERE oid = w.oid) THEN 'its table was dropped at the primary'
 		WHEN (SELECT c.oid FROM pg_class c JOIN pg_namespace s ON s.oid = relnamespace
 		      WHERE relname = (name ->> 'Name')::name AND nspname = (name ->> 'Schema')::name) <> w.oid THEN 'another table has taken its name at the primary'
-		WHEN unpublished THEN 'its table has a new partition that cannot be followed, is unlogged, or is not in cdr''s publication'
+		WHEN unpublished THEN 'its table has a new partition that got rows before it was noticed, is unlogged, or is not in cdr''s publication'
 		WHEN unidentified OR key <> '[]' AND NOT EXISTS (
 			SELECT FROM pg_index x WHERE x.indrelid = w.oid AND indisunique AND indimmediate AND indpred IS NULL AND indexprs IS NULL
 			AND key @> (SELECT jsonb_agg(attname) FROM pg_attribute WHERE attrelid = w.oid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]))
@@ -43,8 +45,12 @@ func (s *source) Verify(ctx context.Context, tables []engine.Named) (reasons []s
 	if err == nil {
 		err = s.checkPublication(ctx)
 	}
+	var later []int64
 	if err == nil {
-		reasons, err = list[string](ctx, s.planned(s.pool), verify, s.name, string(wanted))
+		later, err = s.adopt(ctx, tables)
+	}
+	if err == nil {
+		reasons, err = list[string](ctx, s.planned(s.pool), verify, s.name, string(wanted), pq.Array(append([]int64{}, later...)))
 	}
 	return reasons, s.explain("check the publication", err)
 }

@@ -1,0 +1,74 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/conflict"
+	"cdr.example/cdr/replicator/version"
+)
+
+// judgeDelta adds an update's differences whether it wins or loses, and reports whether it did.
+func (w *writer) judgeDelta(ctx context.Context, t *table, m *meeting, v conflict.Verdict) (adds bool, err error) {
+	// A row that is absent during a copy gets its values when that reaches it.
+	if v.Conflict && (m.incoming.Reset || m.known.Reset) || !m.incoming.Reset && !m.exists && !w.Hub.awaitsCopy(t.Replicate) {
+		w.notice(t.Replicate, fmt.Sprintf("a row of replicate %s was inserted, deleted or set to NULL while another site updated it, so its DELTA columns may differ", t.Name), "")
+	}
+	if t.noting {
+		d := version.NewDifference(w.origin, m.incoming.Time, t.shape, t.delta, m.Change, m.incoming.Reset)
+		if err := w.Hub.Versions.Note(m.key, uint64(d.Stamp), uint64(w.txnRows), d); err != nil {
+			return false, err
+		}
+	}
+	if m.incoming.Reset || !m.exists {
+		return false, w.flushAdds(ctx, t, m.key)
+	}
+	if v.Action == conflict.Apply {
+		if err := w.win(ctx, t, m, change.Update, m.New.Without(t.delta)); err != nil {
+			return false, err
+		}
+	}
+	return true, w.addDifference(ctx, t, m.key, m.Old, m.New)
+}
+
+// flushAdds must come before a row's DELTA columns are given a value.
+func (w *writer) flushAdds(ctx context.Context, t *table, key version.Key) error {
+	if !t.adding[key] {
+		return nil
+	}
+	return w.flushTable(ctx, t)
+}
+
+func (w *writer) addDifference(ctx context.Context, t *table, key version.Key, before, after change.Row) error {
+	if t.adding == nil {
+		t.adding = map[version.Key]bool{}
+	}
+	t.adds.Rows, t.adds.From, t.adding[key] = append(t.adds.Rows, after), append(t.adds.From, before), true
+	if w.pend(t); w.folded {
+		return nil
+	}
+	return w.flushTable(ctx, t)
+}
+
+// rebase deals with a copied row that has lost to a later write. Its DELTA columns
+// still count, with the differences that were applied here and not at its source.
+func (w *writer) rebase(ctx context.Context, t *table, m *meeting) error {
+	w.batch.Rely(m.key)
+	lacking, err := w.Hub.Versions.Lacking(m.key, w.origin, m.u.frame.Seen)
+	if err != nil || !w.exists[m.key] || slices.ContainsFunc(lacking, func(d version.Difference) bool { return d.Reset }) {
+		return err
+	}
+	if err = w.flushAdds(ctx, t, m.key); err == nil {
+		err = w.put(ctx, t, change.Change{Op: change.Update, New: m.New.Without(t.shape.Others(t.delta))})
+	}
+	for i := 0; i < len(lacking) && err == nil; i++ {
+		if d := lacking[i]; d.Shape.Equal(t.shape) {
+			err = w.addDifference(ctx, t, m.key, d.Old, d.New)
+		} else if err = w.flushTable(ctx, t); err == nil {
+			err = w.run(ctx, t, []change.Step{{Kind: change.StepAdd, Shape: d.Shape, Rows: []change.Row{d.New}, From: []change.Row{d.Old}, Columns: d.Shape.Indexes(t.Options.Delta)}})
+		}
+	}
+	return err
+}
