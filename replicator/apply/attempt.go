@@ -89,7 +89,9 @@ func (s *session) committed(w *writer) error {
 	s.progress = w.progress
 	var edited *state
 	if w.prepared {
-		w.batch.Committed()
+		if err := w.batch.Committed(); err != nil {
+			return err
+		}
 	}
 	if w.edited {
 		s.state, s.tended, edited = w.state, nil, &w.state

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/conflict"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/version"
 )
 
@@ -18,9 +20,11 @@ const (
 	// For busyFor after a local write, batches have only busyBytes.
 	busyFor   = 2 * time.Second
 	busyBytes = 64 << 10
-	// A guarded batch cannot overlap the next, so it is written judgedBytes at a
-	// time, and the database works while the rest is judged.
+	// A guarded batch cannot overlap the next, so it is written in parts, and the database
+	// works while the rest is judged. The first has judgedBytes, and each next twice as many.
 	judgedBytes = 1 << 20
+	// paceEvery is the pause between the barriers that are passed while it works.
+	paceEvery = 10 * time.Millisecond
 )
 
 // guarded reports whether a unit may be applied only while holding the hub's gate.
@@ -39,6 +43,10 @@ func (w *writer) guard(ctx context.Context, units []unit) (err error) {
 			return err
 		}
 		w.batch = w.Hub.Versions.NewBatch(w.lane, w.session.progress.Count+1, w.origin)
+		// After local writes, versions will be looked up: that must be quick once rows are held.
+		if err := w.Hub.Versions.Promote(w.careful || w.Hub.Versions.Busy(busyFor)); err != nil {
+			return err
+		}
 		if err := w.takeStance(ctx); err != nil {
 			return err
 		}
@@ -128,18 +136,39 @@ func (w *writer) barrier(ctx context.Context) error {
 	if !w.written {
 		return nil
 	}
-	bounded, cancel := context.WithTimeoutCause(ctx, w.barrierWait(), errLate)
+	return w.Hub.pass(ctx, w.barrierWait())
+}
+
+func (h *Hub) pass(ctx context.Context, within time.Duration) error {
+	bounded, cancel := context.WithTimeoutCause(ctx, within, errLate)
 	defer cancel()
-	return w.Hub.Barrier(bounded)
+	return h.Barrier(bounded)
+}
+
+// flushPart starts the database on a part of a long batch.
+func (w *writer) flushPart(ctx context.Context) error {
+	err := w.flush(ctx)
+	if w.parts++; w.written && w.stopAssist == nil {
+		w.stopAssist = w.assist(ctx)
+	}
+	return err
+}
+
+func (w *writer) endAssist() {
+	if w.stopAssist != nil {
+		w.stopAssist()
+		w.stopAssist = nil
+	}
 }
 
 // prepare follows the writing of a guarded piece. If it succeeds, the piece may be committed.
 func (w *writer) prepare(ctx context.Context) error {
 	err := w.flush(ctx)
 	if err == nil && w.batch.Relies() {
-		if err = w.target.Flush(ctx); err == nil {
-			err = w.barrier(ctx)
-		}
+		err = w.target.Flush(ctx)
+	}
+	if w.endAssist(); err == nil && w.batch.Relies() {
+		err = w.barrier(ctx)
 	}
 	if err == nil {
 		err = w.stageConflicts()
@@ -151,6 +180,21 @@ func (w *writer) prepare(ctx context.Context) error {
 	defer cancel()
 	w.prepared, w.batch.Unwritten = true, !w.written
 	return w.batch.Prepare(bounded, w.stamp)
+}
+
+// assist keeps capture reading while the database works on a long batch, so that little is left for the barrier.
+func (w *writer) assist(ctx context.Context) (stop func()) {
+	var assisting sync.WaitGroup
+	assisted, cancel := context.WithCancel(ctx)
+	wait := w.barrierWait()
+	assisting.Go(func() {
+		for retry.Sleep(assisted, paceEvery, nil) == nil && w.Hub.pass(ctx, wait) == nil {
+		}
+	})
+	return func() {
+		cancel()
+		assisting.Wait()
+	}
 }
 
 // doubt follows a rollback. It finds out whether rows were refused only because

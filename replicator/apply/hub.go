@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -59,9 +58,9 @@ func (h *Hub) enter(ctx context.Context, lane string) (leave func(), err error) 
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	if free, err := h.Versions.Free(lane); !free {
+	if !h.Versions.Free(lane) {
 		<-h.gate
-		return nil, cmp.Or[error](err, &engine.Waiting{Reason: "waiting to learn whether another source's transaction has committed"})
+		return nil, &engine.Waiting{Reason: "waiting to learn whether another source's transaction has committed"}
 	}
 	return func() { <-h.gate }, nil
 }
@@ -100,9 +99,7 @@ func (h *Hub) raiseClock(ctx context.Context) int64 {
 		m, _ := r.At(h.Site)
 		return r.Shared() && m.Run.Active && writable(m)
 	})
-	bounded, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	if written && h.Barrier(bounded) != nil {
+	if written && h.pass(ctx, time.Second) != nil {
 		stamp = 0
 	}
 	return h.Versions.Witness(stamp)

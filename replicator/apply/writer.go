@@ -57,6 +57,9 @@ type guarding struct {
 	written bool
 	// prepared is set once something is stored that a rollback must undo.
 	prepared bool
+	// parts counts those of a long batch so far, and stopAssist is set while it is assisted.
+	parts      int
+	stopAssist func()
 	// stamp is the highest so far.
 	stamp int64
 	// exists says of the rows that were to be locked whether they do.
@@ -83,7 +86,7 @@ func (w *writer) commit(ctx context.Context, pieces iter.Seq2[[]unit, error]) er
 		}
 	}()
 	err := w.write(ctx, pieces)
-	if err == nil {
+	if w.endAssist(); err == nil {
 		err = w.target.Commit(ctx)()
 	}
 	if err != nil {
@@ -196,7 +199,10 @@ func (w *writer) unit(ctx context.Context, u unit) error {
 		}
 	}
 	w.count(u)
-	if w.size += len(u.txn.Changes); u.frame.Open && w.size >= w.BatchBytes || w.batch != nil && w.size >= judgedBytes {
+	switch w.size += len(u.txn.Changes); {
+	case w.batch != nil && w.size >= min(judgedBytes<<min(w.parts, 8), w.BatchBytes):
+		return w.flushPart(ctx)
+	case u.frame.Open && w.size >= w.BatchBytes:
 		return w.flush(ctx)
 	}
 	return nil

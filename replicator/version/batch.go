@@ -154,15 +154,20 @@ func (b *Batch) Prepare(ctx context.Context, stamp int64) error {
 		return context.Cause(ctx)
 	}
 	s.mu.Lock()
-	disturbed, err := b.disturbed(), s.promoteIfSure()
-	if !disturbed && err == nil {
+	disturbed, err := b.disturbed(), error(nil)
+	if !disturbed {
 		// Without the barrier, older local writes may be still to be stamped.
 		if b.Relies() && !b.Unwritten {
 			s.head.Clock = max(s.head.Clock, stamp)
 		}
 		b.pending.Stamp, b.pending.First, b.pending.Parts = stamp, cmp.Or(b.pending.First, s.head.Clock), b.pending.Parts+1
+		if b.pending.Seq == 0 {
+			s.head.Batches++
+			b.pending.Seq = s.head.Batches
+		}
 		s.head.Pending = new(b.pending)
-		err = s.flush(s.disk.Stage, queue.Put{Key: s.partKey(b.pending.Parts - 1), Value: part})
+		s.head.Pending.Shares = slices.Clone(b.pending.Shares)
+		err = s.flush(s.disk.Stage, queue.Put{Key: s.partKey(&b.pending, b.pending.Parts-1), Value: part})
 	}
 	s.mu.Unlock()
 	if <-s.order; disturbed {
@@ -179,6 +184,7 @@ func (b *Batch) encode() []byte {
 	part, write := b.part[:0], []byte(nil)
 	for _, r := range b.rows {
 		if r.won {
+			b.pending.count(r.key.table(), r.last.Origin, r.last.Time)
 			write = r.last.Append(write[:0])
 			part = append(binary.AppendUvarint(part, uint64(len(r.key))), r.key...)
 			part = append(binary.AppendUvarint(part, uint64(len(write))), write...)

@@ -50,12 +50,7 @@ func (s *Store) Note(key Key, txn, place uint64, d Difference) error {
 // Lacking lists the differences that a row here holds and its copy does not, given
 // the copy's source and what that had seen. It needs the barrier, as Known does.
 func (s *Store) Lacking(key Key, source catalog.ID, seen change.Seen) (lacking []Difference, err error) {
-	s.mu.Lock()
-	err = s.promoteIfSure()
-	applied := change.Seen(s.head.Seen)
-	if s.mu.Unlock(); err != nil {
-		return nil, err
-	}
+	applied := s.Seen()
 	err = s.disk.ScanAfter(s.differencesKey()+string(key), "", func(_ string, data []byte) error {
 		var d Difference
 		err := json.Unmarshal(data, &d)

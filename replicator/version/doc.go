@@ -12,8 +12,7 @@
 //  2. The barrier: it waits until capture has read all that committed before now.
 //  3. Prepare fails if capture has meanwhile met one of the rows, and the applier rolls
 //     back. Otherwise it raises the clock and stores the winners, durably, as pending.
-//  4. It commits. The pending writes become known when capture reads that, or once the
-//     applier has learnt of it, when anything needs them.
+//  4. It commits. The pending writes count as known once capture or the applier has learnt of that.
 //
 // After step 2 the database's locks keep the application from the rows written.
 // The one exception is the insert of a row whose delete found nothing, and capture

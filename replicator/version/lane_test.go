@@ -46,8 +46,7 @@ func (s *site) begin(l *lane, sweep bool) {
 	if a.txns = l.from.stream[l.next:min(len(l.from.stream), l.next+1+s.random.IntN(4))]; sweep {
 		a.txns = []txn{s.sweeping()}
 	}
-	free, err := s.versions.Free(l.name())
-	if s.must(err); !free || len(a.txns) == 0 {
+	if !s.versions.Free(l.name()) || len(a.txns) == 0 {
 		return
 	}
 	a.batch = s.versions.NewBatch(l.name(), l.count+1, l.from.id)
@@ -117,7 +116,7 @@ func (s *site) advance() {
 	case 3:
 		s.commitRows(a)
 	default:
-		a.batch.Committed()
+		s.must(a.batch.Committed())
 		s.end()
 		return
 	}

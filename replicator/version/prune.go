@@ -1,6 +1,7 @@
 package version
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -25,11 +26,14 @@ type Entry struct {
 func (s *Store) Page(replicate catalog.ID, after Key) ([]Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.promoteAll(); err != nil {
+		return nil, err
+	}
 	return s.page(replicate, after)
 }
 
 func (s *Store) page(replicate catalog.ID, after Key) (entries []Entry, err error) {
-	if err = s.promoteIfSure(); err == nil && len(s.fresh) > 0 {
+	if len(s.fresh) > 0 {
 		err = s.flush(s.disk.Stage)
 	}
 	if err != nil {
@@ -53,19 +57,30 @@ func (s *Store) Prune(ctx context.Context, replicate catalog.ID, rule catalog.Ru
 	}
 	// A conflict function is told who wrote a row, however long ago.
 	keepRows := rule == catalog.RuleProcedure
-	return s.forget(ctx, replicate, horizon, func(w conflict.Write) conflict.Version {
+	var listed int64
+	if keepRows {
+		err = s.Promote(true)
+	} else {
+		listed, err = s.pruneLists(replicate, horizon)
+	}
+	if err != nil {
+		return 0, err
+	}
+	kept, err = s.forget(ctx, replicate, horizon, func(w conflict.Write) conflict.Version {
 		if keepRows && w.Op != change.Delete {
 			return w.Version
 		}
 		return conflict.Version{}
 	})
+	return listed + kept, err
 }
 
 // forget leaves of each write up to a horizon only the version that rest gives: its own, a generation, or none.
+// It does not look at the lists.
 func (s *Store) forget(ctx context.Context, replicate catalog.ID, horizon int64, rest func(conflict.Write) conflict.Version) (kept int64, err error) {
 	s.mu.Lock()
-	t, err := s.table(replicate), s.promoteIfSure()
-	idle := len(t.High) == 0 || err != nil
+	t := s.table(replicate)
+	idle := len(t.High) == 0
 	if !idle {
 		t.Pruned, t.dirty = max(t.Pruned, horizon), true
 	}
@@ -121,7 +136,7 @@ func (s *Store) Cut(ctx context.Context, replicate catalog.ID, applied int64, de
 		}
 	})
 	if <-s.order; err == nil {
-		err = s.forgetDifferences(replicate, join.Cutoff)
+		err = cmp.Or(s.forgetDifferences(replicate, join.Cutoff), s.Promote(true))
 	}
 	if err == nil {
 		// Until its copy comes, a row's old generation is the best to give a local write.
@@ -135,6 +150,9 @@ func (s *Store) Cut(ctx context.Context, replicate catalog.ID, applied int64, de
 
 // Drop forgets all of a table.
 func (s *Store) Drop(ctx context.Context, replicate catalog.ID) error {
+	if _, err := s.pruneLists(replicate, math.MaxInt64); err != nil {
+		return err
+	}
 	if _, err := s.forget(ctx, replicate, math.MaxInt64, func(conflict.Write) conflict.Version { return conflict.Version{} }); err != nil {
 		return err
 	}

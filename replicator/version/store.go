@@ -40,6 +40,9 @@ type Store struct {
 	tables map[catalog.ID]*table
 	// fresh holds the writes that the disk does not have yet, by Key.
 	fresh map[Key][]byte
+	// committed holds the batches that are still lists, oldest first, and listed counts their rows.
+	committed []*pending
+	listed    int64
 	// watch, if not nil, gathers the rows that are written locally during a Batch.
 	watch *watch
 	// spare belongs to whoever may begin a Batch.
@@ -51,6 +54,7 @@ type Store struct {
 // head is stored with every flush.
 type head struct {
 	Clock   int64
+	Batches int64    `json:",omitempty"`
 	Seen    []byte   `json:",omitempty"`
 	Pending *pending `json:",omitempty"`
 }
@@ -64,6 +68,12 @@ type table struct {
 	Pruned int64
 	Join   Join
 	dirty  bool
+}
+
+func (t *table) raise(origin catalog.ID, stamp int64) {
+	if stamp > t.High[origin] {
+		t.High[origin], t.dirty = stamp, true
+	}
 }
 
 // Join is how a table came by its rows in one run.
@@ -107,6 +117,9 @@ func Open(disk Disk, prefix string, self catalog.ID) (*Store, error) {
 			s.tables[t.ID] = t
 			return err
 		})
+	}
+	if err == nil {
+		err = s.loadCommitted()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open versions: %w", err)
@@ -161,7 +174,7 @@ func (s *Store) Known(key Key) (known conflict.Write, pruned int64, err error) {
 }
 
 func (s *Store) known(key Key) (conflict.Write, error) {
-	if err := s.promoteIfSure(); err != nil {
+	if err := s.promoteAll(); err != nil {
 		return conflict.Write{}, err
 	}
 	return s.stored(key)
@@ -178,9 +191,7 @@ func (s *Store) stored(key Key) (conflict.Write, error) {
 
 // record makes an encoded write known.
 func (s *Store) record(key Key, v conflict.Version, data []byte) error {
-	if t := s.table(key.table()); v.Time > t.High[v.Origin] {
-		t.High[v.Origin], t.dirty = v.Time, true
-	}
+	s.table(key.table()).raise(v.Origin, v.Time)
 	if s.fresh[key] = data; len(s.fresh) < maxFresh {
 		return nil
 	}

@@ -263,6 +263,10 @@ func (t *target) Write(ctx context.Context, to engine.Destination, step change.S
 	if err == nil {
 		err = t.sift(ctx, table)
 	}
+	// An impatient transaction overlaps no other, so the database must not wait for its next statement.
+	if err == nil && to.Patience != 0 && t.bytes >= pipelineBytes {
+		err = t.dispatch(ctx)
+	}
 	return missing, t.failure(ctx, err)
 }
 
