@@ -12,12 +12,13 @@ type record interface{ meta() Meta }
 // Catalog is everything that is defined. The zero value is an empty catalog.
 // It is never changed, and neither may the slices be that it returns.
 type Catalog struct {
-	servers     map[ID]Server
-	suspensions map[ID]Suspension
-	replicates  map[ID]Replicate
-	groups      map[ID]Group
+	servers    map[ID]Server
+	settings   map[ID]Setting
+	replicates map[ID]Replicate
+	groups     map[ID]Group
 
 	// Derived by Merge.
+	tree
 	clock          int64
 	digest         uint64
 	liveServers    []Server
@@ -34,7 +35,7 @@ func (c *Catalog) Merge(records Records) (*Catalog, Records) {
 	var next Catalog
 	var news Records
 	next.servers, news.Servers = merge(c.servers, records.Servers)
-	next.suspensions, news.Suspensions = merge(c.suspensions, records.Suspensions)
+	next.settings, news.Settings = merge(c.settings, records.Settings)
 	next.replicates, news.Replicates = merge(c.replicates, records.Replicates)
 	next.groups, news.Groups = merge(c.groups, records.Groups)
 	if news.Empty() {
@@ -64,9 +65,10 @@ func supersedes(m, old Meta) bool {
 }
 
 func (c *Catalog) derive() {
-	c.clock = max(newest(c.servers), newest(c.suspensions), newest(c.replicates), newest(c.groups))
-	c.digest = digest(c.servers) + 3*digest(c.suspensions) + digest(c.replicates) + digest(c.groups)
+	c.clock = max(newest(c.servers), newest(c.settings), newest(c.replicates), newest(c.groups))
+	c.digest = digest(c.servers) + digest(c.settings) + digest(c.replicates) + digest(c.groups)
 	c.liveServers, c.liveGroups = live(c.servers), live(c.groups)
+	c.growTree()
 	c.byID = map[ID]Replicate{}
 	for _, r := range live(c.replicates) {
 		if r, ok := c.withoutDroppedServers(r); ok {
@@ -127,7 +129,7 @@ func named[R record](records []R, name string) (found R, ok bool) {
 
 // Records returns every record, deleted ones included.
 func (c *Catalog) Records() Records {
-	return Records{sorted(c.servers), sorted(c.suspensions), sorted(c.replicates), sorted(c.groups)}
+	return Records{sorted(c.servers), sorted(c.settings), sorted(c.replicates), sorted(c.groups)}
 }
 
 // Servers lists the servers, oldest first.
@@ -180,9 +182,6 @@ func (c *Catalog) Knows(id ID, generation Generation) bool {
 	r, ok := c.replicates[id]
 	return ok && (r.Deleted || r.Generation >= generation)
 }
-
-// Suspended reports whether delivery to a server is suspended.
-func (c *Catalog) Suspended(server ID) bool { return c.suspensions[server].Suspended }
 
 // SiteName spells a site as db@server.
 func (c *Catalog) SiteName(site Site) string {

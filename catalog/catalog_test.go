@@ -29,7 +29,9 @@ func (s *site) do(edit func(Editor) (Records, error)) (Records, error) {
 func domain(t rapid.TB) *site {
 	s := &site{Catalog: new(Catalog), now: time.Unix(1e9, 0), ids: new(ID)}
 	for _, name := range []string{"a", "b", "c"} {
-		if _, err := s.do(func(e Editor) (Records, error) { return e.CreateServer(Server{Meta: Meta{Name: name}}) }); err != nil {
+		if _, err := s.do(func(e Editor) (Records, error) {
+			return e.CreateServer(Server{Meta: Meta{Name: name}}, Placement{}, nil)
+		}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -151,7 +153,9 @@ func TestRefusalsHaveTheirCodes(t *testing.T) {
 		{func(e Editor) (Records, error) { return e.Start(r, nil, SyncNone, "") }, CodeReplicateState},
 		{func(e Editor) (Records, error) { return e.Start(r, nil, SyncReplace, "a") }, 0},
 		{func(e Editor) (Records, error) { return e.SuspendServer("b", false) }, CodeServerState},
-		{func(e Editor) (Records, error) { return e.CreateServer(Server{Meta: Meta{Name: "d"}, Number: 2}) }, CodeServerIDInUse},
+		{func(e Editor) (Records, error) {
+			return e.CreateServer(Server{Meta: Meta{Name: "d"}, Number: 2}, Placement{}, nil)
+		}, CodeServerIDInUse},
 		{func(e Editor) (Records, error) { return e.DropServer("b", false) }, CodeServerState},
 		{func(e Editor) (Records, error) { return e.DropServer("b", true) }, 0},
 		{func(e Editor) (Records, error) { return e.Drop(r) }, CodeUndefinedReplicate},
@@ -166,7 +170,7 @@ func TestRefusalsHaveTheirCodes(t *testing.T) {
 func TestATokenWorksOnceAndUntilItExpires(t *testing.T) {
 	s := domain(t)
 	records, _ := s.do(func(e Editor) (Records, error) {
-		return e.CreateServer(Server{Meta: Meta{Name: "d"}, Invite: Invite{SecretHash: "secret", Expires: s.now.Add(time.Hour)}})
+		return e.CreateServer(Server{Meta: Meta{Name: "d"}, Invite: Invite{SecretHash: "secret", Expires: s.now.Add(time.Hour)}}, Placement{}, nil)
 	})
 	for i, try := range []struct {
 		later       time.Duration

@@ -26,7 +26,7 @@ func (e Editor) newMeta(name string) Meta {
 const MaxServerNumber = 32767
 
 // CreateServer defines a server. A zero Number is replaced by a free one.
-func (e Editor) CreateServer(s Server) (Records, error) {
+func (e Editor) CreateServer(s Server, at Placement, options ServerOptions) (Records, error) {
 	if err := CheckName(CodeBadServerName, s.Name); err != nil {
 		return Records{}, err
 	}
@@ -44,8 +44,12 @@ func (e Editor) CreateServer(s Server) (Records, error) {
 			return Records{}, Errorf(CodeServerIDInUse, "id %d belongs to server %s: choose another, or leave ID out", s.Number, other.Name)
 		}
 	}
+	s, err := e.place(s, at)
+	if err != nil {
+		return Records{}, err
+	}
 	s.Meta = e.newMeta(s.Name)
-	return Records{Servers: []Server{s}}, nil
+	return Records{Servers: []Server{s}, Settings: e.newSettings(s.ID, options)}, nil
 }
 
 func (e Editor) freeNumber() int {
@@ -86,20 +90,6 @@ func (e Editor) Advertise(address string) Records {
 	return Records{Servers: []Server{s}}
 }
 
-// SuspendServer suspends or resumes delivery to a server.
-func (e Editor) SuspendServer(name string, suspend bool) (Records, error) {
-	s, err := e.FindServer(name)
-	switch {
-	case err != nil:
-		return Records{}, err
-	case suspend && e.Suspended(s.ID):
-		return Records{}, Errorf(CodeServerState, "server %s is already suspended: RESUME SERVER %[1]s resumes it", s.Name)
-	case !suspend && !e.Suspended(s.ID):
-		return Records{}, Errorf(CodeServerState, "server %s is not suspended, so there is nothing to resume: SHOW LAG says what it waits for", s.Name)
-	}
-	return Records{Suspensions: []Suspension{{Meta{ID: s.ID, Version: e.version()}, suspend}}}, nil
-}
-
 // DropServer deletes a server. With force it may still take part in replicates:
 // it leaves them, and those left with no primary or no target go too.
 func (e Editor) DropServer(name string, force bool) (Records, error) {
@@ -108,6 +98,9 @@ func (e Editor) DropServer(name string, force bool) (Records, error) {
 		return Records{}, err
 	}
 	s = newestNamed(e.liveServers, s)
+	if err := e.checkChildless(s); err != nil {
+		return Records{}, err
+	}
 	for _, r := range e.liveReplicates {
 		if !force && e.TakesPart(s.ID, r.ID) {
 			return Records{}, Errorf(CodeServerState, "server %s takes part in %s: drop that first, or give up its queued data with DROP SERVER %[1]s FORCE",

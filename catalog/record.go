@@ -45,6 +45,9 @@ type Server struct {
 	Meta
 	// Number is the id that administrators see and may choose.
 	Number int
+	// Parent is zero for a root. It is the one that was named: Catalog.Parent gives the one in effect.
+	Parent ID   `json:",omitempty"`
+	Leaf   bool `json:",omitempty"`
 	// Address is where other servers dial it.
 	Address string
 	// Key is the fingerprint of its public key, empty until it has joined.
@@ -60,13 +63,6 @@ type Invite struct {
 	Issuer     ID
 	SecretHash string
 	Expires    time.Time
-}
-
-// Suspension says whether delivery to the server with the same id is suspended.
-// It is a record of its own so that it never overwrites a concurrent join.
-type Suspension struct {
-	Meta
-	Suspended bool
 }
 
 // Site is one database of one server.
@@ -115,13 +111,13 @@ type GroupMember struct {
 
 // Records is a set of changed records: what is stored, sent and merged.
 type Records struct {
-	Servers     []Server     `json:",omitempty"`
-	Suspensions []Suspension `json:",omitempty"`
-	Replicates  []Replicate  `json:",omitempty"`
-	Groups      []Group      `json:",omitempty"`
+	Servers    []Server    `json:",omitempty"`
+	Settings   []Setting   `json:",omitempty"`
+	Replicates []Replicate `json:",omitempty"`
+	Groups     []Group     `json:",omitempty"`
 }
 
 // Empty reports whether there is nothing to merge.
 func (r Records) Empty() bool {
-	return len(r.Servers)+len(r.Suspensions)+len(r.Replicates)+len(r.Groups) == 0
+	return len(r.Servers)+len(r.Settings)+len(r.Replicates)+len(r.Groups) == 0
 }

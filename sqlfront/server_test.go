@@ -55,7 +55,7 @@ func TestErrorsCarryCodes(t *testing.T) {
 		"START r":                 catalog.CodeSyntax,
 		"CREATE REPLICAT r":       catalog.CodeSyntax,
 		"SHOW LAG; SHOW LAG":      catalog.CodeSyntax,
-		"ALTER SERVER s CONNECT":  catalog.CodeUnsupported,
+		"ALTER SERVER s TAG t":    catalog.CodeUnsupported,
 		"CREATE GROUP g (r1, r2)": catalog.CodeUnsupported,
 	} {
 		admin.wantCode(code, text)
@@ -76,7 +76,7 @@ func TestMultiStatementStopsAtAnError(t *testing.T) {
 		}
 		admin.want("2", "SELECT 2")
 		commands, _ := s.calls()
-		if commands[0] != (control.SuspendServer{Name: "a"}) || slices.Contains(commands, control.Command(control.DropServer{Name: "b"})) {
+		if !reflect.DeepEqual(commands[0], control.SuspendServer{Name: "a"}) || slices.Contains(commands, control.Command(control.DropServer{Name: "b"})) {
 			t.Errorf("around %s, ran %v", failing, commands)
 		}
 	}

@@ -15,7 +15,21 @@ type Command interface{ command() }
 type CreateServer struct {
 	Name        string
 	Number      int
+	Placement   catalog.Placement
+	Options     catalog.ServerOptions
 	IfNotExists bool
+}
+
+// AlterServer sets options of a server.
+type AlterServer struct {
+	Name    string
+	Options catalog.ServerOptions
+}
+
+// ConnectServer reopens the link between this server and a neighbour, or with Disconnect closes it.
+type ConnectServer struct {
+	Name       string
+	Disconnect bool
 }
 
 // JoinDomain redeems a token.
@@ -28,9 +42,11 @@ type DropServer struct {
 	IfExists bool
 }
 
-// SuspendServer suspends delivery to a server, or with Resume resumes it.
+// SuspendServer suspends delivery to a server, or with Resume resumes it: that from the
+// servers in From, or from all.
 type SuspendServer struct {
 	Name   string
+	From   []string
 	Resume bool
 }
 
@@ -95,6 +111,8 @@ type Resolve struct {
 }
 
 func (CreateServer) command()    {}
+func (AlterServer) command()     {}
+func (ConnectServer) command()   {}
 func (JoinDomain) command()      {}
 func (DropServer) command()      {}
 func (SuspendServer) command()   {}

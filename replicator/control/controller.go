@@ -51,8 +51,12 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 	case DropServer:
 		return c.dropServer(ctx, command)
 	case SuspendServer:
-		_, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.SuspendServer(command.Name, !command.Resume) })
+		_, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) {
+			return e.SuspendServer(command.Name, !command.Resume, command.From...)
+		})
 		return Result{}, err
+	case AlterServer:
+		return Result{}, c.alterServer(ctx, command)
 	case CreateReplicate:
 		return c.createReplicate(ctx, command)
 	case CreateGroup:

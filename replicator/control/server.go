@@ -13,7 +13,7 @@ func (c *Controller) createServer(ctx context.Context, command CreateServer) (Re
 	}
 	invite, token := c.node.Mesh.Invite()
 	records, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) {
-		return e.CreateServer(catalog.Server{Meta: catalog.Meta{Name: command.Name}, Number: command.Number, Invite: invite})
+		return e.CreateServer(catalog.Server{Meta: catalog.Meta{Name: command.Name}, Number: command.Number, Invite: invite}, command.Placement, command.Options)
 	})
 	if err != nil {
 		return Result{}, ignore(err, command.IfNotExists, catalog.CodeServerNameInUse)
@@ -25,7 +25,7 @@ func (c *Controller) createServer(ctx context.Context, command CreateServer) (Re
 func (c *Controller) found(command CreateServer) error {
 	records, err := c.node.Store.Editor().CreateServer(catalog.Server{
 		Meta: catalog.Meta{Name: command.Name}, Number: command.Number, Address: c.node.Mesh.Advertise, Key: c.node.Mesh.Fingerprint(),
-	})
+	}, command.Placement, command.Options)
 	if err != nil {
 		return err
 	}
@@ -33,6 +33,11 @@ func (c *Controller) found(command CreateServer) error {
 		return c.node.Store.Outside()
 	}
 	return c.node.Store.Enter(records.Servers[0].ID, records)
+}
+
+func (c *Controller) alterServer(ctx context.Context, command AlterServer) error {
+	_, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.AlterServer(command.Name, command.Options) })
+	return err
 }
 
 func (c *Controller) join(ctx context.Context, command JoinDomain) error {

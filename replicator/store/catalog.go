@@ -14,7 +14,7 @@ func (s *Store) loadCatalog() error {
 	stored, err := LoadAll[catalog.Records](s, catalogPrefix)
 	var all catalog.Records
 	for _, r := range stored {
-		all.Servers, all.Suspensions = append(all.Servers, r.Servers...), append(all.Suspensions, r.Suspensions...)
+		all.Servers, all.Settings = append(all.Servers, r.Servers...), append(all.Settings, r.Settings...)
 		all.Replicates, all.Groups = append(all.Replicates, r.Replicates...), append(all.Groups, r.Groups...)
 	}
 	c, _ := new(catalog.Catalog).Merge(all)
@@ -115,8 +115,8 @@ func recordPuts(records catalog.Records) []queue.Put {
 	for i, r := range records.Servers {
 		add("server/", r.ID, catalog.Records{Servers: records.Servers[i : i+1]})
 	}
-	for i, r := range records.Suspensions {
-		add("suspension/", r.ID, catalog.Records{Suspensions: records.Suspensions[i : i+1]})
+	for i, r := range records.Settings {
+		add("setting/", r.ID, catalog.Records{Settings: records.Settings[i : i+1]})
 	}
 	for i, r := range records.Replicates {
 		add("replicate/", r.ID, catalog.Records{Replicates: records.Replicates[i : i+1]})

@@ -9,14 +9,6 @@ import (
 	"cdr.example/cdr/replicator/status"
 )
 
-func createServer(p *parser) Statement {
-	c := control.CreateServer{IfNotExists: p.accept("IF NOT EXISTS"), Name: p.serverName()}
-	if p.accept("ID") {
-		c.Number = int(number(p, "an id from 1 to "+strconv.Itoa(catalog.MaxServerNumber), positive))
-	}
-	return Do{c}
-}
-
 func joinDomain(p *parser) Statement {
 	p.expect("DOMAIN")
 	return Do{control.JoinDomain{Token: p.quoted("the token")}}
@@ -24,13 +16,6 @@ func joinDomain(p *parser) Statement {
 
 func dropServer(p *parser) Statement {
 	return Do{control.DropServer{IfExists: p.accept("IF EXISTS"), Name: p.serverName(), Force: p.accept("FORCE")}}
-}
-
-func suspendServer(resume bool) func(*parser) Statement {
-	return func(p *parser) Statement {
-		p.expect("SERVER")
-		return Do{control.SuspendServer{Name: p.serverName(), Resume: resume}}
-	}
 }
 
 func start(p *parser) Statement {

@@ -71,7 +71,7 @@ func drawDomain(t *rapid.T) (*domain, []catalog.ParticipantSpec) {
 	d := &domain{catalog.Editor{Catalog: &catalog.Catalog{}, NewID: func() catalog.ID { last++; return last }}, t}
 	var specs []catalog.ParticipantSpec
 	for _, server := range rapid.SliceOfNDistinct(ourNames, 2, 4, catalog.Fold).Draw(t, "servers") {
-		d.merge(d.CreateServer(catalog.Server{Meta: catalog.Meta{Name: server}}))
+		d.merge(d.CreateServer(catalog.Server{Meta: catalog.Meta{Name: server}}, catalog.Placement{}, nil))
 		specs = append(specs, catalog.ParticipantSpec{
 			Mode: rapid.SampledFrom([]catalog.Mode{catalog.Primary, catalog.Target}).Draw(t, "mode"), AsOwner: rapid.Bool().Draw(t, "owner"),
 			Server: server, Database: catalog.Fold(ourNames.Draw(t, "db")),

@@ -41,11 +41,12 @@ const (
 
 // forms lists longer heads before their prefixes.
 var forms = []form{
-	{head: "CREATE SERVER", tail: " [IF NOT EXISTS] name [ID number]", parse: createServer},
+	{head: "CREATE SERVER", tail: createServerUsage, parse: createServer},
+	{head: "ALTER SERVER", tail: alterServerUsage, parse: alterServer},
 	{head: "JOIN", tail: " DOMAIN 'token'", parse: joinDomain, secret: true},
 	{head: "DROP SERVER", tail: " [IF EXISTS] name [FORCE]", parse: dropServer},
-	{head: "SUSPEND", tail: " SERVER name", parse: suspendServer(false)},
-	{head: "RESUME", tail: " SERVER name", parse: suspendServer(true)},
+	{head: "SUSPEND", tail: " SERVER name [FROM server, ...]", parse: suspendServer(false)},
+	{head: "RESUME", tail: " SERVER name [FROM server, ...]", parse: suspendServer(true)},
 	{head: "CREATE REPLICATE", parse: createReplicate,
 		tail: " [IF NOT EXISTS] name " + participantsUsage + optionsUsage},
 	{head: "CREATE GROUP", parse: createGroup,

@@ -10,7 +10,7 @@ import (
 // carry out. They are refused as unsupported rather than as bad syntax.
 var (
 	unsupportedStatements = []string{
-		"ALTER SERVER", "ALTER ENTRY", "DISCARD ENTRY",
+		"ALTER ENTRY", "DISCARD ENTRY",
 		"START REPLICATION", "STOP REPLICATION", "SHOW CREATE DOMAIN",
 		"SUSPEND REPLICATE", "SUSPEND GROUP", "SUSPEND APPLY", "RESUME REPLICATE", "RESUME GROUP", "RESUME APPLY",
 		"CHECK REPLICATE", "CHECK GROUP", "SYNC REPLICATE", "SYNC GROUP", "CANCEL JOB",
@@ -21,18 +21,15 @@ var (
 		"ON EVENT", "STARTING", "CYCLE", "BATCH", "BEFORE SEND", "BEFORE APPLY", "AFTER APPLY",
 		"AS", "RECEIVE WHERE", "TYPE", "COMPUTE", "KEY", "SEND",
 	}
+	unsupportedServerOptions = []string{"WHEN FULL", "SET", "TAG", "DATES", "SEND DATES", "RECEIVE DATES"}
 	// unsupportedClauses is keyed by the head of a form.
 	unsupportedClauses = map[string][]string{
-		"CREATE SERVER": {
-			"NONROOT", "LEAF", "IDLE TIMEOUT", "ATS DIRECTORY", "RIS DIRECTORY", "SEND DIRECTORY", "RECEIVE DIRECTORY",
-			"WHEN FULL", "SET", "TAG", "DATES", "SEND DATES", "RECEIVE DATES",
-		},
+		"CREATE SERVER":    unsupportedServerOptions,
+		"ALTER SERVER":     slices.Concat(unsupportedServerOptions, []string{"NEW TOKEN"}),
 		"CREATE REPLICATE": slices.Concat(unsupportedOptions, []string{"FOR PROCEDURE"}),
 		"CREATE GROUP":     slices.Concat(unsupportedOptions, []string{"(", "TRANSLATE KEYS"}),
 		"ALTER REPLICATE":  slices.Concat(unsupportedOptions, []string{"SET", "EXECUTE"}),
 		"ALTER GROUP":      slices.Concat(unsupportedOptions, []string{"SLICE", "EXECUTE", "TRANSLATE KEYS"}),
-		"SUSPEND":          {"FROM"},
-		"RESUME":           {"FROM"},
 	}
 )
 
