@@ -4,8 +4,8 @@ import "slices"
 
 // AddParticipants adds inactive members to an object's replicates.
 func (e Editor) AddParticipants(object Object, specs []ParticipantSpec) (Records, error) {
-	replicates, err := e.controlled(object)
-	if err != nil || len(replicates) == 0 {
+	replicates, err := e.populated(object)
+	if err != nil {
 		return Records{}, err
 	}
 	added, err := e.Resolve(replicates[0].Members, specs)
@@ -15,10 +15,17 @@ func (e Editor) AddParticipants(object Object, specs []ParticipantSpec) (Records
 	var records Records
 	for _, r := range replicates {
 		members := added
-		if r = e.revised(r); object.Kind == KindGroup {
+		if object.Kind == KindGroup {
 			members = withTable(added, r.Model().Table)
 		}
-		r.Members = append(r.Members, members...)
+		r, _ = e.withMembers(r, func(*Member) {})
+		for _, m := range e.admitted(members) {
+			// One that comes back has its old offset, which no other may ever get.
+			if at := slices.IndexFunc(r.Retired, func(old Member) bool { return old.Site == m.Site }); at >= 0 {
+				m.Offset, r.Retired = r.Retired[at].Offset, slices.Delete(slices.Clone(r.Retired), at, at+1)
+			}
+			r.Members = append(r.Members, m)
+		}
 		records.Replicates = append(records.Replicates, r)
 	}
 	return e.checked(e.withGroup(records, func(members []GroupMember) []GroupMember { return append(members, groupMembers(added)...) }))
@@ -26,8 +33,7 @@ func (e Editor) AddParticipants(object Object, specs []ParticipantSpec) (Records
 
 // withGroup adds to the records of a group's replicates that of the group, with other members.
 func (e Editor) withGroup(records Records, edit func([]GroupMember) []GroupMember) Records {
-	if id := records.Replicates[0].Group; id != 0 {
-		g := e.groups[id]
+	if g := e.groups[records.Replicates[0].Group]; len(g.Members) > 0 {
 		g.Members, g.Version = edit(slices.Clone(g.Members)), e.version()
 		records.Groups = []Group{g}
 	}
@@ -48,12 +54,17 @@ func (e Editor) StopParticipants(object Object, specs []ParticipantSpec) (Record
 // DropParticipants removes members from an object's replicates.
 func (e Editor) DropParticipants(object Object, specs []ParticipantSpec) (Records, error) {
 	leaving, replicates, err := e.leaving(object, specs)
-	if err != nil || len(replicates) == 0 {
+	if err != nil {
 		return Records{}, err
 	}
 	var records Records
 	for _, r := range replicates {
-		records.Replicates = append(records.Replicates, e.revised(r).without(leaving))
+		r, _ = e.withMembers(r, func(m *Member) {
+			if leaving(*m) {
+				m.Version = e.version()
+			}
+		})
+		records.Replicates = append(records.Replicates, r.without(leaving))
 	}
 	return e.withGroup(records, func(members []GroupMember) []GroupMember {
 		return slices.DeleteFunc(members, func(m GroupMember) bool { return leaving(Member{Participant: Participant{Site: m.Site}}) })
@@ -62,28 +73,72 @@ func (e Editor) DropParticipants(object Object, specs []ParticipantSpec) (Record
 
 // leaving finds the members that specs name, and refuses if too few would be left.
 func (e Editor) leaving(object Object, specs []ParticipantSpec) (func(Member) bool, []Replicate, error) {
-	replicates, err := e.controlled(object)
-	sites := map[Site]bool{}
-	leaving := func(m Member) bool { return sites[m.Site] }
-	if err != nil || len(replicates) == 0 {
-		return leaving, nil, err
+	named, replicates, err := e.participants(object, specs)
+	leaving := func(m Member) bool { _, ok := named[m.Site]; return ok }
+	for _, r := range replicates {
+		switch left := r.without(leaving); {
+		case len(left.Members) < 2:
+			return nil, nil, Errorf(CodeNeedParticipants, "%s would have too few participants left: use DROP %[1]s", object)
+		case len(left.Primaries()) == 0:
+			return nil, nil, Errorf(CodeParticipantMode, "%s would have no primary left: add one first, or use DROP %[1]s", object)
+		}
 	}
+	return leaving, replicates, err
+}
+
+// participants finds the members of an object's replicates that specs name.
+func (e Editor) participants(object Object, specs []ParticipantSpec) (map[Site]ParticipantSpec, []Replicate, error) {
+	replicates, err := e.populated(object)
+	if err != nil {
+		return nil, nil, err
+	}
+	named := map[Site]ParticipantSpec{}
 	for _, spec := range specs {
 		s, err := e.FindServer(spec.Server)
 		if err != nil {
 			return nil, nil, err
 		}
 		site := Site{s.ID, spec.Database}
-		if m, ok := replicates[0].At(site); !ok || object.Kind == KindReplicate && m.Table != spec.Table {
+		if named[site] = spec; !slices.ContainsFunc(replicates, func(r Replicate) bool {
+			m, ok := r.At(site)
+			return ok && (object.Kind == KindGroup || m.Table == spec.Table)
+		}) {
 			return nil, nil, Errorf(CodeNotParticipant, "%s has no such participant in %s: see SHOW CREATE %[1]s", object, e.SiteName(site))
 		}
-		sites[site] = true
 	}
-	switch left := replicates[0].without(leaving); {
-	case len(left.Members) < 2:
-		return nil, nil, Errorf(CodeNeedParticipants, "%s would have too few participants left: use DROP %[1]s", object)
-	case len(left.Primaries()) == 0:
-		return nil, nil, Errorf(CodeParticipantMode, "%s would have no primary left: add one first, or use DROP %[1]s", object)
+	return named, replicates, nil
+}
+
+// SetOptions changes the stated options of an object's replicates.
+func (e Editor) SetOptions(object Object, stated Stated) (Records, error) {
+	replicates, err := e.controlled(object)
+	if err != nil {
+		return Records{}, err
 	}
-	return leaving, replicates, nil
+	var records Records
+	stated.Options = e.zoned(stated.Options)
+	for _, r := range replicates {
+		next := e.with(r, Replicate{Options: stated.Options}, stated.Facets...)
+		if err := checkRuleChange(r, next); err != nil {
+			return Records{}, err
+		}
+		records.Replicates = append(records.Replicates, next)
+	}
+	if g, _ := e.FindGroup(object.Name); object.Kind == KindGroup {
+		g.Options, g.Version = stated.over(g.Options), e.version()
+		records.Groups = []Group{g}
+	}
+	return e.checked(records)
+}
+
+// checkRuleChange refuses a change after which sites could judge the same write differently for good.
+func checkRuleChange(r, next Replicate) error {
+	differ := func(rule Rule) bool { return (r.Rule() == rule) != (next.Rule() == rule) }
+	switch {
+	case differ(RuleDeleteWins) && slices.ContainsFunc(r.Members, func(m Member) bool { return m.Run.Generation != 0 }):
+		return Errorf(CodeRuleChange, "replicate %s has run, so its rule cannot be changed to or from DELETEWINS: drop it, and define it anew", r.Name)
+	case r.Active() && (differ(RuleIgnore) || differ(RuleAlways) || !slices.Equal(r.Options.Delta, next.Options.Delta)):
+		return Errorf(CodeRuleChange, "replicate %s is active, so its DELTA columns cannot be changed, nor its rule to or from IGNORE or ALWAYS: stop it first", r.Name)
+	}
+	return nil
 }

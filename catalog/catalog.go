@@ -7,7 +7,11 @@ import (
 )
 
 // record is any of the record types.
-type record interface{ meta() Meta }
+type record interface {
+	meta() Meta
+	// sum differs between the versions of a record.
+	sum() uint64
+}
 
 // Catalog is everything that is defined. The zero value is an empty catalog.
 // It is never changed, and neither may the slices be that it returns.
@@ -25,6 +29,7 @@ type Catalog struct {
 	liveReplicates []Replicate
 	liveGroups     []Group
 	byID           map[ID]Replicate
+	grouped        map[ID][]Replicate
 	clashes        map[ID]error
 	routes         []Route
 }
@@ -36,7 +41,7 @@ func (c *Catalog) Merge(records Records) (*Catalog, Records) {
 	var news Records
 	next.servers, news.Servers = merge(c.servers, records.Servers)
 	next.settings, news.Settings = merge(c.settings, records.Settings)
-	next.replicates, news.Replicates = merge(c.replicates, records.Replicates)
+	next.replicates, news.Replicates = mergeReplicates(c.replicates, records.Replicates)
 	next.groups, news.Groups = merge(c.groups, records.Groups)
 	if news.Empty() {
 		return c, news
@@ -69,9 +74,13 @@ func (c *Catalog) derive() {
 	c.digest = digest(c.servers) + digest(c.settings) + digest(c.replicates) + digest(c.groups)
 	c.liveServers, c.liveGroups = live(c.servers), live(c.groups)
 	c.growTree()
-	c.byID = map[ID]Replicate{}
+	c.byID, c.grouped = map[ID]Replicate{}, map[ID][]Replicate{}
 	for _, r := range live(c.replicates) {
-		if r, ok := c.withoutDroppedServers(r); ok {
+		c.clock = max(c.clock, int64(r.Generation))
+		if r, ok := c.settled(r); ok {
+			if r.Group != 0 {
+				c.grouped[r.Group] = append(c.grouped[r.Group], r)
+			}
 			c.liveReplicates = append(c.liveReplicates, r)
 			c.byID[r.ID] = r
 		}
@@ -97,7 +106,7 @@ func newest[R record](records map[ID]R) (time int64) {
 func digest[R record](records map[ID]R) (sum uint64) {
 	for id, r := range records {
 		// Ids are random, so the product changes unpredictably with the version.
-		sum += (uint64(id) | 1) * (uint64(r.meta().Version.Time) ^ uint64(r.meta().Version.Writer))
+		sum += (uint64(id) | 1) * r.sum()
 	}
 	return sum
 }
@@ -176,11 +185,21 @@ func (c *Catalog) Replicate(id ID) (Replicate, bool) {
 	return r, ok
 }
 
-// Knows reports whether news of a replicate's generation, or of anything later,
-// has arrived.
-func (c *Catalog) Knows(id ID, generation Generation) bool {
+// Knows reports whether news of a replicate's generation, and of the given runs of
+// its members, or of anything later, has arrived.
+func (c *Catalog) Knows(id ID, generation Generation, runs map[Site]Generation) bool {
 	r, ok := c.replicates[id]
-	return ok && (r.Deleted || r.Generation >= generation)
+	if !ok || r.Deleted {
+		return ok
+	}
+	// A generation may be higher, and yet come from the other side of a partition.
+	for site, run := range runs {
+		m, _ := r.At(site)
+		if max(m.Run.Generation, m.Sends.Generation) < run && !slices.ContainsFunc(r.Retired, func(m Member) bool { return m.Site == site && Generation(m.Version.Time) >= run }) {
+			return false
+		}
+	}
+	return r.Generation >= generation
 }
 
 // SiteName spells a site as db@server.
@@ -238,5 +257,5 @@ func (c *Catalog) Find(object Object) ([]Replicate, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Clone(c.liveReplicates), func(r Replicate) bool { return r.Group != g.ID }), nil
+	return c.InGroup(g.ID), nil
 }

@@ -49,6 +49,9 @@ func (c *Catalog) clash(r Replicate, names map[string]bool, fed feeders) error {
 			return Errorf(CodeGroupNameInUse, "an older group is also named %s: DROP GROUP removes the newer one first", first.Name)
 		}
 	}
+	if err := r.checkOptions(); err != nil {
+		return err
+	}
 	if names[Fold(r.Name)] {
 		return Errorf(CodeReplicateNameInUse, "replicate %s is already defined: choose another name, or drop it", r.Name)
 	}

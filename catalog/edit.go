@@ -12,6 +12,8 @@ type Editor struct {
 	Self  ID
 	Now   time.Time
 	NewID func() ID
+	// Zone names this server's time zone.
+	Zone string
 }
 
 func (e Editor) version() Version {
@@ -111,7 +113,7 @@ func (e Editor) DropServer(name string, force bool) (Records, error) {
 	records := Records{Servers: []Server{s}}
 	next, _ := e.Merge(records)
 	for _, g := range e.liveGroups {
-		if !slices.ContainsFunc(next.liveReplicates, func(r Replicate) bool { return r.Group == g.ID }) {
+		if len(e.InGroup(g.ID)) > 0 && len(next.InGroup(g.ID)) == 0 {
 			g.Deleted, g.Version = true, e.version()
 			records.Groups = append(records.Groups, g)
 		}
@@ -145,7 +147,7 @@ func (e Editor) checkUngrouped(object Object, r Replicate) error {
 	return nil
 }
 
-// Drop deletes a replicate, or a group with its replicates.
+// Drop deletes a replicate, or a group with the replicates that it made.
 func (e Editor) Drop(object Object) (Records, error) {
 	var records Records
 	if object.Kind == KindGroup {
@@ -156,7 +158,7 @@ func (e Editor) Drop(object Object) (Records, error) {
 		g = newestNamed(e.liveGroups, g)
 		g.Deleted, g.Version = true, e.version()
 		records.Groups = []Group{g}
-		records.Replicates = slices.DeleteFunc(slices.Clone(e.liveReplicates), func(r Replicate) bool { return r.Group != g.ID })
+		records.Replicates = slices.DeleteFunc(slices.Clone(e.InGroup(g.ID)), func(r Replicate) bool { return !r.Owned })
 	} else {
 		r, err := e.FindReplicate(object.Name)
 		if err != nil {

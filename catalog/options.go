@@ -1,6 +1,9 @@
 package catalog
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // ErrorRule says what a participant does after it has spooled a transaction.
 type ErrorRule string
@@ -48,6 +51,12 @@ type Options struct {
 	ATS          bool `json:",omitempty"`
 	RIS          bool `json:",omitempty"`
 	FireTriggers bool `json:",omitempty"`
+	// Canonical is only recorded: floats always travel exactly.
+	Canonical bool `json:",omitempty"`
+
+	// Parallel gives it, or its group, a lane of its own at each target.
+	Parallel  bool      `json:",omitempty"`
+	Frequency Frequency `json:",omitzero"`
 }
 
 // Rule returns the conflict rule. An unstated one follows the number of primaries.
@@ -109,7 +118,8 @@ func (c *Catalog) offsets() offsets {
 	return o
 }
 
-func (o offsets) assign(r *Replicate) error {
+func (o offsets) assign(r *Replicate, now Version) error {
+	r.Members = slices.Clone(r.Members)
 	// Sites that were apart may have been given the same one.
 	taken := map[int]bool{0: true}
 	for _, m := range r.Members {
@@ -117,12 +127,11 @@ func (o offsets) assign(r *Replicate) error {
 	}
 	for i := range r.Members {
 		m := &r.Members[i]
-		if m.Mode != Primary || m.Offset != 0 || !r.Shared() {
+		if m.Mode != Primary || !r.Shared() {
 			continue
 		}
-		if m.Offset = o.of[m.Site]; taken[m.Offset] {
-			for m.Offset = 1; o.used[m.Offset]; m.Offset++ {
-			}
+		if m.Offset == 0 {
+			m.Offset, m.Version = o.free(m.Site, taken), now
 		}
 		if m.Offset > r.SequenceStep() {
 			return Errorf(CodeLimit, "SEQUENCE STEP %d leaves no room for another primary: this domain has given out %d places, so state a larger one", r.SequenceStep(), m.Offset-1)
@@ -130,4 +139,13 @@ func (o offsets) assign(r *Replicate) error {
 		o.of[m.Site], o.used[m.Offset], taken[m.Offset] = m.Offset, true, true
 	}
 	return nil
+}
+
+func (o offsets) free(site Site, taken map[int]bool) int {
+	offset := o.of[site]
+	if taken[offset] {
+		for offset = 1; o.used[offset]; offset++ {
+		}
+	}
+	return offset
 }

@@ -38,7 +38,8 @@ type Meta struct {
 	Deleted bool `json:",omitempty"`
 }
 
-func (m Meta) meta() Meta { return m }
+func (m Meta) meta() Meta  { return m }
+func (m Meta) sum() uint64 { return m.Version.sum() }
 
 // Server is one cdr process.
 type Server struct {
@@ -90,8 +91,8 @@ type Participant struct {
 	Table Table
 }
 
-// Group is a set of replicates that are controlled together. It keeps the
-// words that defined it, for SHOW CREATE.
+// Group is a set of replicates that are controlled together. One that was
+// defined FOR TABLES has patterns and members.
 type Group struct {
 	Meta
 	Tables  []string

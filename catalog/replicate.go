@@ -1,6 +1,9 @@
 package catalog
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // SyncMode says what START does about the rows that exist already.
 type SyncMode string
@@ -43,12 +46,31 @@ type Member struct {
 	// Offset is its place in interleaved sequences, from 1. Only a shared table's primaries have one.
 	Offset int `json:",omitempty"`
 	Run    Run `json:",omitzero"`
+	// Sends, if it is later than Run, is the change of mode that began or ended its sending.
+	Sends Run `json:",omitzero"`
+	// Added and Place order the members, and Version is that of its last change.
+	Added   Version
+	Place   int `json:",omitempty"`
+	Version Version
+}
+
+// AsSource returns the member with the run of what it sends.
+func (m Member) AsSource() Member {
+	if m.Sends.Generation > m.Run.Generation {
+		m.Run = m.Sends
+	}
+	return m
 }
 
 // Replicate ties tables together. Each primary sends to every other member.
 type Replicate struct {
 	Meta
-	Group   ID `json:",omitempty"`
+	// Owned is set if its Group made it, and drops it.
+	Group     ID   `json:",omitempty"`
+	Owned     bool `json:",omitempty"`
+	Suspended bool `json:",omitempty"`
+	// Edits gives the version of each facet that has been changed.
+	Edits   map[Facet]Version `json:",omitempty"`
 	Members []Member
 	// Retired lists the members that were dropped.
 	Retired []Member `json:",omitempty"`
@@ -56,6 +78,23 @@ type Replicate struct {
 	// Generation is at least that of each member's run.
 	Generation Generation `json:",omitempty"`
 }
+
+// Unit returns the id of what its changes are kept together with: its group, or itself.
+func (r Replicate) Unit() ID { return cmp.Or(r.Group, r.ID) }
+
+// Lane returns the id of the lane that applies it, which is zero for the main one.
+func (r Replicate) Lane() ID {
+	if !r.Options.Parallel {
+		return 0
+	}
+	return r.Unit()
+}
+
+// Deferred reports whether its changes wait at their source, for a RESUME or a schedule.
+func (r Replicate) Deferred() bool { return r.Suspended || r.Options.Frequency.Period != Immediate }
+
+// Active reports whether any member is.
+func (r Replicate) Active() bool { return slices.ContainsFunc(r.Members, activeMember) }
 
 // At returns the member in a database.
 func (r Replicate) At(site Site) (Member, bool) {
@@ -134,9 +173,12 @@ func (f Flow) Run() Run { return Between(f.Source.Run, f.Receiver.Run) }
 func (r Replicate) Flows() []Flow {
 	var flows []Flow
 	for _, source := range r.Members {
+		if source.Mode != Primary {
+			continue
+		}
 		for _, receiver := range r.Members {
-			if source.Mode == Primary && source.Site != receiver.Site && source.Run.Generation != 0 && receiver.Run.Generation != 0 {
-				flows = append(flows, Flow{source, receiver})
+			if source.Site != receiver.Site && source.Run.Generation != 0 && receiver.Run.Generation != 0 {
+				flows = append(flows, Flow{source.AsSource(), receiver})
 			}
 		}
 	}
@@ -147,5 +189,5 @@ func (r Replicate) Flows() []Flow {
 func (r Replicate) Flow(route Route) (Flow, bool) {
 	source, sends := r.At(route.Source)
 	receiver, receives := r.At(route.Target)
-	return Flow{source, receiver}, sends && receives && source.Mode == Primary
+	return Flow{source.AsSource(), receiver}, sends && receives && source.Mode == Primary
 }

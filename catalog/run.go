@@ -56,7 +56,7 @@ func (e Editor) Stop(object Object, on []string) (Records, error) {
 
 // setRuns gives new runs to the chosen members for which next says so, and refuses if there is none.
 func (e Editor) setRuns(object Object, on []string, next func(Replicate, Member) (Run, bool, error), refusal string) (Records, error) {
-	replicates, err := e.controlled(object)
+	replicates, err := e.populated(object)
 	if err != nil {
 		return Records{}, err
 	}
@@ -66,18 +66,22 @@ func (e Editor) setRuns(object Object, on []string, next func(Replicate, Member)
 	}
 	var records Records
 	for _, before := range replicates {
-		r, changed := e.revised(before), false
-		for i, m := range r.Members {
-			if len(on) > 0 && !servers[m.Site.Server] {
-				continue
+		r, changed := e.withMembers(before, func(m *Member) {
+			if err != nil || len(on) > 0 && !servers[m.Site.Server] {
+				return
 			}
-			run, due, err := next(before, m)
-			if err != nil {
-				return Records{}, err
+			var run Run
+			var due bool
+			if run, due, err = next(before, *m); due {
+				m.Run, m.Run.Generation = run, e.generation()
 			}
-			if run.Generation = r.Generation; due {
-				r.Members[i].Run, changed = run, true
-			}
+		})
+		if err != nil {
+			return Records{}, err
+		}
+		// What it had captured is delivered, as with any stop.
+		if r.Suspended && !r.Active() {
+			r = e.with(r, Replicate{}, setSuspended)
 		}
 		if changed {
 			records.Replicates = append(records.Replicates, r)
@@ -89,10 +93,24 @@ func (e Editor) setRuns(object Object, on []string, next func(Replicate, Member)
 	return records, nil
 }
 
-// revised returns a replicate's next generation, whose members may be changed.
-func (e Editor) revised(r Replicate) Replicate {
-	r.Members, r.Version, r.Generation = slices.Clone(r.Members), e.version(), Generation(e.version().Time)
-	return r
+// Suspend has an object's changes kept at their sources, or with suspend false sent again.
+func (e Editor) Suspend(object Object, suspend bool) (Records, error) {
+	replicates, err := e.controlled(object)
+	var records Records
+	for _, r := range replicates {
+		if r.Suspended != suspend && (r.Active() || !suspend) {
+			records.Replicates = append(records.Replicates, e.with(r, Replicate{Suspended: suspend}, setSuspended))
+		}
+	}
+	switch {
+	case err != nil || !records.Empty():
+		return records, err
+	case !suspend:
+		return records, Errorf(object.StateCode(), "%s is not suspended, so there is nothing to resume: see SHOW REPLICATES", object)
+	case slices.ContainsFunc(replicates, Replicate.Active):
+		return records, Errorf(object.StateCode(), "%s is already suspended: RESUME %[1]s resumes it", object)
+	}
+	return records, Errorf(object.StateCode(), "%s is not active, so it cannot be suspended: START %[1]s starts it", object)
 }
 
 // controlled lists an object's replicates, unless it is one of a group's.
@@ -104,6 +122,15 @@ func (e Editor) controlled(object Object) ([]Replicate, error) {
 	return replicates, err
 }
 
+// populated is controlled, for what makes no sense in an empty group.
+func (e Editor) populated(object Object) ([]Replicate, error) {
+	replicates, err := e.controlled(object)
+	if err == nil && len(replicates) == 0 {
+		err = Errorf(CodeGroupState, "%s has no replicates: add some with ALTER %[1]s ADD", object)
+	}
+	return replicates, err
+}
+
 func (e Editor) chosenServers(object Object, replicates []Replicate, names []string) (map[ID]bool, error) {
 	servers := map[ID]bool{}
 	for _, name := range names {
@@ -111,7 +138,7 @@ func (e Editor) chosenServers(object Object, replicates []Replicate, names []str
 		if err != nil {
 			return nil, err
 		}
-		if servers[s.ID] = true; len(replicates) > 0 && !e.TakesPart(s.ID, replicates[0].ID) {
+		if servers[s.ID] = true; !e.TakesPart(s.ID, replicates[0].ID) {
 			return nil, Errorf(CodeNotParticipant, "server %s takes no part in %s: see sysmaster.syscdrpart", s.Name, object)
 		}
 	}

@@ -88,6 +88,29 @@ func ParseParticipant(mode Mode, text string) (ParticipantSpec, error) {
 	return spec, nil
 }
 
+var (
+	selectAll = regexp.MustCompile(`(?is)^\s*select\s*\*\s*from\s+((?:"[^"]*"|[^"\s;,()])+)[\s;]*$`)
+	selectAny = regexp.MustCompile(`(?is)^\s*select\b.*\S.*\bfrom\s+\S`)
+)
+
+// CheckSelect refuses a participant's select unless it picks all of its table.
+func CheckSelect(table Table, text string) error {
+	match := selectAll.FindStringSubmatch(text)
+	if match == nil && selectAny.MatchString(text) {
+		return Errorf(CodeUnsupportedSQL, "a participant takes all of its table's rows and columns: write 'select * from %s'", table)
+	}
+	if match != nil {
+		names := func(part namePart, name string) bool {
+			return part.text == name || !part.quoted && strings.EqualFold(part.text, name)
+		}
+		parts, _ := splitName(match[1])
+		if n := len(parts); (n == 1 || n == 2 && names(parts[0], table.Schema)) && names(parts[n-1], table.Name) {
+			return nil
+		}
+	}
+	return Errorf(CodeSelectSyntax, "bad select %.200q: write 'select * from %s'", text, table)
+}
+
 // ParseGroupMember reads 'db@server' or 'db@server:schema'.
 func ParseGroupMember(mode Mode, text string) (ParticipantSpec, error) {
 	spec, parts, ok := parseSpec(mode, text)

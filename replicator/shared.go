@@ -125,7 +125,7 @@ func (n *Node) interleave(ctx context.Context, r catalog.Replicate, m catalog.Me
 
 // greet answers only once this server knows of the run, and so prunes nothing that it could need.
 func (n *Node) greet(ctx context.Context, g Greeting) (welcome Welcome, err error) {
-	if err := n.Store.Changed.Until(ctx, func() bool { return n.Store.Catalog().Knows(g.Replicate, g.Run.Generation) }); err != nil {
+	if err := n.Store.Changed.Until(ctx, func() bool { return n.Store.Catalog().Knows(g.Replicate, g.Run.Generation, nil) }); err != nil {
 		return welcome, err
 	}
 	r, _ := n.Store.Catalog().Runnable(g.Replicate)

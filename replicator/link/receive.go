@@ -111,7 +111,7 @@ func (r *receiver) unpack(ctx context.Context, message []byte) (entries []queue.
 // awaitDefinitions waits for the catalog to know what events start or stop.
 func (r *receiver) awaitDefinitions(ctx context.Context, events []change.Event) error {
 	for _, e := range events {
-		if err := r.Store.Changed.Until(ctx, func() bool { return r.Store.Catalog().Knows(e.Replicate, e.Generation) }); err != nil {
+		if err := r.Store.Changed.Until(ctx, func() bool { return r.Store.Catalog().Knows(e.Replicate, e.Generation, nil) }); err != nil {
 			return err
 		}
 	}

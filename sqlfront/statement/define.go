@@ -29,7 +29,7 @@ func createGroup(p *parser) Statement {
 	pattern := func() string { return p.quoted("a table pattern") }
 	for p.more() || c.Tables == nil && p.err == nil {
 		switch {
-		case p.option(&c.Options):
+		case p.option(&c.Options.Options):
 		case p.once("FOR TABLES"):
 			c.Tables = list(p, pattern)
 		case p.once("EXCEPT"):

@@ -39,10 +39,8 @@ func formatGroup(c *catalog.Catalog, g catalog.Group) string {
 		text += " EXCEPT " + joinAll(g.Except, quote)
 	}
 	var members []string
-	for _, m := range g.Members {
-		if c.Member(m.Site.Server) {
-			members = append(members, formatMember(c, m))
-		}
+	for _, m := range c.MembersOf(g) {
+		members = append(members, formatMember(c, m))
 	}
 	return text + " ON " + strings.Join(members, ", ") + formatOptions(g.Options)
 }

@@ -108,7 +108,7 @@ func TestGroupRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d, members := drawDomain(t)
 		table := tables.Draw(t, "table")
-		spec := catalog.GroupSpec{Name: ourNames.Draw(t, "name"), Members: members, Options: options.Draw(t, "options"),
+		spec := catalog.GroupSpec{Name: ourNames.Draw(t, "name"), Members: members, Options: catalog.Stated{Options: options.Draw(t, "options")},
 			Tables: []string{table.String(), catalog.QuotePart(table.Schema) + ".*"}}
 		if rapid.Bool().Draw(t, "more") {
 			spec.Except = []string{catalog.Table{Schema: table.Schema, Name: table.Name + "_old"}.String()}

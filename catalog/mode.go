@@ -1,0 +1,63 @@
+package catalog
+
+// Recast gives members other modes. It is made in two steps: primaries that become
+// targets are muted, and only once all that they sent has arrived do the modes change.
+type Recast func(Replicate, *Member)
+
+// RecastMembers gives the members that specs name the modes that they state.
+func (e Editor) RecastMembers(object Object, specs []ParticipantSpec) (Recast, error) {
+	named, replicates, err := e.participants(object, specs)
+	return func(r Replicate, m *Member) {
+		if spec, ok := named[m.Site]; ok && r.Unit() == replicates[0].Unit() {
+			m.Mode, m.AsOwner = spec.Mode, spec.AsOwner
+		}
+	}, err
+}
+
+// RecastServer gives every member on a server a mode.
+func (e Editor) RecastServer(name string, mode Mode) (Recast, error) {
+	s, err := e.FindServer(name)
+	return func(_ Replicate, m *Member) {
+		if m.Site.Server == s.ID {
+			m.Mode = mode
+		}
+	}, err
+}
+
+// Mute ends the sending of the primaries that are to become targets.
+func (e Editor) Mute(recast Recast) (records Records) {
+	for _, r := range e.liveReplicates {
+		next, changed := e.withMembers(r, func(m *Member) {
+			wanted := *m
+			if recast(r, &wanted); m.Mode == Primary && wanted.Mode == Target && m.AsSource().Run.Active {
+				m.Sends = Run{Generation: e.generation()}
+			}
+		})
+		if changed {
+			records.Replicates = append(records.Replicates, next)
+		}
+	}
+	return records
+}
+
+// SetModes changes the modes. A new primary sends from here on; nothing is copied.
+func (e Editor) SetModes(recast Recast) (Records, error) {
+	var records Records
+	for _, r := range e.liveReplicates {
+		next, changed := e.withMembers(r, func(m *Member) {
+			// Without a mode, it shows whether the statement names this member.
+			probe, sending := Member{Participant: m.Participant}, m.Mode == Primary && m.AsSource().Run.Active
+			recast(r, &probe)
+			if recast(r, m); probe.Mode == Primary && m.Run.Active && !sending {
+				m.Sends = Run{Generation: e.generation(), Active: true, Sync: SyncNone}
+			}
+		})
+		if len(next.Primaries()) == 0 {
+			return Records{}, Errorf(CodeParticipantMode, "%s would have no primary left: make another participant PRIMARY first, or in the same ALTER %[1]s SET", e.Controller(r))
+		}
+		if changed {
+			records.Replicates = append(records.Replicates, next)
+		}
+	}
+	return e.checked(records)
+}

@@ -1,0 +1,123 @@
+package catalog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// A replicate merges part by part, so that sites which were apart keep each other's
+// changes: every member and every Facet has a version of its own.
+
+func mergeReplicates(held map[ID]Replicate, incoming []Replicate) (merged map[ID]Replicate, news []Replicate) {
+	merged = make(map[ID]Replicate, len(held))
+	maps.Copy(merged, held)
+	for _, r := range incoming {
+		old, known := merged[r.ID]
+		if known {
+			r = reconcile(old, r)
+		}
+		if !known || r.sum() != old.sum() {
+			merged[r.ID], news = r, append(news, r)
+		}
+	}
+	return merged, news
+}
+
+func reconcile(a, b Replicate) Replicate {
+	r := a
+	if supersedes(b.Meta, a.Meta) {
+		r.Meta = b.Meta
+	}
+	r.Edits = maps.Clone(a.Edits)
+	for facet, version := range b.Edits {
+		if version.Compare(a.Edits[facet]) > 0 {
+			r.set(facet, b, version)
+		}
+	}
+	r.Members, r.Retired = reconcileMembers(a, b)
+	// Markers follow the generation, so one that holds more than either's must be above both.
+	if r.Generation = max(a.Generation, b.Generation); !slices.ContainsFunc([]Replicate{a, b}, func(one Replicate) bool {
+		return one.Generation == r.Generation && one.marked() == r.marked()
+	}) {
+		r.Generation++
+	}
+	return r
+}
+
+func reconcileMembers(a, b Replicate) (members, retired []Member) {
+	type entry struct {
+		Member
+		retired int
+	}
+	latest := map[Site]entry{}
+	for i, list := range [][]Member{a.Members, a.Retired, b.Members, b.Retired} {
+		for _, m := range list {
+			// A drop beats whatever else was done to the member that it dropped.
+			old, known := latest[m.Site]
+			if !known || cmp.Or(m.Added.Compare(old.Added), i%2-old.retired, m.Version.Compare(old.Version)) > 0 {
+				latest[m.Site] = entry{m, i % 2}
+			}
+		}
+	}
+	for _, e := range slices.SortedFunc(maps.Values(latest), func(a, b entry) int { return cmp.Or(a.Added.Compare(b.Added), a.Place-b.Place) }) {
+		if e.retired == 1 {
+			retired = append(retired, e.Member)
+		} else {
+			members = append(members, e.Member)
+		}
+	}
+	return members, retired
+}
+
+func (v Version) sum() uint64 { return uint64(v.Time) ^ uint64(v.Writer) }
+
+// marked sums up the parts that a stream's markers depend on.
+func (r Replicate) marked() (sum uint64) {
+	for _, m := range r.Members {
+		sum += (uint64(m.Site.ID()) | 1) * m.Version.sum()
+	}
+	for facet, version := range r.Edits {
+		if facets[facet].marked {
+			sum += facet.hash() * version.sum()
+		}
+	}
+	return sum
+}
+
+// sum is equal for equal records, and almost never otherwise.
+func (r Replicate) sum() uint64 {
+	sum := r.marked() + 3*r.Version.sum() + 5*uint64(r.Generation)
+	for _, m := range r.Retired {
+		sum += (uint64(m.Site.ID()) | 1) * (m.Version.sum() + 1)
+	}
+	for facet, version := range r.Edits {
+		sum += facet.hash() * version.sum()
+	}
+	return sum
+}
+
+// settled derives what follows from other records, or from a merge. It reports
+// whether the replicate is left.
+func (c *Catalog) settled(r Replicate) (Replicate, bool) {
+	if c.groups[r.Group].Deleted {
+		if r.Owned {
+			return r, false
+		}
+		r.Group = 0
+	}
+	r, left := c.withoutDroppedServers(r)
+	// Sites that were apart may have given two new primaries the same offset.
+	taken, highest := map[int]bool{}, 0
+	for _, m := range slices.Concat(r.Members, r.Retired) {
+		highest = max(highest, m.Offset)
+	}
+	for i, m := range r.Members {
+		if m.Offset != 0 && taken[m.Offset] {
+			highest++
+			r.Members[i].Offset = highest
+		}
+		taken[m.Offset] = true
+	}
+	return r, left
+}
