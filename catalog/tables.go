@@ -43,15 +43,25 @@ func (e Editor) AddTables(group string, patterns []string, tables []Table) (Reco
 		return Records{}, Errorf(CodeDuplicate, "group %s has every table that matches already: see SHOW REPLICATES", g.Name)
 	}
 	members := e.template(g)
+	source := Replicate{Members: members}.Model()
 	for i := 0; i < len(members) && len(peers) > 0; i++ {
 		if peer, _ := peers[0].At(members[i].Site); peer.Run.Active {
 			members[i].Run = Run{Generation: e.generation(), Active: true}
 		}
 	}
+	// If EXCEPT covers one of them, only a list of the tables describes the group.
 	g.Tables = slices.Concat(g.Tables, patterns)
-	g.Except = slices.DeleteFunc(slices.Clone(g.Except), func(text string) bool {
-		return slices.Contains(patterns, text) || slices.ContainsFunc(tables, func(t Table) bool { return t.String() == text })
-	})
+	if covered, _ := match(patterns, g.Except, tables, source.Table.Schema); len(covered) < len(tables) {
+		g.Tables, g.Except = nil, nil
+		for _, r := range peers {
+			if r.Owned {
+				g.Tables = append(g.Tables, r.Model().Table.String())
+			}
+		}
+		for _, table := range tables {
+			g.Tables = append(g.Tables, table.String())
+		}
+	}
 	return e.checked(Records{Groups: []Group{g}, Replicates: e.groupReplicates(g, members, tables)})
 }
 

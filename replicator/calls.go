@@ -23,6 +23,8 @@ const (
 	Describe link.Method[Primaries, []engine.Description] = "describe"
 	// TryTargets checks that tables could be targets.
 	TryTargets link.Method[Targets, struct{}] = "try"
+	// Foresee says, for each table, what replicating it would mean.
+	Foresee link.Method[Prospects, [][]string] = "foresee"
 	// Flush returns the number of a frame that follows all that a database has committed.
 	Flush link.Method[catalog.Site, uint64] = "flush"
 	// AwaitApplied returns once a target has applied a frame.
@@ -46,6 +48,12 @@ type Primaries struct {
 type Targets struct {
 	Database string
 	Tables   []engine.Admission
+}
+
+// Prospects proposes tables of one database as participants.
+type Prospects struct {
+	Database string
+	Tables   []engine.Prospect
 }
 
 // RouteFrame is a frame on its way to a target.
@@ -74,6 +82,15 @@ func (n *Node) answerCalls() {
 	})
 	TryTargets.Handle(n.Mesh, func(ctx context.Context, t Targets) (struct{}, error) {
 		return withDatabase(n, t.Database, func(db engine.Database) (struct{}, error) { return struct{}{}, db.Admit(ctx, t.Tables, true) })
+	})
+	Foresee.Handle(n.Mesh, func(ctx context.Context, p Prospects) ([][]string, error) {
+		return withDatabase(n, p.Database, func(db engine.Database) (notes [][]string, err error) {
+			notes = make([][]string, len(p.Tables))
+			for i := 0; i < len(notes) && err == nil; i++ {
+				notes[i], err = db.Foresee(ctx, p.Tables[i])
+			}
+			return notes, err
+		})
 	})
 	ReadClock.Handle(n.Mesh, func(ctx context.Context, database string) (time.Time, error) {
 		return withDatabase(n, database, func(db engine.Database) (time.Time, error) { return db.Clock(ctx) })

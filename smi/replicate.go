@@ -1,7 +1,8 @@
 package smi
 
 import (
-	"github.com/dolthub/go-mysql-server/sql/types"
+	"cmp"
+	"slices"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/status"
@@ -13,10 +14,13 @@ func replicateTable() Table {
 		word("replname", "Replicate name", func(_ View, r row) string { return r.Name }),
 		word("grpname", "Its group; NULL for none", func(v View, r row) string { return v.Catalog.Group(r.Group).Name }).orNull(),
 		word("replstate", stateComment, func(_ View, r row) string { return string(r.State) }),
-		fixed[row]("freqtype", "C continuous", letterType, "C"),
-		null[row]("freqmin", "Minute of its schedule; NULL if continuous", types.Int32),
-		null[row]("freqhour", "Hour of its schedule; NULL if continuous", types.Int32),
-		null[row]("freqday", "Day of its schedule; NULL if continuous", types.Int32),
+		letter("freqtype", "C continuous, I interval, T daily, W weekly, M monthly", func(_ View, r row) string { return cmp.Or(string(r.Options.Frequency.Period), "C") }),
+		integer("freqmin", "Minute of its schedule, or minutes of its interval; NULL if continuous", frequencyMinute).when(scheduled),
+		integer("freqhour", "Hour of its schedule, or hours of its interval; NULL if continuous", frequencyHour).when(scheduled),
+		integer("freqday", "Weekday from 0 for Sunday, or day of the month with -1 for the last; otherwise NULL", func(_ View, r row) int { return r.Options.Frequency.Day }).
+			when(func(_ View, r row) bool {
+				return r.Options.Frequency.Timed() && r.Options.Frequency.Period != catalog.Daily
+			}),
 		choice("scope", "Scope of conflict resolution: T transaction, R row", "T", "R", func(r row) bool { return r.Options.WholeTransactions }),
 		choice("invokerowspool", "Y if it writes row spool files", "Y", "N", func(r row) bool { return r.Options.RIS }),
 		choice("invoketranspool", "Y if it writes transaction spool files", "Y", "N", func(r row) bool { return r.Options.ATS }),
@@ -25,9 +29,25 @@ func replicateTable() Table {
 			when(func(_ View, r row) bool { return r.Rule() == catalog.RuleTimestamp && r.Options.Procedure.Name != "" }),
 		prose("storedprocname", "Conflict function, with its schema if one was stated; NULL for none", functionName).orNull(),
 		choice("istriggerfire", "Y if triggers fire on the rows that it applies", "Y", "N", func(r row) bool { return r.Options.FireTriggers }),
-		fixed[row]("iscanonical", "Y if floats are converted; they always travel exactly", letterType, "N"),
+		choice("iscanonical", "Y if CANONICAL was stated; floats always travel exactly", "Y", "N", func(r row) bool { return r.Options.Canonical }),
 		word("onerror", "What a target does after a data error: HALT or SPOOL", func(_ View, r row) string { return string(r.OnError()) }),
+		word("frequency", "Its frequency, as a statement gives it", func(_ View, r row) string { return r.Options.Frequency.String() }),
+		choice("isseq", seqComment, "N", "Y", func(r row) bool { return r.Options.Parallel }),
 	)
+}
+
+const seqComment = "Y if it is applied in order with its source's other replicates, N if in a lane of its own"
+
+func scheduled(_ View, r status.ReplicateView) bool {
+	return r.Options.Frequency.Period != catalog.Immediate
+}
+
+func frequencyMinute(_ View, r status.ReplicateView) int {
+	return r.Options.Frequency.Minute + int(r.Options.Frequency.Every.Minutes())%60
+}
+
+func frequencyHour(_ View, r status.ReplicateView) int {
+	return r.Options.Frequency.Hour + int(r.Options.Frequency.Every.Hours())
 }
 
 var ruleLetters = map[catalog.Rule]string{
@@ -42,7 +62,7 @@ func functionName(_ View, r status.ReplicateView) string {
 	return f.Schema + "." + f.Name
 }
 
-const stateComment = "PENDING, DEFN FAILED, INACTIVE, ACTIVE, QUIESCENT or NEEDS SYNC"
+const stateComment = "PENDING, DEFN FAILED, INACTIVE, ACTIVE, SUSPENDED, QUIESCENT or NEEDS SYNC"
 
 type participant struct {
 	replicate string
@@ -86,6 +106,49 @@ func groupTable() Table {
 	return newTable("syscdrgrp", "The groups of replicates",
 		func(v View) []row { return v.Catalog.Groups() },
 		word("grpname", "Group name", func(_ View, g row) string { return g.Name }),
-		fixed[row]("isseq", "Y if its transactions are applied in commit order", letterType, "Y"),
+		choice("isseq", seqComment, "N", "Y", func(g row) bool { return g.Options.Parallel }),
+	)
+}
+
+// groupPart is a group on one server. Its state has the bits of all its participants there.
+type groupPart struct {
+	group, server catalog.ID
+	state         int
+}
+
+const (
+	bitFailed = 1 << iota
+	bitInactive
+	bitActive
+	bitSuspended
+	_ // being deleted: a drop takes effect at once
+	bitInTransition
+)
+
+var stateBits = map[status.State]int{
+	status.DefnFailed: bitFailed, status.NeedsSync: bitFailed, status.Inactive: bitInactive, status.Active: bitActive,
+	status.Suspended: bitSuspended, status.Pending: bitInTransition, status.Quiescent: bitInTransition,
+}
+
+func groupParts(v View) (all []groupPart) {
+	for _, r := range v.Replicates() {
+		for i := 0; i < len(r.Parts) && r.Group != 0; i++ {
+			server := r.Parts[i].Site.Server
+			at := slices.IndexFunc(all, func(p groupPart) bool { return p.group == r.Group && p.server == server })
+			if at < 0 {
+				at, all = len(all), append(all, groupPart{group: r.Group, server: server})
+			}
+			all[at].state |= stateBits[r.Parts[i].State]
+		}
+	}
+	return all
+}
+
+func groupPartTable() Table {
+	type row = groupPart
+	return newTable("syscdrgrppart", "The state of each group on each of its servers", groupParts,
+		word("grpname", "Group name", func(v View, p row) string { return v.Catalog.Group(p.group).Name }),
+		serverName("servername", "Server name", func(p row) catalog.ID { return p.server }),
+		integer("state", "Bits: 1 failed, 2 inactive, 4 active, 8 suspended, 32 in transition", func(_ View, p row) int { return p.state }),
 	)
 }

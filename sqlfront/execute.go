@@ -36,6 +36,12 @@ func (e executor) execute(ctx *sql.Context, text string) (result, error) {
 	case statement.Show:
 		t, _ := smi.Find(s.Table)
 		return result{t.Schema, t.Rows(viewOf(ctx))}, nil
+	case statement.ShowDomain:
+		script := result{schema: textColumns("statement")}
+		for _, text := range statement.DomainScript(viewOf(ctx).Catalog) {
+			script.rows = append(script.rows, sql.Row{text + ";"})
+		}
+		return script, nil
 	case statement.ShowCreate:
 		name, text, err := statement.Definition(viewOf(ctx).Catalog, s.Object)
 		return result{definitionSchema, []sql.Row{{name, text}}}, err
@@ -80,6 +86,9 @@ func textColumns(names ...string) (schema sql.Schema) {
 func render(done control.Result) result {
 	if i := done.Invitation; i != nil {
 		return result{invitationSchema, []sql.Row{{i.Token, i.Server, i.Expires.UTC().Truncate(time.Second)}}}
+	}
+	if done.Plan != nil {
+		return renderPlan(done.Plan)
 	}
 	if len(done.Outcomes) == 0 {
 		return result{types.OkResultSchema, []sql.Row{{types.NewOkResult(done.Resolved)}}}

@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"cdr.example/cdr/catalog"
@@ -9,11 +10,32 @@ import (
 	"cdr.example/cdr/replicator/conflict"
 )
 
-// check tries replicates that share their databases on all that can be reached.
+// check tries replicates on all their databases that can be reached.
 func (c *Controller) check(ctx context.Context, replicates []catalog.Replicate) error {
-	if len(replicates) == 0 {
-		return nil
+	for _, batch := range alike(replicates) {
+		if err := c.checkAlike(ctx, batch); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// alike sorts replicates into batches that have the same databases, in the same parts.
+func alike(replicates []catalog.Replicate) (batches [][]catalog.Replicate) {
+	for _, r := range replicates {
+		at := slices.IndexFunc(batches, func(batch []catalog.Replicate) bool {
+			return batch[0].Options.CreateTables == r.Options.CreateTables &&
+				slices.EqualFunc(batch[0].Members, r.Members, func(a, b catalog.Member) bool { return a.Site == b.Site && a.Mode == b.Mode })
+		})
+		if at < 0 {
+			at, batches = len(batches), append(batches, nil)
+		}
+		batches[at] = append(batches[at], r)
+	}
+	return batches
+}
+
+func (c *Controller) checkAlike(ctx context.Context, replicates []catalog.Replicate) error {
 	first := replicates[0]
 	model := replicator.Pairing{Route: catalog.Route{Source: first.Model().Site}, CreateTables: first.Options.CreateTables}
 	primaries, err := replicator.Describe.Call(ctx, c.node.Mesh, model.Source.Server, model.Primaries(replicates))

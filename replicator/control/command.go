@@ -56,18 +56,51 @@ type CreateReplicate struct {
 	IfNotExists bool
 }
 
-// CreateGroup defines a replicate for each table that matches its patterns.
+// CreateGroup defines a group of replicates, or one for each table that matches its patterns.
 type CreateGroup struct {
 	catalog.GroupSpec
 	IfNotExists bool
 }
 
-// Alter adds participants to a replicate or group, or with Drop removes them.
-type Alter struct {
+// Regroup adds replicates, or those of the Tables that match patterns, to a group, or with Drop takes them out.
+type Regroup struct {
+	Group      string
+	Drop       bool
+	Replicates []string
+	Tables     []string
+}
+
+// AddParticipants adds participants to a replicate or group.
+type AddParticipants struct {
 	Object       catalog.Object
-	Drop         bool
 	Participants []catalog.ParticipantSpec
 }
+
+// DropParticipants removes some.
+type DropParticipants AddParticipants
+
+// SetModes gives participants of an object the modes that they state, or all on a Server one Mode.
+type SetModes struct {
+	Object       catalog.Object
+	Participants []catalog.ParticipantSpec
+	Server       string
+	Mode         catalog.Mode
+}
+
+// SetOptions changes options of a replicate or group.
+type SetOptions struct {
+	Object catalog.Object
+	catalog.Stated
+}
+
+// Suspend has the changes of a replicate or group kept at their sources, or with Resume sent again.
+type Suspend struct {
+	Object catalog.Object
+	Resume bool
+}
+
+// Explain checks a command, and says what it would change.
+type Explain struct{ Command Command }
 
 // Start starts a replicate or group, on the given Servers or on all. From names
 // the server of WITH SYNC FROM.
@@ -110,28 +143,36 @@ type Resolve struct {
 	ID  int64
 }
 
-func (CreateServer) command()    {}
-func (AlterServer) command()     {}
-func (ConnectServer) command()   {}
-func (JoinDomain) command()      {}
-func (DropServer) command()      {}
-func (SuspendServer) command()   {}
-func (CreateReplicate) command() {}
-func (CreateGroup) command()     {}
-func (Alter) command()           {}
-func (Start) command()           {}
-func (Stop) command()            {}
-func (Drop) command()            {}
-func (Wait) command()            {}
-func (Resolve) command()         {}
+func (CreateServer) command()     {}
+func (AlterServer) command()      {}
+func (ConnectServer) command()    {}
+func (JoinDomain) command()       {}
+func (DropServer) command()       {}
+func (SuspendServer) command()    {}
+func (CreateReplicate) command()  {}
+func (CreateGroup) command()      {}
+func (Regroup) command()          {}
+func (AddParticipants) command()  {}
+func (DropParticipants) command() {}
+func (SetModes) command()         {}
+func (SetOptions) command()       {}
+func (Suspend) command()          {}
+func (Explain) command()          {}
+func (Start) command()            {}
+func (Stop) command()             {}
+func (Drop) command()             {}
+func (Wait) command()             {}
+func (Resolve) command()          {}
 
 // Result is what a command reports.
 type Result struct {
 	// Invitation answers a CreateServer that invites a server.
 	Invitation *Invitation
-	// Outcomes answers CreateReplicate, CreateGroup, Alter, Start and Stop with a row
-	// per participant, and Drop with a row per server that has not finished.
+	// Outcomes answers a change to replicates with a row per participant, and a drop
+	// with a row per server that has not finished.
 	Outcomes []Outcome
+	// Plan answers Explain.
+	Plan *Plan
 	// Resolved counts the transactions that a Resolve resolved.
 	Resolved int
 }

@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
@@ -57,26 +56,14 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 		return Result{}, err
 	case AlterServer:
 		return Result{}, c.alterServer(ctx, command)
-	case CreateReplicate:
-		return c.createReplicate(ctx, command)
-	case CreateGroup:
-		return c.createGroup(ctx, command)
-	case Alter:
-		return c.alter(ctx, command)
-	case Start:
-		return c.carryOut(ctx, true, func(e catalog.Editor) (catalog.Records, error) {
-			return e.Start(command.Object, command.Servers, command.Sync, command.From)
-		})
-	case Stop:
-		return c.carryOut(ctx, false, func(e catalog.Editor) (catalog.Records, error) { return e.Stop(command.Object, command.Servers) })
-	case Drop:
-		return c.drop(ctx, command)
+	case Explain:
+		return c.explain(ctx, command.Command)
 	case Wait:
 		return Result{}, c.wait(ctx, command)
 	case Resolve:
 		return c.resolve(ctx, command)
 	}
-	return Result{}, fmt.Errorf("unknown command %T", command)
+	return c.executeEdit(ctx, command)
 }
 
 // edit turns the current catalog into a statement's records.

@@ -1,42 +1,37 @@
 package control
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"cdr.example/cdr/catalog"
-	"cdr.example/cdr/replicator"
 	"cdr.example/cdr/replicator/status"
 )
 
-// How long the drop of an object, and of a participant, waits for what is on its way.
-const (
-	drainTimeout = 3 * time.Second
-	leaveTimeout = 20 * time.Second
-)
+// drainTimeout is how long a drop waits for what is on its way.
+const drainTimeout = 3 * time.Second
 
-func (c *Controller) createReplicate(ctx context.Context, command CreateReplicate) (Result, error) {
-	if _, err := c.node.Store.Catalog().FindReplicate(command.Name); err == nil && command.IfNotExists {
-		return Result{}, nil
+// executeEdit carries out a command that changes replicates or groups.
+func (c *Controller) executeEdit(ctx context.Context, command Command) (Result, error) {
+	edit, err := c.editOf(ctx, command)
+	if edit == nil || err != nil {
+		return Result{}, cmp.Or(err, fmt.Errorf("unknown command %T", command))
 	}
-	return c.carryOut(ctx, true, func(e catalog.Editor) (catalog.Records, error) { return e.CreateReplicate(command.ReplicateSpec) })
-}
-
-func (c *Controller) createGroup(ctx context.Context, command CreateGroup) (Result, error) {
-	cat := c.node.Store.Catalog()
-	if _, err := cat.FindGroup(command.Name); err == nil && command.IfNotExists {
-		return Result{}, nil
+	switch command := command.(type) {
+	case DropParticipants:
+		return c.dropParticipants(ctx, command, edit)
+	case SetModes:
+		return c.setModes(ctx, command.recast)
+	case Drop:
+		return c.drop(ctx, command, edit)
+	case Regroup:
+		if command.Drop && len(command.Tables) > 0 {
+			return c.drop(ctx, Drop{Object: catalog.Object{Kind: catalog.KindGroup, Name: command.Group}}, edit)
+		}
 	}
-	members, err := cat.Resolve(nil, command.Members)
-	if err != nil {
-		return Result{}, err
-	}
-	primary := catalog.Replicate{Members: members}.Model()
-	tables, err := replicator.ListTables.Call(ctx, c.node.Mesh, primary.Site.Server, primary.Site.Database)
-	if err != nil {
-		return Result{}, err
-	}
-	return c.carryOut(ctx, true, func(e catalog.Editor) (catalog.Records, error) { return e.CreateGroup(command.GroupSpec, tables) })
+	return c.carryOut(ctx, needsCheck(command), edit)
 }
 
 // carryOut writes a change to replicates, first checking them if asked, and
@@ -88,46 +83,7 @@ func progressOf(r status.ReplicateView, part status.PartView) progress {
 	return moving
 }
 
-func (c *Controller) alter(ctx context.Context, command Alter) (Result, error) {
-	if !command.Drop {
-		return c.carryOut(ctx, true, func(e catalog.Editor) (catalog.Records, error) {
-			return e.AddParticipants(command.Object, command.Participants)
-		})
-	}
-	_, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) {
-		return e.StopParticipants(command.Object, command.Participants)
-	})
-	if err != nil {
-		return Result{}, err
-	}
-	drop := func(e catalog.Editor) (catalog.Records, error) {
-		return e.DropParticipants(command.Object, command.Participants)
-	}
-	editor := c.node.Store.Editor()
-	before, _ := editor.Find(command.Object) // the next line meets the same error
-	records, err := drop(editor)
-	if err != nil {
-		return Result{}, err
-	}
-	// What a leaving member was to receive may be given up; what it has sent may not.
-	w := waiter{Controller: c, replicates: before, sends: func(source catalog.Site) bool {
-		_, stays := records.Replicates[0].At(source)
-		return !stays
-	}}
-	bounded, cancel := context.WithTimeout(ctx, leaveTimeout)
-	defer cancel()
-	if trouble := w.run(bounded); trouble != nil {
-		return Result{}, catalog.Errorf(command.Object.StateCode(),
-			"the participant is stopped, but what it sent has not reached all the others (%s): run the statement again, or give that up with DROP SERVER … FORCE", trouble)
-	}
-	if _, err := c.change(ctx, drop); err != nil {
-		return Result{}, err
-	}
-	return c.awaitCleanup(ctx, before), nil
-}
-
-func (c *Controller) drop(ctx context.Context, command Drop) (Result, error) {
-	edit := func(e catalog.Editor) (catalog.Records, error) { return e.Drop(command.Object) }
+func (c *Controller) drop(ctx context.Context, command Drop, edit edit) (Result, error) {
 	records, err := edit(c.node.Store.Editor())
 	if err == nil && !command.Force {
 		err = c.checkDrained(ctx, command.Object, records.Replicates)
@@ -136,7 +92,7 @@ func (c *Controller) drop(ctx context.Context, command Drop) (Result, error) {
 		records, err = c.change(ctx, edit)
 	}
 	if err != nil {
-		return Result{}, ignore(err, command.IfExists, catalog.CodeUndefinedReplicate, catalog.CodeUndefinedGroup)
+		return Result{}, err
 	}
 	return c.awaitCleanup(ctx, records.Replicates), nil
 }

@@ -49,7 +49,7 @@ type waiter struct {
 	// servers, if any, are the only ones whose targets count.
 	servers []catalog.ID
 	// sends, if not nil, picks the only sources that count.
-	sends func(catalog.Site) bool
+	sends func(replicate catalog.ID, source catalog.Site) bool
 	// forDrop makes it wait only for data that would be lost.
 	forDrop bool
 }
@@ -75,7 +75,7 @@ func (w waiter) goals() []status.Goal {
 			for _, flow := range r.Flows() {
 				goal := status.Goal{Replicate: r.ID, Route: flow.Route(), DataOnly: w.forDrop}
 				counts := len(w.servers) == 0 || slices.Contains(w.servers, flow.Receiver.Site.Server) || feeding[flow.Receiver.Participant]
-				if counts && !listed[goal] && (w.sends == nil || w.sends(flow.Source.Site)) {
+				if counts && !listed[goal] && (w.sends == nil || w.sends(r.ID, flow.Source.Site)) {
 					// A shared table's primary passes nothing on within its own replicate.
 					listed[goal], goals = true, append(goals, goal)
 					feeding[flow.Source.Participant] = feeding[flow.Source.Participant] || !r.Shared()

@@ -25,6 +25,9 @@ type Database interface {
 	// Admit checks that tables can be targets, after making those that are absent
 	// and have a blueprint. It does all or nothing, and nothing in a dry run.
 	Admit(ctx context.Context, tables []Admission, dryRun bool) error
+	// Foresee says what replicating a table would alter, and which of its constraints
+	// several writers can break between them. A table that is absent is taken to be made.
+	Foresee(ctx context.Context, table Prospect) (notes []string, err error)
 	// Source returns the database as the origin of the stream with the given
 	// name, which is unique across domains.
 	Source(stream string) Source
@@ -68,6 +71,12 @@ type Admission struct {
 	// Function, if it has a Name, is the conflict function.
 	Function catalog.Table `json:",omitzero"`
 	Delta    []string      `json:",omitempty"`
+}
+
+// Prospect is a table that may come to be replicated. Shared is set if it would have several primaries.
+type Prospect struct {
+	Table                    catalog.Table
+	Sends, Versioned, Shared bool
 }
 
 // Canonical appends a row's key to dst.

@@ -41,6 +41,7 @@ const (
 	DefnFailed State = "DEFN FAILED"
 	Inactive   State = "INACTIVE"
 	Active     State = "ACTIVE"
+	Suspended  State = "SUSPENDED"
 	Quiescent  State = "QUIESCENT"
 	NeedsSync  State = "NEEDS SYNC"
 )

@@ -47,7 +47,7 @@ func (s *Store) Merge(records catalog.Records) error {
 // Editor returns an editor of the current catalog, for trying a change out.
 func (s *Store) Editor() catalog.Editor {
 	v := s.view.Load()
-	return catalog.Editor{Catalog: v.catalog, Self: v.self, Now: time.Now(), NewID: NewID}
+	return catalog.Editor{Catalog: v.catalog, Self: v.self, Now: time.Now(), NewID: NewID, Zone: localZone()}
 }
 
 // Edit makes a change to the current catalog, and returns its records.

@@ -7,13 +7,15 @@ import (
 
 func createReplicate(p *parser) Statement {
 	c := control.CreateReplicate{IfNotExists: p.accept("IF NOT EXISTS")}
-	if ahead := p.cursor; ahead.accept("PRIMARY") && ahead.next.kind == tokenString {
+	if p.seesBeforeString("PRIMARY") {
 		p.fail("the name of a replicate")
 	}
 	c.Name = p.name("replicate")
+	var stated catalog.Stated
 	for p.more() {
 		switch {
-		case p.option(&c.Options):
+		case p.option(&stated):
+			c.Options = stated.Options
 		case c.Participants == nil:
 			c.Participants = p.participants(catalog.ParseParticipant)
 		default:
@@ -26,23 +28,42 @@ func createReplicate(p *parser) Statement {
 func createGroup(p *parser) Statement {
 	c := control.CreateGroup{IfNotExists: p.accept("IF NOT EXISTS")}
 	c.Name = p.name("group")
-	pattern := func() string { return p.quoted("a table pattern") }
+	if p.accept("(") {
+		if !p.sees(")") {
+			c.Replicates = list(p, p.replicateName)
+		}
+		p.expect(")")
+		p.options(&c.Options)
+		return Do{c}
+	}
 	for p.more() || c.Tables == nil && p.err == nil {
 		switch {
-		case p.option(&c.Options.Options):
+		case p.option(&c.Options):
 		case p.once("FOR TABLES"):
-			c.Tables = list(p, pattern)
+			c.Tables = list(p, p.pattern)
 		case p.once("EXCEPT"):
-			c.Except = list(p, pattern)
+			c.Except = list(p, p.pattern)
 		case !p.sees("ON EVENT") && p.once("ON"):
 			c.Members = p.participants(catalog.ParseGroupMember)
 		case c.Tables == nil:
-			p.fail("FOR TABLES")
+			p.fail("FOR TABLES, or replicates in parentheses,")
 		default:
 			p.fail("a comma, EXCEPT, ON or an option")
 		}
 	}
 	return Do{c}
+}
+
+func (p *parser) pattern() string       { return p.quoted("a table pattern") }
+func (p *parser) replicateName() string { return p.name("replicate") }
+
+// options reads options up to the end of the statement.
+func (p *parser) options(s *catalog.Stated) {
+	for p.more() {
+		if !p.option(s) {
+			p.fail("an option")
+		}
+	}
 }
 
 // specParser is catalog.ParseParticipant or catalog.ParseGroupMember.
@@ -55,9 +76,14 @@ func (p *parser) participants(parse specParser) []catalog.ParticipantSpec {
 			mode = catalog.Target
 		}
 		spec := p.participant(parse, mode)
-		spec.AsOwner = p.accept("AS OWNER")
+		spec.AsOwner = p.accept("AS OWNER") || spec.Table.Name != "" && p.selection(spec.Table) && p.accept("AS OWNER")
 		return spec
 	})
+}
+
+// selection reads a participant's select, and reports whether there was one.
+func (p *parser) selection(table catalog.Table) bool {
+	return p.accept("AS") && parsed(p, "OWNER, or a select", func(text string) (bool, error) { return true, catalog.CheckSelect(table, text) })
 }
 
 func (p *parser) participant(parse specParser, mode catalog.Mode) catalog.ParticipantSpec {
@@ -66,23 +92,32 @@ func (p *parser) participant(parse specParser, mode catalog.Mode) catalog.Partic
 
 func alter(kind catalog.Kind, parse specParser) func(*parser) Statement {
 	return func(p *parser) Statement {
-		c := control.Alter{Object: p.named(kind)}
-		if ahead := *p; ahead.option(new(catalog.Options)) {
-			p.unsupported("an option")
+		object := p.named(kind)
+		if options := (control.SetOptions{Object: object}); p.option(&options.Stated) {
+			p.options(&options.Stated)
+			return Do{options}
 		}
-		c.Drop = p.either("ADD", "DROP") == "DROP"
-		if kind == catalog.KindGroup && p.seesReplicateName() {
-			p.unsupported("a list of replicates or TABLES")
+		if p.accept("SET") {
+			return Do{control.SetModes{Object: object, Participants: p.participants(parse)}}
 		}
-		if c.Drop {
-			c.Participants = list(p, func() catalog.ParticipantSpec { return p.participant(parse, "") })
-		} else {
-			c.Participants = p.participants(parse)
+		if !p.sees("ADD") && !p.sees("DROP") {
+			p.fail("ADD, DROP, SET or an option")
 		}
-		return Do{c}
+		switch drop := p.either("ADD", "DROP") == "DROP"; {
+		case kind == catalog.KindGroup && p.seesBeforeString("TABLES"):
+			p.advance()
+			return Do{control.Regroup{Group: object.Name, Drop: drop, Tables: list(p, p.pattern)}}
+		case kind == catalog.KindGroup && p.next.kind != tokenString && !p.seesBeforeString("PRIMARY") && !p.seesBeforeString("TARGET"):
+			return Do{control.Regroup{Group: object.Name, Drop: drop, Replicates: list(p, p.replicateName)}}
+		case drop:
+			return Do{control.DropParticipants{Object: object, Participants: list(p, func() catalog.ParticipantSpec { return p.participant(parse, "") })}}
+		}
+		return Do{control.AddParticipants{Object: object, Participants: p.participants(parse)}}
 	}
 }
 
-func (p *parser) seesReplicateName() bool {
-	return p.next.kind == tokenName || p.next.kind == tokenWord && !p.sees("PRIMARY") && !p.sees("TARGET")
+// seesBeforeString tells a keyword from a name that is spelled like it.
+func (p *parser) seesBeforeString(word string) bool {
+	ahead := p.cursor
+	return ahead.accept(word) && ahead.next.kind == tokenString
 }

@@ -16,7 +16,7 @@ func Definition(c *catalog.Catalog, object catalog.Object) (name, text string, e
 		if err != nil {
 			return "", "", err
 		}
-		return g.Name, formatGroup(c, g), nil
+		return g.Name, strings.Join(formatGroup(c, g), "; "), nil
 	}
 	r, err := c.FindReplicate(object.Name)
 	if err != nil {
@@ -33,16 +33,27 @@ func formatReplicate(c *catalog.Catalog, r catalog.Replicate) string {
 	return "CREATE REPLICATE " + r.Name + " " + strings.Join(participants, ", ") + formatOptions(r.Options)
 }
 
-func formatGroup(c *catalog.Catalog, g catalog.Group) string {
-	text := "CREATE GROUP " + g.Name + " FOR TABLES " + joinAll(g.Tables, quote)
-	if len(g.Except) > 0 {
-		text += " EXCEPT " + joinAll(g.Except, quote)
+// formatGroup takes two statements for a group of tables that has other replicates too.
+func formatGroup(c *catalog.Catalog, g catalog.Group) []string {
+	var listed, members []string
+	for _, r := range c.InGroup(g.ID) {
+		if !r.Owned {
+			listed = append(listed, r.Name)
+		}
 	}
-	var members []string
+	if len(listed) == len(c.InGroup(g.ID)) {
+		// The other options show in each replicate, and may differ.
+		return []string{"CREATE GROUP " + g.Name + " (" + strings.Join(listed, ", ") + ")" + formatOptions(catalog.Options{Parallel: g.Options.Parallel, Frequency: g.Options.Frequency})}
+	}
 	for _, m := range c.MembersOf(g) {
 		members = append(members, formatMember(c, m))
 	}
-	return text + " ON " + strings.Join(members, ", ") + formatOptions(g.Options)
+	statements := []string{"CREATE GROUP " + g.Name + " FOR TABLES " + joinAll(g.Tables, quote) + clause(len(g.Except) > 0, "EXCEPT "+joinAll(g.Except, quote)) +
+		" ON " + strings.Join(members, ", ") + formatOptions(g.Options)}
+	if len(listed) > 0 {
+		statements = append(statements, "ALTER GROUP "+g.Name+" ADD "+strings.Join(listed, ", "))
+	}
+	return statements
 }
 
 func formatMember(c *catalog.Catalog, m catalog.GroupMember) string {
@@ -69,7 +80,8 @@ func formatOptions(o catalog.Options) string {
 		clause(o.SequenceStep != 0, "SEQUENCE STEP "+strconv.Itoa(o.SequenceStep)) +
 		clause(o.ATS, "ATS") + clause(o.RIS, "RIS") + clause(o.FireTriggers, "FIRE TRIGGERS") +
 		clause(o.CreateTables, "CREATE TABLES") +
-		clause(o.OnError != catalog.OnErrorUnstated, "ON ERROR "+string(o.OnError))
+		clause(o.OnError != catalog.OnErrorUnstated, "ON ERROR "+string(o.OnError)) +
+		clause(o.Canonical, "CANONICAL") + clause(o.Parallel, "PARALLEL") + clause(o.Frequency.Period != catalog.Immediate, o.Frequency.String())
 }
 
 func clause(stated bool, text string) string {

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -37,6 +38,10 @@ var (
 			Conflict:     catalog.Rule(rapid.SampledFrom(append([]string{""}, rules...)).Draw(t, "rule")),
 			SequenceStep: rapid.SampledFrom([]int{0, 4, maxSequenceStep}).Draw(t, "step"),
 			CreateTables: drawn("create"), WholeTransactions: drawn("scope"), ATS: drawn("ats"), RIS: drawn("ris"), FireTriggers: drawn("fire"),
+			Canonical: drawn("canonical"), Parallel: drawn("parallel"), Frequency: rapid.SampledFrom([]catalog.Frequency{
+				{}, {Period: catalog.Interval, Every: 90 * time.Second}, {Period: catalog.Interval, Every: 26 * time.Hour}, {Period: catalog.Daily, Minute: 5, Zone: "UTC"},
+				{Period: catalog.Weekly, Day: 6, Hour: 23, Zone: "Europe/Rome"}, {Period: catalog.Monthly, Day: 31}, {Period: catalog.Monthly, Day: catalog.LastDay},
+			}).Draw(t, "frequency"),
 		}
 		switch {
 		case o.Conflict == catalog.RuleProcedure, o.Conflict == catalog.RuleTimestamp && drawn("procedure"):
@@ -87,7 +92,13 @@ func (d *domain) wantDefinition(object catalog.Object, want control.Command) {
 		d.t.Fatal(err)
 	}
 	first, _, _ := Cut(text + "; SHOW LAG")
-	if got, err := Parse(first); err != nil || !reflect.DeepEqual(got, Do{want}) {
+	got, err := Parse(first)
+	if do, _ := got.(Do); object.Kind == catalog.KindGroup && err == nil {
+		group := do.Command.(control.CreateGroup)
+		group.Options.Facets = nil
+		got = Do{group}
+	}
+	if err != nil || !reflect.DeepEqual(got, Do{want}) {
 		d.t.Fatalf("%s\ngot  %+v, %v\nwant %+v", text, got, err, want)
 	}
 }

@@ -10,43 +10,73 @@ import (
 const (
 	conflictUsage = "CONFLICT {ALWAYS | IGNORE | DELETEWINS | TIMESTAMP | [TIMESTAMP] PROCEDURE 'function' [OPTIMIZE]}"
 	optionsUsage  = " [CONFLICT rule] [SCOPE {ROW | TRANSACTION}] [DELTA (column, ...)] [SEQUENCE STEP n]" +
-		" [[NO] ATS] [[NO] RIS] [[NO] FIRE TRIGGERS] [CREATE TABLES] [ON ERROR {SPOOL | HALT}]"
+		" [[NO] ATS] [[NO] RIS] [[NO] FIRE TRIGGERS] [CREATE TABLES] [ON ERROR {SPOOL | HALT}]" +
+		" [CANONICAL] [SEQUENTIAL | PARALLEL] [IMMEDIATE | EVERY 'interval' | AT 'time']"
 
 	minSequenceStep, maxSequenceStep = 2, 1_000_000
 )
 
 // option reads an option, if one comes next.
-func (p *parser) option(o *catalog.Options) bool {
-	switch {
-	case p.accept("IMMEDIATE"), p.accept("SEQUENTIAL"): // true of every replicate
-	case p.once("CREATE TABLES"):
-		o.CreateTables = true
-	case p.once("ON ERROR"):
-		o.OnError = catalog.ErrorRule(p.either(string(catalog.OnErrorSpool), string(catalog.OnErrorHalt)))
-	case p.once("CONFLICT"):
-		p.conflict(o)
-	case p.sees("OPTIMIZE"):
-		p.badRule("OPTIMIZE must directly follow PROCEDURE and its function")
-	case p.once("SCOPE"):
-		o.WholeTransactions = p.either("ROW", "TRANSACTION") == "TRANSACTION"
-	case p.once("DELTA"):
-		o.Delta = p.deltaColumns()
-	case p.once("SEQUENCE STEP"):
-		o.SequenceStep = number(p, fmt.Sprintf("a step from %d to %d", minSequenceStep, maxSequenceStep), sequenceStep)
-	default:
-		return p.toggle("ATS", &o.ATS) || p.toggle("RIS", &o.RIS) || p.toggle("FIRE TRIGGERS", &o.FireTriggers)
+func (p *parser) option(s *catalog.Stated) bool {
+	if phrase, ok := p.seesAny(frequencies); ok && s.Has(catalog.SetFrequency) {
+		p.stop(catalog.Errorf(catalog.CodeFrequency, "%s is a second frequency: state only one of IMMEDIATE, EVERY and AT", phrase))
 	}
+	before := p.cursor
+	facet := p.optionInto(&s.Options)
+	if facet == "" {
+		return false
+	}
+	if s.Has(facet) && p.err == nil {
+		p.cursor = before
+		p.fail("only one " + string(facet) + " clause")
+	}
+	s.Facets = append(s.Facets, facet)
 	return true
 }
 
-// toggle reads an option that NO may precede, if it comes next.
-func (p *parser) toggle(phrase string, on *bool) bool {
-	if !p.sees(phrase) && !p.sees("NO "+phrase) {
-		return false
+var frequencies = []string{"IMMEDIATE", "EVERY", "AT"}
+
+func (p *parser) optionInto(o *catalog.Options) (facet catalog.Facet) {
+	is := func(f catalog.Facet, phrase string) bool {
+		facet = f
+		return p.accept(phrase)
 	}
-	*on = !p.accept("NO")
-	p.once(phrase)
-	return true
+	named := func(f catalog.Facet) bool { return is(f, string(f)) }
+	// toggles reads an option that NO may precede.
+	toggles := func(f catalog.Facet, on *bool) bool {
+		if !p.sees(string(f)) && !p.sees("NO "+string(f)) {
+			return false
+		}
+		*on = !p.accept("NO")
+		return named(f)
+	}
+	switch {
+	case is(catalog.SetFrequency, "IMMEDIATE"), is(catalog.SetParallel, "SEQUENTIAL"):
+	case is(catalog.SetFrequency, "EVERY"):
+		o.Frequency = parsed(p, "an interval", catalog.ParseEvery)
+	case is(catalog.SetFrequency, "AT"):
+		o.Frequency = parsed(p, "a time", catalog.ParseAt)
+	case named(catalog.SetParallel):
+		o.Parallel = true
+	case named(catalog.SetOnError):
+		o.OnError = catalog.ErrorRule(p.either(string(catalog.OnErrorSpool), string(catalog.OnErrorHalt)))
+	case named(catalog.SetConflict):
+		p.conflict(o)
+	case p.sees("OPTIMIZE"):
+		p.badRule("OPTIMIZE must directly follow PROCEDURE and its function")
+	case named(catalog.SetScope):
+		o.WholeTransactions = p.either("ROW", "TRANSACTION") == "TRANSACTION"
+	case is(catalog.SetDelta, "NO DELTA"):
+	case named(catalog.SetDelta):
+		o.Delta = p.deltaColumns()
+	case named(catalog.SetSequenceStep):
+		o.SequenceStep = number(p, fmt.Sprintf("a step from %d to %d", minSequenceStep, maxSequenceStep), sequenceStep)
+	case toggles(catalog.SetATS, &o.ATS), toggles(catalog.SetRIS, &o.RIS), toggles(catalog.SetFireTriggers, &o.FireTriggers),
+		toggles(catalog.SetCanonical, &o.Canonical), toggles(catalog.SetCreateTables, &o.CreateTables):
+	default:
+		return ""
+	}
+	return facet
 }
 
 var rules = []string{

@@ -11,7 +11,7 @@ import (
 const (
 	serverOptionsUsage = "[IDLE TIMEOUT minutes] [{ATS | RIS | SEND | RECEIVE} DIRECTORY 'dir']"
 	createServerUsage  = " [IF NOT EXISTS] name [ID number] [{NONROOT | LEAF} PARENT server] " + serverOptionsUsage
-	alterServerUsage   = " name {" + serverOptionsUsage + " | CONNECT | DISCONNECT}"
+	alterServerUsage   = " name {" + serverOptionsUsage + " | MODE {PRIMARY | READONLY} | CONNECT | DISCONNECT}"
 )
 
 func createServer(p *parser) Statement {
@@ -71,6 +71,8 @@ func (p *parser) idleTimeout() string {
 func alterServer(p *parser) Statement {
 	name := p.serverName()
 	switch {
+	case p.accept("MODE"):
+		return Do{control.SetModes{Server: name, Mode: map[string]catalog.Mode{"PRIMARY": catalog.Primary, "READONLY": catalog.Target}[p.either("PRIMARY", "READONLY")]}}
 	case p.accept("CONNECT"):
 		return Do{control.ConnectServer{Name: name}}
 	case p.accept("DISCONNECT"):
@@ -85,9 +87,11 @@ func alterServer(p *parser) Statement {
 	return Do{c}
 }
 
-func suspendServer(resume bool) func(*parser) Statement {
+func suspend(resume bool) func(*parser) Statement {
 	return func(p *parser) Statement {
-		p.expect("SERVER")
+		if !p.accept("SERVER") {
+			return Do{control.Suspend{Object: p.object(), Resume: resume}}
+		}
 		c := control.SuspendServer{Name: p.serverName(), Resume: resume}
 		if p.accept("FROM") {
 			c.From = list(p, p.serverName)

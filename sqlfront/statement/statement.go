@@ -6,7 +6,7 @@ import (
 	"cdr.example/cdr/replicator/status"
 )
 
-// Statement is a Do, a Show or a ShowCreate.
+// Statement is a Do, a Show, a ShowCreate or a ShowDomain.
 type Statement interface{ statement() }
 
 // Do is a statement that the controller carries out.
@@ -18,6 +18,10 @@ type Show struct{ Table string }
 // ShowCreate asks for the statement that defines an object.
 type ShowCreate struct{ Object catalog.Object }
 
+// ShowDomain asks for the statements that make the whole domain.
+type ShowDomain struct{}
+
+func (ShowDomain) statement() {}
 func (Do) statement()         {}
 func (Show) statement()       {}
 func (ShowCreate) statement() {}
@@ -35,7 +39,7 @@ type form struct {
 func (f form) usage() string { return f.head + f.tail }
 
 const (
-	participantsUsage = "[PRIMARY | TARGET] 'db@server:schema.table' [AS OWNER], ..."
+	participantsUsage = "[PRIMARY | TARGET] 'db@server:schema.table' [AS 'select * from table'] [AS OWNER], ..."
 	membersUsage      = "[PRIMARY | TARGET] 'db@server[:schema]' [AS OWNER], ..."
 )
 
@@ -45,16 +49,16 @@ var forms = []form{
 	{head: "ALTER SERVER", tail: alterServerUsage, parse: alterServer},
 	{head: "JOIN", tail: " DOMAIN 'token'", parse: joinDomain, secret: true},
 	{head: "DROP SERVER", tail: " [IF EXISTS] name [FORCE]", parse: dropServer},
-	{head: "SUSPEND", tail: " SERVER name [FROM server, ...]", parse: suspendServer(false)},
-	{head: "RESUME", tail: " SERVER name [FROM server, ...]", parse: suspendServer(true)},
+	{head: "SUSPEND", tail: " {SERVER name [FROM server, ...] | REPLICATE name | GROUP name}", parse: suspend(false)},
+	{head: "RESUME", tail: " {SERVER name [FROM server, ...] | REPLICATE name | GROUP name}", parse: suspend(true)},
 	{head: "CREATE REPLICATE", parse: createReplicate,
 		tail: " [IF NOT EXISTS] name " + participantsUsage + optionsUsage},
 	{head: "CREATE GROUP", parse: createGroup,
-		tail: " [IF NOT EXISTS] name FOR TABLES 'schema.*', ... [EXCEPT 'schema.table', ...] ON " + membersUsage + optionsUsage},
+		tail: " [IF NOT EXISTS] name {(replicate, ...) | FOR TABLES 'schema.*', ... [EXCEPT 'schema.table', ...] ON " + membersUsage + "}" + optionsUsage},
 	{head: "ALTER REPLICATE", parse: alter(catalog.KindReplicate, catalog.ParseParticipant),
-		tail: " name {ADD " + participantsUsage + " | DROP 'db@server:schema.table', ...}"},
+		tail: " name {{ADD | SET} " + participantsUsage + " | DROP 'db@server:schema.table', ... | option ...}"},
 	{head: "ALTER GROUP", parse: alter(catalog.KindGroup, catalog.ParseGroupMember),
-		tail: " name {ADD " + membersUsage + " | DROP 'db@server', ...}"},
+		tail: " name {{ADD | DROP} replicate, ... | {ADD | DROP} TABLES 'pattern', ... | {ADD | SET} " + membersUsage + " | DROP 'db@server', ... | option ...}"},
 	{head: "START", tail: " {REPLICATE | GROUP} name [ON server, ...] [WITH SYNC FROM server | WITHOUT SYNC]", parse: start},
 	{head: "STOP", tail: " {REPLICATE | GROUP} name [ON server, ...]", parse: stop},
 	{head: "DROP REPLICATE", tail: " [IF EXISTS] name [FORCE]", parse: drop(catalog.KindReplicate)},
@@ -68,6 +72,7 @@ var forms = []form{
 	{head: "SHOW GROUPS", parse: show("syscdrgrp")},
 	{head: "SHOW LAG", parse: show("syscdrlag")},
 	{head: "SHOW CREATE REPLICATE", tail: " name", parse: showCreate(catalog.KindReplicate)},
+	{head: "SHOW CREATE DOMAIN", parse: func(*parser) Statement { return ShowDomain{} }},
 	{head: "SHOW CREATE GROUP", tail: " name", parse: showCreate(catalog.KindGroup)},
 }
 
@@ -96,6 +101,7 @@ func (c *cursor) form() (form, bool) {
 // Parse reads exactly one statement, which may end in a semicolon.
 func Parse(text string) (Statement, error) {
 	p := parser{cursor: newCursor(text)}
+	explain := p.accept("EXPLAIN")
 	if err := p.refuseUnsupported(); err != nil {
 		return nil, err
 	}
@@ -112,6 +118,11 @@ func Parse(text string) (Statement, error) {
 	}
 	if !Blank(text[p.next.end:]) {
 		return nil, catalog.Errorf(catalog.CodeSyntax, "syntax error at %s: more text follows the semicolon; send one statement at a time", p.place())
+	}
+	if do, changes := s.(Do); explain && changes {
+		return Do{control.Explain{Command: do.Command}}, nil
+	} else if explain {
+		return nil, catalog.Errorf(catalog.CodeUnsupported, "%s changes nothing, so there is nothing to explain: run it without EXPLAIN", p.form.head)
 	}
 	return s, nil
 }

@@ -27,7 +27,8 @@ func TestParse(t *testing.T) {
 	spool := catalog.Options{CreateTables: true, OnError: catalog.OnErrorSpool}
 	plain := Do{control.CreateReplicate{ReplicateSpec: catalog.ReplicateSpec{Name: "r", Participants: both}}}
 	group := Do{control.CreateGroup{GroupSpec: catalog.GroupSpec{
-		Name: "g", Tables: []string{"s.*", "u.v"}, Except: []string{"s.tmp_*"}, Options: spool,
+		Name: "g", Tables: []string{"s.*", "u.v"}, Except: []string{"s.tmp_*"},
+		Options: catalog.Stated{Options: spool, Facets: []catalog.Facet{catalog.SetOnError, catalog.SetCreateTables}},
 		Members: []catalog.ParticipantSpec{participant(catalog.Primary, "a", "", ""), participant(catalog.Target, "b", "copy", "")},
 	}}}
 	for text, want := range map[string]Statement{
@@ -44,15 +45,26 @@ func TestParse(t *testing.T) {
 		"CREATE REPLICATE r " + pair + " SCOPE ROW IMMEDIATE SEQUENTIAL NO FIRE TRIGGERS NO ATS NO RIS": plain,
 		"CREATE REPLICATE IF NOT EXISTS r ON ERROR SPOOL " + pair + " CREATE TABLES": Do{control.CreateReplicate{
 			IfNotExists: true, ReplicateSpec: catalog.ReplicateSpec{Name: "r", Participants: both, Options: spool}}},
-		"CREATE GROUP g FOR TABLES 's.*', 'u.v' EXCEPT 's.tmp_*' ON 'd@a', TARGET 'd@b:copy' CREATE TABLES ON ERROR SPOOL": group,
+		"CREATE GROUP g FOR TABLES 's.*', 'u.v' EXCEPT 's.tmp_*' ON 'd@a', TARGET 'd@b:copy' ON ERROR SPOOL CREATE TABLES": group,
 		"CREATE GROUP g ON ERROR SPOOL ON 'd@a', TARGET 'd@b:copy' CREATE TABLES FOR TABLES 's.*', 'u.v' EXCEPT 's.tmp_*'": group,
 
-		"ALTER REPLICATE r ADD " + pair: Do{control.Alter{Object: replicateR, Participants: both}},
-		"ALTER REPLICATE r DROP 'd@a:s.t', 'd@b:s.t'": Do{control.Alter{Object: replicateR, Drop: true,
+		"ALTER REPLICATE r ADD " + pair: Do{control.AddParticipants{Object: replicateR, Participants: both}},
+		"ALTER REPLICATE r DROP 'd@a:s.t', 'd@b:s.t'": Do{control.DropParticipants{Object: replicateR,
 			Participants: []catalog.ParticipantSpec{participant("", "a", "s", "t"), participant("", "b", "s", "t")}}},
-		"ALTER GROUP g ADD TARGET 'd@b:copy' AS OWNER": Do{control.Alter{Object: groupG, Participants: []catalog.ParticipantSpec{
+		"ALTER GROUP g ADD TARGET 'd@b:copy' AS OWNER": Do{control.AddParticipants{Object: groupG, Participants: []catalog.ParticipantSpec{
 			{Mode: catalog.Target, Database: "d", Server: "b", Table: catalog.Table{Schema: "copy"}, AsOwner: true}}}},
-		"ALTER GROUP g DROP 'd@b'": Do{control.Alter{Object: groupG, Drop: true, Participants: []catalog.ParticipantSpec{participant("", "b", "", "")}}},
+		"ALTER GROUP g DROP 'd@b'": Do{control.DropParticipants{Object: groupG, Participants: []catalog.ParticipantSpec{participant("", "b", "", "")}}},
+
+		"ALTER REPLICATE r SET " + pair:    Do{control.SetModes{Object: replicateR, Participants: both}},
+		"ALTER SERVER s MODE READONLY":     Do{control.SetModes{Server: "s", Mode: catalog.Target}},
+		"ALTER GROUP g NO ATS SEQUENTIAL":  Do{control.SetOptions{Object: groupG, Stated: catalog.Stated{Facets: []catalog.Facet{catalog.SetATS, catalog.SetParallel}}}},
+		"ALTER GROUP g ADD tables, target": Do{control.Regroup{Group: "g", Replicates: []string{"tables", "target"}}},
+		"ALTER GROUP g DROP TABLES 's.*'":  Do{control.Regroup{Group: "g", Drop: true, Tables: []string{"s.*"}}},
+		"CREATE GROUP g (r1, r2)":          Do{control.CreateGroup{GroupSpec: catalog.GroupSpec{Name: "g", Replicates: []string{"r1", "r2"}}}},
+		"RESUME GROUP g":                   Do{control.Suspend{Object: groupG, Resume: true}},
+		"EXPLAIN STOP GROUP g":             Do{control.Explain{Command: control.Stop{Object: groupG}}},
+
+		`CREATE REPLICATE r 'd@a:s.t' AS 'SELECT * FROM T', TARGET 'd@b:s.t' AS ' select*from "s".t; '`: plain,
 
 		"START GROUP g ON a, b WITH SYNC FROM a": Do{control.Start{Object: groupG, Servers: []string{"a", "b"}, Sync: catalog.SyncReplace, From: "a"}},
 		"START GROUP g WITHOUT SYNC ON b":        Do{control.Start{Object: groupG, Servers: []string{"b"}, Sync: catalog.SyncNone}},
@@ -99,7 +111,7 @@ func TestBadSyntax(t *testing.T) {
 		"STOP GROUP g; SHOW LAG":    "one statement at a time",
 		"RETRY TRANSACTION -1":      "expected ALL or an id",
 
-		"ALTER REPLICATE r":               "expected ADD or DROP",
+		"ALTER REPLICATE r":               "expected ADD, DROP, SET or an option",
 		"ALTER GROUP g DROP TARGET 'd@a'": "expected a participant in quotes",
 		"STOP GROUP g ON":                 "expected the name of a server",
 
@@ -114,16 +126,20 @@ func TestBadSyntax(t *testing.T) {
 		wantRefusal(t, text, catalog.CodeSyntax, message)
 	}
 	wantRefusal(t, "CREATE REPLICATE r 'd@a:t', TARGET 'd@b:s.t'", catalog.CodeBadParticipant, "db@server:schema.table")
+	for text, code := range map[string]catalog.Code{
+		"select * from u": catalog.CodeSelectSyntax, "select * t": catalog.CodeSelectSyntax,
+		"select a from t": catalog.CodeUnsupportedSQL, "select * from t where a": catalog.CodeUnsupportedSQL,
+	} {
+		wantRefusal(t, "CREATE REPLICATE r 'd@a:s.t' AS '"+text+"', 'd@b:s.t'", code, "select * from s.t")
+	}
 }
 
 func TestUnsupported(t *testing.T) {
 	for _, text := range []string{
-		"ALTER SERVER s NEW TOKEN", "STOP REPLICATION", "SUSPEND GROUP g", "CHECK REPLICATE r", "EXPLAIN START GROUP g",
-		"CREATE SERVER s ID 2 WHEN FULL PAUSE", "ALTER SERVER s TAG t", "CREATE GROUP g (r1, r2)",
-		"CREATE REPLICATE r 'd@a:s.t' AS 'select 1', TARGET 'd@b:s.t'", "CREATE REPLICATE r " + pair + " PARALLEL",
+		"ALTER SERVER s NEW TOKEN", "STOP REPLICATION", "CHECK REPLICATE r", "EXPLAIN SYNC GROUP g",
+		"CREATE SERVER s ID 2 WHEN FULL PAUSE", "ALTER SERVER s TAG t",
 		"CREATE REPLICATE r FOR PROCEDURE " + pair, "CREATE GROUP g FOR TABLES 's.*' ON EVENT e",
-		"ALTER REPLICATE r SET " + pair, "ALTER REPLICATE r CONFLICT IGNORE", "ALTER REPLICATE r EVERY '60'", "ALTER GROUP g EXECUTE 'ddl'",
-		"ALTER GROUP g ADD r1, r2", "ALTER GROUP g DROP TABLES 's.*'", "ALTER GROUP g NO ATS", "ALTER GROUP g ADD 'd@a' TRANSLATE KEYS",
+		"ALTER GROUP g EXECUTE 'ddl'", "ALTER GROUP g ADD 'd@a' TRANSLATE KEYS",
 	} {
 		wantRefusal(t, text, catalog.CodeUnsupported, "not supported")
 	}

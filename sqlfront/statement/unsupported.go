@@ -11,15 +11,15 @@ import (
 var (
 	unsupportedStatements = []string{
 		"ALTER ENTRY", "DISCARD ENTRY",
-		"START REPLICATION", "STOP REPLICATION", "SHOW CREATE DOMAIN",
-		"SUSPEND REPLICATE", "SUSPEND GROUP", "SUSPEND APPLY", "RESUME REPLICATE", "RESUME GROUP", "RESUME APPLY",
+		"START REPLICATION", "STOP REPLICATION",
+		"SUSPEND APPLY", "RESUME APPLY",
 		"CHECK REPLICATE", "CHECK GROUP", "SYNC REPLICATE", "SYNC GROUP", "CANCEL JOB",
 		"REVIEW ERRORS", "PRUNE ERRORS", "SIGNAL EVENT", "CREATE CLIENT", "DROP CLIENT",
 	}
 	unsupportedOptions = []string{
-		"CANONICAL", "PARALLEL", "EVERY", "AT", "SCHEMA FOLLOW", "SCHEMA HOLD",
+		"SCHEMA FOLLOW", "SCHEMA HOLD",
 		"ON EVENT", "STARTING", "CYCLE", "BATCH", "BEFORE SEND", "BEFORE APPLY", "AFTER APPLY",
-		"AS", "RECEIVE WHERE", "TYPE", "COMPUTE", "KEY", "SEND",
+		"RECEIVE WHERE", "TYPE", "COMPUTE", "KEY", "SEND",
 	}
 	unsupportedServerOptions = []string{"WHEN FULL", "SET", "TAG", "DATES", "SEND DATES", "RECEIVE DATES"}
 	// unsupportedClauses is keyed by the head of a form.
@@ -27,17 +27,14 @@ var (
 		"CREATE SERVER":    unsupportedServerOptions,
 		"ALTER SERVER":     slices.Concat(unsupportedServerOptions, []string{"NEW TOKEN"}),
 		"CREATE REPLICATE": slices.Concat(unsupportedOptions, []string{"FOR PROCEDURE"}),
-		"CREATE GROUP":     slices.Concat(unsupportedOptions, []string{"(", "TRANSLATE KEYS"}),
-		"ALTER REPLICATE":  slices.Concat(unsupportedOptions, []string{"SET", "EXECUTE"}),
+		"CREATE GROUP":     slices.Concat(unsupportedOptions, []string{"TRANSLATE KEYS"}),
+		"ALTER REPLICATE":  slices.Concat(unsupportedOptions, []string{"EXECUTE"}),
 		"ALTER GROUP":      slices.Concat(unsupportedOptions, []string{"SLICE", "EXECUTE", "TRANSLATE KEYS"}),
 	}
 )
 
 func (c *cursor) refuseUnsupported() error {
 	phrase, ok := c.seesAny(unsupportedStatements)
-	if c.sees("EXPLAIN") {
-		phrase, ok = "EXPLAIN of a replication statement", true
-	}
 	if !ok {
 		return nil
 	}
