@@ -35,7 +35,7 @@ type Table struct {
 func Tables() []Table { return tables }
 
 var tables = []Table{
-	spoolTable().needing(status.WithJournal), errorTable().needing(status.WithJournal), groupTable(), jobTable(), lagTable(),
+	spoolTable().needing(status.WithJournal), errorTable().needing(status.WithJournal), groupTable(), groupPartTable(), jobTable(), lagTable(),
 	participantTable(), queueTable(), replicateTable(), conflictTable().needing(status.WithConflicts), serverTable(), transactionTable(),
 }
 

@@ -102,11 +102,13 @@ func TestValues(t *testing.T) {
 func shared(options catalog.Options) View {
 	v := sample()
 	r := v.Catalog.Replicates()[0]
-	r.Options, r.Members, r.Version.Time = options, slices.Repeat(r.Members[:1], 3), 1
+	r.Options, r.Members = options, slices.Repeat(r.Members[:1], 3)
 	for i := range r.Members {
 		r.Members[i].Site.Server = catalog.ID(i + 1)
 	}
-	v.Catalog, _ = v.Catalog.Merge(catalog.Records{Replicates: []catalog.Replicate{r}})
+	records := v.Catalog.Records()
+	records.Replicates[0] = r
+	v.Catalog, _ = new(catalog.Catalog).Merge(records)
 	return v
 }
 

@@ -62,7 +62,7 @@ func cannedDomain() status.Domain {
 		Servers: []catalog.Server{{Meta: catalog.Meta{ID: 1, Name: "usa"}, Number: 1, Key: "k"}, {Meta: catalog.Meta{ID: 2, Name: "italy"}, Number: 2, Key: "k"}},
 		Groups: []catalog.Group{{Meta: catalog.Meta{ID: 3, Name: "g"}, Tables: []string{"public.*"},
 			Members: []catalog.GroupMember{{Mode: catalog.Primary, Site: usa}, {Mode: catalog.Target, Site: italy}}}},
-		Replicates: []catalog.Replicate{{Meta: catalog.Meta{ID: 4, Name: "g_Stock"}, Group: 3, Generation: 1, Members: []catalog.Member{
+		Replicates: []catalog.Replicate{{Meta: catalog.Meta{ID: 4, Name: "g_Stock"}, Group: 3, Owned: true, Generation: 1, Members: []catalog.Member{
 			{Participant: catalog.Participant{Site: usa, Table: stock}, Mode: catalog.Primary, Run: run},
 			{Participant: catalog.Participant{Site: italy, Table: stock}, Mode: catalog.Target, Run: run},
 		}}},
