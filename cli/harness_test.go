@@ -79,6 +79,8 @@ func (n *fakeNode) Observe(context.Context, status.Detail) status.Domain {
 	return status.Domain{Catalog: new(catalog.Catalog)}
 }
 
+func (n *fakeNode) Audit(status.Statement) error { return nil }
+
 func (n *fakeNode) Run(ctx context.Context) error {
 	<-ctx.Done()
 	return nil

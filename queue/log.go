@@ -36,6 +36,7 @@ type Log struct {
 	readers map[string]*reader
 	// untrimmed is roughly the bytes that all readers have passed but are still stored.
 	untrimmed int64
+	added     Added
 }
 
 // Log opens a log, which is empty if it is new. Its name may not hold a zero byte.
@@ -46,6 +47,7 @@ func (q *Queue) Log(name string) (*Log, error) {
 		return l, nil
 	}
 	l := &Log{q: q, name: name, grown: make(chan struct{}), readers: map[string]*reader{}}
+	l.ResetAdded()
 	head, err := q.get(l.prefix(spaceHead))
 	if err != nil {
 		return nil, err
@@ -100,6 +102,10 @@ func (l *Log) Append(entries []Entry, puts ...Put) error {
 		for _, e := range entries {
 			r.backlog.add(len(e.Data), e.Tally, 1)
 		}
+	}
+	for _, e := range entries {
+		l.added.Entries++
+		l.added.add(len(e.Data), e.Tally, 1)
 	}
 	l.last = last
 	close(l.grown)

@@ -165,7 +165,7 @@ func (l *Log) Backlog(name string) Backlog {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if r := l.readers[name]; r != nil {
-		return Backlog{Bytes: r.backlog.Bytes, Amounts: maps.Clone(r.backlog.Amounts)}
+		return r.backlog.clone()
 	}
 	return Backlog{}
 }

@@ -68,9 +68,11 @@ type Node struct {
 	mu      sync.Mutex
 	workers map[duty]*worker
 	// matched is the catalog that workers follows; progressed is raised when it changes.
-	matched    *catalog.Catalog
-	progressed retry.Signal
-	hubs       map[catalog.Site]*apply.Hub
+	matched      *catalog.Catalog
+	progressed   retry.Signal
+	hubs         map[catalog.Site]*apply.Hub
+	pruning      status.Pruning
+	countedSince time.Time
 }
 
 // Open opens the data folder, and listens for other servers.
@@ -86,7 +88,7 @@ func Open(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, workers: map[duty]*worker{}, hubs: map[catalog.Site]*apply.Hub{}}
+	n := &Node{config: config, workers: map[duty]*worker{}, hubs: map[catalog.Site]*apply.Hub{}, countedSince: time.Now().UTC()}
 	n.ris = &spoolfile.Folder{Kind: "ris", Path: filepath.Join(config.Dir, "ris")}
 	n.ats = &spoolfile.Folder{Kind: "ats", Path: filepath.Join(config.Dir, "ats"), Keep: func(id int64) bool { return len(n.unresolved(id)) > 0 }}
 	if n.Store, err = store.Open(q, config.Name, config.Log); err == nil {
@@ -112,6 +114,7 @@ func (n *Node) Run(ctx context.Context) error {
 	group.Go(func() error { return n.supervise(running) })
 	group.Go(func() error { return n.define(running) })
 	group.Go(func() error { return n.prune(running) })
+	group.Go(func() error { return n.shareHistory(running) })
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
@@ -169,10 +172,18 @@ func (n *Node) Report(detail status.Detail) status.Report {
 
 // Observe returns the domain, with new reports from all servers that answer.
 func (n *Node) Observe(ctx context.Context, detail status.Detail) status.Domain {
-	n.Mesh.Refresh(ctx, detail)
+	if detail&status.Unrefreshed == 0 {
+		n.Mesh.Refresh(ctx, detail&^status.WithLocal)
+	}
 	d := status.Domain{Self: n.Store.Self(), Catalog: n.Store.Catalog()}
 	if d.Reports, d.Links = n.Mesh.Known(); d.Self != 0 {
 		d.Reports[d.Self] = n.Report(detail)
+	}
+	if detail&status.WithJournal != 0 {
+		d.History = n.history(d)
+	}
+	if detail&status.WithLocal != 0 {
+		d.Local = n.local(d)
 	}
 	d.Now = time.Now().UTC()
 	return d

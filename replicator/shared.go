@@ -72,6 +72,7 @@ func (n *Node) prune(ctx context.Context) error {
 				return err
 			}
 		}
+		n.pruned(began)
 		rest = max(pruneEvery, 10*time.Since(began))
 	}
 }

@@ -14,9 +14,10 @@ import (
 // All text compares exactly. Under a caseless collation the engine's = would
 // ignore case while its IN would not.
 var (
-	letterType = types.MustCreateStringWithDefaults(sqltypes.Char, 1)
-	wordType   = types.MustCreateStringWithDefaults(sqltypes.VarChar, catalog.MaxName)
-	proseType  = types.MediumText
+	letterType  = types.MustCreateStringWithDefaults(sqltypes.Char, 1)
+	wordType    = types.MustCreateStringWithDefaults(sqltypes.VarChar, catalog.MaxName)
+	integerType = types.Int32
+	proseType   = types.MediumText
 )
 
 // column is a column of a table with a row for each T. The functions below
@@ -43,6 +44,12 @@ func (c column[T]) when(known func(View, T) bool) column[T] {
 		}
 		return value(v, item)
 	}
+	return c
+}
+
+// key makes the column part of the primary key, without which the engine counts rows by reading them.
+func (c column[T]) key() column[T] {
+	c.PrimaryKey = true
 	return c
 }
 
@@ -93,7 +100,7 @@ func rowData[T any](name, comment string, value func(T) string) column[T] {
 }
 
 func integer[T any](name, comment string, value func(View, T) int) column[T] {
-	return newColumn(name, comment, types.Int32, func(v View, item T) int32 { return int32(value(v, item)) })
+	return newColumn(name, comment, integerType, func(v View, item T) int32 { return int32(value(v, item)) })
 }
 
 func bigint[T any](name, comment string, value func(View, T) int64) column[T] {

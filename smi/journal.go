@@ -19,10 +19,25 @@ func errorTable() Table {
 		prose("errorstmnt", "The message", func(_ View, e row) string { return e.Message }),
 		datetime("errortime", "When it first happened", func(e row) time.Time { return e.First }),
 		serverName("sendserv", "Server whose data caused it, if any", func(e row) catalog.ID { return e.Sender }).orNull(),
-		fixed[row]("reviewed", "Y if an administrator has marked it", letterType, "N"),
+		choice("reviewed", "Y if it has not happened since REVIEW ERRORS marked it", "Y", "N", row.Reviewed),
 		bigint("errorcount", "How often it has happened", func(_ View, e row) int64 { return e.Count }),
 		datetime("lasttime", "When it last happened", func(e row) time.Time { return e.Last }),
 		rowData("detail", detailComment, func(e row) string { return e.Detail }),
+	)
+}
+
+func auditTable() Table {
+	type row = status.Statement
+	return newTable("syscdraudit", "The statements that changed something, or tried to, in the whole domain", View.Audit,
+		datetime("time", "When it began", func(s row) time.Time { return s.First }),
+		word("servername", "Server where it ran", func(_ View, s row) string { return s.ServerName }),
+		bigint("seqnum", "Its number at that server", func(_ View, s row) int64 { return s.Seq }),
+		prose("account", "Who ran it", func(_ View, s row) string { return s.Account }),
+		prose("client", "Host that it came from", func(_ View, s row) string { return s.Client }),
+		prose("statement", "Its text, without comments, tokens and passwords", func(_ View, s row) string { return s.Text }),
+		integer("code", "Return code; 0 if it succeeded", func(_ View, s row) int { return int(s.Code) }),
+		prose("message", "Its error", func(_ View, s row) string { return s.Message }).orNull(),
+		bigint("duration_ms", "How long it took", func(_ View, s row) int64 { return s.Took.Milliseconds() }),
 	)
 }
 

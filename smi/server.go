@@ -1,7 +1,6 @@
 package smi
 
 import (
-	"slices"
 	"time"
 
 	"github.com/dolthub/go-mysql-server/sql/types"
@@ -70,29 +69,4 @@ func linkError(v View, s catalog.Server) string {
 		return ""
 	}
 	return v.Links[s.ID].Error
-}
-
-func transactionTable() Table {
-	type row = catalog.ID
-	id := func(source row) catalog.ID { return source }
-	return newTable("syscdrtx", "What this server has applied from each source since it started", senders,
-		serverNumber("srvid", "Id of the source server", id),
-		serverName("srvname", "Source server", id),
-		bigint("txprocssd", "Transactions committed or aborted", func(v View, s row) int64 { return v.Counts(s).TxnsCommitted + v.Counts(s).TxnsAborted }),
-		bigint("txcmmtd", "Transactions committed", func(v View, s row) int64 { return v.Counts(s).TxnsCommitted }),
-		bigint("txabrtd", "Transactions aborted and spooled", func(v View, s row) int64 { return v.Counts(s).TxnsAborted }),
-		bigint("rowscmmtd", "Rows committed", func(v View, s row) int64 { return v.Counts(s).RowsCommitted }),
-		bigint("rowsabrtd", "Rows of aborted transactions", func(v View, s row) int64 { return v.Counts(s).RowsAborted }),
-		bigint("txbadcnt", "Transactions whose commit time was ahead of our clock", func(v View, s row) int64 { return v.Counts(s).TxnsAhead }),
-	)
-}
-
-// senders lists the servers that send to this one, which may include itself.
-func senders(v View) (servers []catalog.ID) {
-	for _, route := range v.Catalog.Routes() {
-		if route.Target.Server == v.Self && !slices.Contains(servers, route.Source.Server) {
-			servers = append(servers, route.Source.Server)
-		}
-	}
-	return servers
 }

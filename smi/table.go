@@ -1,6 +1,9 @@
 package smi
 
 import (
+	"cmp"
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/dolthub/go-mysql-server/sql"
@@ -28,15 +31,25 @@ type Table struct {
 	Schema  sql.Schema
 	// Needs names the large parts of the reports that the view must hold.
 	Needs status.Detail
-	Rows  func(View) []sql.Row
+	// A table has Rows or, if it may be too large to hold, Scan.
+	Rows func(View) []sql.Row
+	Scan func(View) iter.Seq2[sql.Row, error]
+	// Count, which may be nil, counts the rows without making them.
+	Count func(View) int64
 }
 
 // Tables lists the tables by name.
 func Tables() []Table { return tables }
 
-var tables = []Table{
+var tables = byName(append(queuedTables(),
+	auditTable().needing(status.WithJournal), statTable().needing(status.WithLocal), briefServerTable(), queuedTable(), progressTable(), processedTable(),
 	spoolTable().needing(status.WithJournal), errorTable().needing(status.WithJournal), groupTable(), groupPartTable(), jobTable(), lagTable(),
 	participantTable(), queueTable(), replicateTable(), conflictTable().needing(status.WithConflicts), serverTable(), transactionTable(),
+))
+
+func byName(tables []Table) []Table {
+	slices.SortFunc(tables, func(a, b Table) int { return strings.Compare(a.Name, b.Name) })
+	return tables
 }
 
 // Find looks a table up by its name, in any letter case.
@@ -56,20 +69,67 @@ func (t Table) needing(detail status.Detail) Table {
 
 // newTable makes a table with a row for each item.
 func newTable[T any](name, comment string, items func(View) []T, columns ...column[T]) Table {
+	t := emptyTable(name, comment, columns)
+	t.Rows = func(v View) (rows []sql.Row) {
+		for _, item := range items(v) {
+			rows = append(rows, rowOf(v, item, columns))
+		}
+		return rows
+	}
+	return t
+}
+
+// newStreamedTable makes a table of this server's whose rows are made as they are read. Nil items are none.
+func newStreamedTable[T any](name, comment string, items func(View) iter.Seq2[T, error], columns ...column[T]) Table {
+	t := emptyTable(name, comment, columns).needing(status.WithLocal)
+	t.Scan = func(v View) iter.Seq2[sql.Row, error] {
+		return func(yield func(sql.Row, error) bool) {
+			all := items(v)
+			if all == nil {
+				return
+			}
+			for item, err := range all {
+				if err != nil {
+					yield(nil, err)
+				}
+				if err != nil || !yield(rowOf(v, item, columns), nil) {
+					return
+				}
+			}
+		}
+	}
+	return t
+}
+
+func emptyTable[T any](name, comment string, columns []column[T]) Table {
 	t := Table{Name: name, Comment: comment}
 	for _, c := range columns {
 		c.Source, c.DatabaseSource = name, Database
 		t.Schema = append(t.Schema, &c.Column)
 	}
-	t.Rows = func(v View) (rows []sql.Row) {
-		for _, item := range items(v) {
-			row := make(sql.Row, len(columns))
-			for i, c := range columns {
-				row[i] = c.value(v, item)
-			}
-			rows = append(rows, row)
+	return t
+}
+
+func rowOf[T any](v View, item T, columns []column[T]) sql.Row {
+	row := make(sql.Row, len(columns))
+	for i, c := range columns {
+		row[i] = c.value(v, item)
+	}
+	return row
+}
+
+// abridged makes a table of the first columns of t, some of them renamed.
+func (t Table) abridged(name string, columns int, renamed map[string]string) Table {
+	short := Table{Name: name, Comment: t.Comment + ", in brief", Schema: t.Schema[:columns].Copy(), Needs: t.Needs}
+	for _, c := range short.Schema {
+		c.Source, c.Name = name, cmp.Or(renamed[c.Name], c.Name)
+	}
+	short.Rows = func(v View) []sql.Row {
+		rows := t.Rows(v)
+		for i := range rows {
+			rows[i] = rows[i][:columns:columns]
 		}
 		return rows
 	}
-	return t
+	return short
 }

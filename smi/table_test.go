@@ -42,17 +42,33 @@ func sample() View {
 				IncomingTime: noon, LocalServer: 2, LocalTime: noon, Incoming: `{"a":"key (7)"}`, Local: `{"b":"key (7)"}`},
 			{Seq: 2, Route: route, Replicate: "r", Table: table, Time: noon, Op: "I", Outcome: status.Aborted, Reason: "refused", Spool: 9, Incoming: "{}"},
 		},
-		Appliers: []status.Applier{{Route: route, Position: "0/A", CommitTime: noon, Delay: 7 * time.Millisecond,
+		Appliers: []status.Applier{{Route: route, Position: "0/A", Offset: 10, Frame: 76, Within: 1, CommitTime: noon, Delay: 7 * time.Millisecond,
 			Backlog: status.Backlog{Txns: 2, Bytes: map[catalog.ID]int64{id: 64}},
 			Counts:  status.Counts{TxnsCommitted: 8, TxnsAborted: 1, RowsCommitted: 80, RowsAborted: 3, TxnsAhead: 4},
 			Follows: []status.Follow{{Replicate: id, Generation: 1, Job: &status.JobProgress{Rows: 100, Started: noon}}}}},
 		Journal: &status.Journal{
-			Errors: []status.Error{{Server: 2, Seq: 6, Code: catalog.CodeData, Message: "bad \xff", Detail: "key (7)", First: noon, Last: noon, Count: 2}},
 			Spools: []status.Spooled{{ID: 9, Route: route, State: status.SpoolHeld, Time: noon, Rows: 3, Replicates: []string{"r", "s"}, Detail: "key (7)"}},
 		}}
 	return View{RowData: true, Domain: status.Domain{Self: 2, Now: noon, Catalog: c,
+		History: status.History{Errors: []status.Error{
+			{Entry: status.Entry{Server: 2, Seq: 5, First: noon}, Count: 1, PrunedAt: 1},
+			{Entry: status.Entry{Server: 2, Seq: 6, First: noon}, Code: catalog.CodeData, Message: "bad \xff", Detail: "key (7)", Last: noon, Count: 2, ReviewedAt: 1},
+		}},
+		Local: status.Local{Queues: map[status.QueueKind]status.Listing{status.ReceiveQueue: status.ListingOf(func() []status.Queued {
+			return []status.Queued{{Origin: 1, From: 1, Position: 3<<32 | 1<<31, Time: noon, Frame: 77, Index: 2, Pieces: []status.Piece{{Subject: id, Size: 40}, {Subject: id, Size: 24}}}}
+		})}},
 		Reports: map[catalog.ID]status.Report{1: source, 2: target},
 		Links:   map[catalog.ID]status.Link{1: {Since: time.Unix(99, 0), Error: "refused"}}}}
+}
+
+func rowsOf(table Table, v View) (rows []sql.Row) {
+	if table.Scan == nil {
+		return table.Rows(v)
+	}
+	for row := range table.Scan(v) {
+		rows = append(rows, row)
+	}
+	return rows
 }
 
 // pick prints the named columns of every row.
@@ -60,7 +76,7 @@ func pick(t *testing.T, v View, name, columns string) string {
 	t.Helper()
 	table, _ := Find(name)
 	var lines []string
-	for _, row := range table.Rows(v) {
+	for _, row := range rowsOf(table, v) {
 		var values []string
 		for _, column := range strings.Fields(columns) {
 			values = append(values, fmt.Sprint(row[table.Schema.IndexOfColName(column)]))
@@ -83,6 +99,12 @@ func TestValues(t *testing.T) {
 		{"SYSCDRREPL", "replname grpname freqtype freqmin scope primresolution onerror", "r|g|C|<nil>|R|A|HALT"},
 		{"syscdrpart", "servername partmode dbsname owner tabname selectstmnt",
 			`usa|P|shop|public|My Stock|select * from public."My Stock"; italy|R|copy|public|My Stock|select * from public."My Stock"`},
+		{"syscdrs", "servid servname cnnstatechg", "10|usa|99; 20|italy|2; 30|japan|3"},
+		{"syscdrprog", "dest_id group_id source_id key_acked_lgid key_acked_lgpos tx_stamp_1 tx_stamp_2", "20|5|10|0|10|76|1"},
+		{"syscdrtxproc", "servername txprocessed txcommitted txaborted rowscommitted rowsaborted txbadcnt", "usa|9|8|1|80|3|4"},
+		{"syscdrrecv_txn", "ctkeyserverid ctkeyid ctkeypos ctkeysequence ctstamp1 ctstamp2 ctcommittime ctuserid ctfromid", "10|3|2147483648|2|77|2|1893585600|<nil>|10"},
+		{"syscdrrecv_buf", "cbflags cbsize cbkeysequence cbgroupid", "1|40|1|5; 2|24|2|5"},
+		{"syscdrerror", "errorseqnum reviewed", "6|N"},
 		{"syscdrgrp", "grpname isseq", "g|Y"},
 		{"syscdrq", "srvid repid srcid srvname replname srcname bytesqued", "20|5|10|italy|r|usa|64"},
 		{"syscdrtx", "srvid srvname txprocssd txcmmtd txabrtd rowscmmtd rowsabrtd txbadcnt", "10|usa|9|8|1|80|3|4"},
@@ -139,7 +161,7 @@ func TestEveryPrimaryIsASource(t *testing.T) {
 
 func TestDetailsAreWithheld(t *testing.T) {
 	for _, table := range Tables() {
-		if rows := fmt.Sprint(table.Rows(View{Domain: sample().Domain})); strings.Contains(rows, "key (7)") {
+		if rows := fmt.Sprint(rowsOf(table, View{Domain: sample().Domain})); strings.Contains(rows, "key (7)") {
 			t.Errorf("%s shows row data: %s", table.Name, rows)
 		}
 	}
@@ -147,7 +169,7 @@ func TestDetailsAreWithheld(t *testing.T) {
 
 func TestTablesAreEmptyBeforeADomainExists(t *testing.T) {
 	for _, table := range Tables() {
-		if rows := table.Rows(View{Domain: status.Domain{Catalog: new(catalog.Catalog)}}); len(rows) > 0 {
+		if rows := rowsOf(table, View{Domain: status.Domain{Catalog: new(catalog.Catalog)}}); len(rows) > 0 {
 			t.Errorf("%s has rows %v", table.Name, rows)
 		}
 	}
@@ -155,7 +177,7 @@ func TestTablesAreEmptyBeforeADomainExists(t *testing.T) {
 
 func TestValuesFitTheirColumns(t *testing.T) {
 	for _, table := range Tables() {
-		for _, row := range table.Rows(sample()) {
+		for _, row := range rowsOf(table, sample()) {
 			for i, column := range table.Schema {
 				converted, _, err := column.Type.Convert(sql.NewEmptyContext(), row[i])
 				if err != nil || converted != row[i] || row[i] == nil && !column.Nullable || column.Comment == "" {
@@ -168,16 +190,22 @@ func TestValuesFitTheirColumns(t *testing.T) {
 
 func TestFixedColumnsComeFirst(t *testing.T) {
 	for name, want := range map[string]string{
-		"syscdrserver": "servid servername connstate connstatechange servstate ishub isleaf rootserverid forwardnodeid idletimeout sendqueueloc rcvqueueloc atsdir risdir",
-		"syscdrrepl":   "replname grpname replstate freqtype freqmin freqhour freqday scope invokerowspool invoketranspool primresolution secresolution storedprocname istriggerfire iscanonical",
-		"syscdrpart":   "replname servername partstate partmode usetabowner dbsname owner tabname selectstmnt",
-		"syscdrgrp":    "grpname isseq",
-		"syscdrq":      "srvid repid srcid srvname replname srcname bytesqued",
-		"syscdrerror":  "errornum errorserv errorseqnum errorstmnt errortime sendserv reviewed",
-		"syscdrtx":     "srvid srvname txprocssd txcmmtd txabrtd rowscmmtd rowsabrtd txbadcnt",
-		"syscdrlag":    "source target dbsname lane state lag_ms queued_txns queued_bytes applied_position applied_commit_time reason fix as_of",
-		"syscdrats":    "id source target time error state",
-		"syscdrris":    "id source target time replname op outcome reason log_code ats_id dbsname target_dbsname owner tabname repl_time local_server local_time repl_row local_row",
+		"syscdrserver":   "servid servername connstate connstatechange servstate ishub isleaf rootserverid forwardnodeid idletimeout sendqueueloc rcvqueueloc atsdir risdir",
+		"syscdrrepl":     "replname grpname replstate freqtype freqmin freqhour freqday scope invokerowspool invoketranspool primresolution secresolution storedprocname istriggerfire iscanonical",
+		"syscdrpart":     "replname servername partstate partmode usetabowner dbsname owner tabname selectstmnt",
+		"syscdrs":        "servid servname cnnstate cnnstatechg servstate ishub isleaf rootserverid forwardnodeid timeout",
+		"syscdrqueued":   "servername name bytesqueued",
+		"syscdrprog":     "dest_id group_id source_id key_acked_srv key_acked_lgid key_acked_lgpos key_acked_seq tx_stamp_1 tx_stamp_2",
+		"syscdrtxproc":   "servername txprocessed txcommitted txaborted rowscommitted rowsaborted txbadcnt",
+		"syscdrack_txn":  "ctkeyserverid ctkeyid ctkeypos ctkeysequence ctstamp1 ctstamp2 ctcommittime ctuserid ctfromid",
+		"syscdrsync_buf": "cbflags cbsize cbkeyserverid cbkeyid cbkeypos cbkeysequence cbgroupid cbcommittime",
+		"syscdrgrp":      "grpname isseq",
+		"syscdrq":        "srvid repid srcid srvname replname srcname bytesqued",
+		"syscdrerror":    "errornum errorserv errorseqnum errorstmnt errortime sendserv reviewed",
+		"syscdrtx":       "srvid srvname txprocssd txcmmtd txabrtd rowscmmtd rowsabrtd txbadcnt",
+		"syscdrlag":      "source target dbsname lane state lag_ms queued_txns queued_bytes applied_position applied_commit_time reason fix as_of",
+		"syscdrats":      "id source target time error state",
+		"syscdrris":      "id source target time replname op outcome reason log_code ats_id dbsname target_dbsname owner tabname repl_time local_server local_time repl_row local_row",
 	} {
 		table, _ := Find(name)
 		for i, column := range strings.Fields(want) {

@@ -17,6 +17,7 @@ import (
 type executor struct {
 	backend  Backend
 	accounts accounts
+	audit    auditor
 }
 
 type result struct {
@@ -24,8 +25,10 @@ type result struct {
 	rows   []sql.Row
 }
 
-func (e executor) execute(ctx *sql.Context, text string) (result, error) {
+func (e executor) execute(ctx *sql.Context, text string) (_ result, err error) {
+	began := time.Now()
 	parsed, err := statement.Parse(text)
+	defer func() { e.audit.ours(ctx, began, text, parsed, err) }()
 	if err == nil {
 		err = e.authorise(ctx, parsed)
 	}

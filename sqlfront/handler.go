@@ -27,6 +27,7 @@ type handler struct {
 	mysql.Handler
 	serving context.Context
 	log     *slog.Logger
+	audit   auditor
 }
 
 func (h handler) NewConnection(c *mysql.Conn) {
@@ -48,13 +49,13 @@ func (h handler) ConnectionClosed(c *mysql.Conn) {
 }
 
 func (h handler) ComQuery(ctx context.Context, c *mysql.Conn, text string, send mysql.ResultSpoolFn) error {
-	return h.guard(ctx, len(text), func(ctx context.Context) error { return h.Handler.ComQuery(ctx, c, text, send) })
+	return h.run(ctx, c, text, len(text), func(ctx context.Context) error { return h.Handler.ComQuery(ctx, c, text, send) })
 }
 
 // ComMultiQuery drops what follows a failed statement, which the protocol
 // library would go on to run.
 func (h handler) ComMultiQuery(ctx context.Context, c *mysql.Conn, text string, send mysql.ResultSpoolFn) (rest string, err error) {
-	err = h.guard(ctx, len(text), func(ctx context.Context) (err error) {
+	err = h.run(ctx, c, text, len(text), func(ctx context.Context) (err error) {
 		rest, err = h.Handler.ComMultiQuery(ctx, c, text, send)
 		return err
 	})
@@ -77,7 +78,15 @@ func (h handler) ComStmtExecute(ctx context.Context, c *mysql.Conn, prepared *my
 	for _, argument := range prepared.BindVars {
 		size += len(argument.GetValue())
 	}
-	return h.guard(ctx, size, func(ctx context.Context) error { return h.Handler.ComStmtExecute(ctx, c, prepared, send) })
+	return h.run(ctx, c, prepared.PrepareStmt, size, func(ctx context.Context) error { return h.Handler.ComStmtExecute(ctx, c, prepared, send) })
+}
+
+// run guards a request that carries out the first statement of text, and audits that.
+func (h handler) run(ctx context.Context, c *mysql.Conn, text string, size int, request func(context.Context) error) error {
+	began := time.Now()
+	err := h.guard(context.WithValue(ctx, clientKey{}, clientHost(c)), size, request)
+	h.audit.account(c, began, text, err)
+	return err
 }
 
 // guard runs a request of a given size, and cancels it if the server stops. A

@@ -69,14 +69,24 @@ func cannedDomain() status.Domain {
 	})
 	route := catalog.Route{Source: usa, Target: italy}
 	report := status.Report{Server: 2, AsOf: noon,
-		Appliers: []status.Applier{{Route: route, CommitTime: noon, Follows: []status.Follow{{Replicate: 4, Generation: 1, Job: &status.JobProgress{Started: noon}}}}},
+		Appliers: []status.Applier{{Route: route, CommitTime: noon, Offset: 10, Follows: []status.Follow{{Replicate: 4, Generation: 1, Job: &status.JobProgress{Started: noon}}}}},
 		Conflicts: []status.Conflict{{Seq: 1, Route: route, Replicate: "g_Stock", Table: stock, Time: noon, Op: "U", Outcome: status.Discarded,
 			Incoming: `{"id": 9007199254740993, "qty": 5, "name": "bolt"}`, Local: `{"id": 9007199254740993, "qty": 7, "name": null}`}},
 		Journal: &status.Journal{
-			Errors: []status.Error{{Server: 2, Seq: 1, Code: catalog.CodeData, Message: "refused", Detail: "key (7)", First: noon, Last: noon, Count: 1}},
 			Spools: []status.Spooled{{ID: 9, Route: route, State: status.SpoolHeld, Time: noon, Error: "refused", Detail: "key (7)"}},
 		}}
-	return status.Domain{Self: 2, Now: noon, Catalog: c, Reports: map[catalog.ID]status.Report{2: report}}
+	entry := status.Entry{Server: 2, Seq: 1, First: noon}
+	history := status.History{
+		Errors: []status.Error{{Entry: entry, Code: catalog.CodeData, Message: "refused", Detail: "key (7)", Last: noon, Count: 1}},
+		Audit:  []status.Statement{{Entry: entry, ServerName: "italy", Text: "STOP GROUP g"}},
+	}
+	local := status.Local{Queues: map[status.QueueKind]status.Listing{}, Settings: []status.Setting{{Name: "compress", Value: "1"}}}
+	for _, kind := range status.QueueKinds {
+		local.Queues[kind] = status.ListingOf(func() []status.Queued {
+			return []status.Queued{{Origin: 1, Time: noon, Pieces: []status.Piece{{Size: 5}}}}
+		})
+	}
+	return status.Domain{Self: 2, Now: noon, Catalog: c, Reports: map[catalog.ID]status.Report{2: report}, History: history, Local: local}
 }
 
 // canned is a Backend that records its calls. A command that names slow waits
@@ -87,6 +97,9 @@ type canned struct {
 	// details has an entry for each Observe.
 	details          []status.Detail
 	began, cancelled chan struct{}
+	audited          []status.Statement
+	// sending, if set, replaces the send queue.
+	sending *status.Listing
 }
 
 func (b *canned) Execute(ctx context.Context, command control.Command) (control.Result, error) {
@@ -126,7 +139,18 @@ func (b *canned) Observe(_ context.Context, detail status.Detail) status.Domain 
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.details = append(b.details, detail)
-	return cannedDomain()
+	d := cannedDomain()
+	if b.sending != nil {
+		d.Local.Queues[status.SendQueue] = *b.sending
+	}
+	return d
+}
+
+func (b *canned) Audit(statement status.Statement) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.audited = append(b.audited, statement)
+	return nil
 }
 
 // calls returns and forgets what was recorded.

@@ -25,6 +25,8 @@ type Backend interface {
 	Execute(ctx context.Context, command control.Command) (control.Result, error)
 	// Observe returns the domain as it is now, with the large parts that detail names.
 	Observe(ctx context.Context, detail status.Detail) status.Domain
+	// Audit enters a statement in the audit log, durably.
+	Audit(status.Statement) error
 }
 
 // Config is what a Server needs.
@@ -53,7 +55,7 @@ func New(config Config) (*Server, error) {
 	p := &parser{}
 	overrides := sql.EngineOverrides{Builder: sql.BuilderOverrides{Parser: p}}
 	a := analyzer.NewBuilder(provider{sql.NewDatabaseProvider(sysmaster{})}).AddOverrides(overrides).Build()
-	p.executor = executor{backend: config.Backend, accounts: accounts{a.Catalog.MySQLDb}}
+	p.executor = executor{backend: config.Backend, accounts: accounts{a.Catalog.MySQLDb}, audit: auditor{config.Backend, config.Log}}
 	if err := p.accounts.load(config); err != nil {
 		return nil, err
 	}
@@ -70,7 +72,9 @@ const stopWait = 5 * time.Second
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	clients := &listener{Listener: l, ctx: ctx, log: s.config.Log}
 	config := server.Config{Listener: clients, Address: l.Addr().String(), TLSConfig: s.config.TLS, ProtocolListenerFactory: newProtocolListener}
-	wrap := func(h mysql.Handler) (mysql.Handler, error) { return handler{h, ctx, s.config.Log}, nil }
+	wrap := func(h mysql.Handler) (mysql.Handler, error) {
+		return handler{h, ctx, s.config.Log, auditor{s.config.Backend, s.config.Log}}, nil
+	}
 	protocol, err := server.NewServerWithHandler(config, s.engine, s.newContext, newSession, nil, wrap)
 	if err != nil {
 		return fmt.Errorf("start SQL server: %w", err)

@@ -109,7 +109,7 @@ func TestEveryColumnCanBeSelected(t *testing.T) {
 		}
 		query := "SELECT " + strings.Join(names, ", ") + " FROM " + table.Name
 		text, err := reader.ask(query)
-		if text == "" || err != nil {
+		if text == "" && table.Name != "syscdrqueued" || err != nil { // italy sends nothing
 			t.Errorf("%s: got %q, %v", query, text, err)
 		}
 		reader.want(text, query+" WHERE ?", true)

@@ -17,8 +17,10 @@ type snapshot struct {
 	backend  Backend
 	accounts accounts
 	detail   status.Detail
-	once     sync.Once
-	view     smi.View
+	// local and shared say whether any of its tables describes only this server, and any the domain.
+	local, shared bool
+	once          sync.Once
+	view          smi.View
 }
 
 type snapshotKey struct{}
@@ -28,6 +30,9 @@ func snapshotOf(ctx *sql.Context) *snapshot { return ctx.Value(snapshotKey{}).(*
 func viewOf(ctx *sql.Context) smi.View {
 	s := snapshotOf(ctx)
 	s.once.Do(func() {
+		if s.local && !s.shared {
+			s.detail |= status.Unrefreshed
+		}
 		s.view = smi.View{Domain: s.backend.Observe(ctx, s.detail), RowData: s.accounts.mayRead(ctx, rowsDatabase, "")}
 	})
 	return s.view
@@ -50,12 +55,16 @@ func (sysmaster) GetTableInsensitive(ctx *sql.Context, name string) (sql.Table, 
 	if !ok {
 		return nil, false, nil
 	}
-	snapshotOf(ctx).detail |= t.Needs
+	s, local := snapshotOf(ctx), t.Needs&status.WithLocal != 0
+	s.detail, s.local, s.shared = s.detail|t.Needs, s.local || local, s.shared || !local
+	if t.Count != nil {
+		return countedTable{&table{smi: t}}, true, nil
+	}
 	return &table{smi: t}, true, nil
 }
 
 // table is an smi table within one statement. A join reads it many times, so
-// it keeps its rows.
+// it keeps its rows, unless they are those of a queue.
 type table struct {
 	smi  smi.Table
 	once sync.Once
@@ -73,6 +82,9 @@ func (t *table) Partitions(*sql.Context) (sql.PartitionIter, error) {
 }
 
 func (t *table) PartitionRows(ctx *sql.Context, _ sql.Partition) (sql.RowIter, error) {
+	if t.smi.Scan != nil {
+		return &pulledRows{rows: t.smi.Scan(viewOf(ctx))}, nil
+	}
 	t.once.Do(func() { t.rows = t.smi.Rows(viewOf(ctx)) })
 	return sql.RowsToRowIter(t.rows...), nil
 }

@@ -134,8 +134,16 @@ func (a *Applier) Report() status.Applier {
 	if report.Frame, report.CommitTime = wholeFrames(last), last.Last.When(); last.Last.Position != 0 {
 		report.Position = a.Database.Spell(last.Last.Position)
 	}
+	report.Within, report.Commits, report.Offset = last.Txns, last.Count, last.Last.Position
 	report.Backlog = a.Stream.Waiting(a.name())
 	return report
+}
+
+// ResetCounts zeroes the counts of its report.
+func (a *Applier) ResetCounts() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.report.Counts = status.Counts{}
 }
 
 // AwaitApplied returns once a frame is wholly applied.

@@ -38,7 +38,8 @@ type Config struct {
 // Capture reads one database's log. Its methods are safe for concurrent use.
 type Capture struct {
 	Config
-	hooks hooks
+	hooks  hooks
+	counts counts
 	// Changed is raised when a feed starts, stops or is lost.
 	Changed retry.Signal
 
@@ -167,6 +168,7 @@ func (c *Capture) Report() (report status.Stream, cleanups []status.Cleanup) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	report = status.Stream{Database: c.Site.Database, Position: c.Database.Spell(c.stored.Checkpoint.Position), Trouble: c.trouble}
+	report.Counts = c.counts.report()
 	for r := range c.replicates(cat) {
 		feed, marked := c.stored.feeds[r.ID], c.marked[r.ID]
 		entry := status.Feed{Replicate: r.ID, Generation: feed.Generation, Run: feed.Run.Generation, Frame: feed.Frame, Note: marked.altered, Trouble: marked.trouble}

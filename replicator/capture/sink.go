@@ -112,6 +112,7 @@ func (s *sink) Applied(lane string, count int64) error {
 }
 
 func (s *sink) Change(table engine.TableRef, shape *change.Shape, c change.Change, before change.Row) error {
+	s.c.counts.rows.Add(1)
 	for _, f := range s.feeds.flowing[table] {
 		switch {
 		case !s.shows(f) || f.Lost != "":
@@ -123,6 +124,9 @@ func (s *sink) Change(table engine.TableRef, shape *change.Shape, c change.Chang
 			if err := s.addVersioned(f, shape, c, before); err != nil {
 				return err
 			}
+		}
+		if s.carries(f) {
+			s.c.counts.taken.Add(1)
 		}
 		for _, o := range s.c.hooks.observersOf(f.Replicate) {
 			o.Observe(s.txn.id, shape, c)
@@ -169,6 +173,7 @@ func (s *sink) Marker(count int64, text []byte) error {
 }
 
 func (s *sink) Commit(commit change.Commit) error {
+	s.c.counts.commits.Add(1)
 	for _, n := range s.txn.notes {
 		for _, feed := range n.Feeds {
 			s.c.Versions.Witness(feed.Floor)

@@ -173,7 +173,7 @@ type Result struct {
 	Outcomes []Outcome
 	// Plan answers Explain.
 	Plan *Plan
-	// Resolved counts the transactions that a Resolve resolved.
+	// Resolved counts the transactions that a Resolve resolved, or the errors that were reviewed or pruned.
 	Resolved int
 }
 

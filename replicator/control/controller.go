@@ -60,6 +60,13 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 		return c.explain(ctx, command.Command)
 	case Wait:
 		return Result{}, c.wait(ctx, command)
+	case ReviewErrors:
+		return c.reviewErrors(ctx, command)
+	case PruneErrors:
+		return c.pruneErrors(ctx, command)
+	case ResetStatistics:
+		c.node.ResetStatistics()
+		return Result{}, nil
 	case Resolve:
 		return c.resolve(ctx, command)
 	}

@@ -17,6 +17,9 @@ type Domain struct {
 	Reports map[catalog.ID]Report
 	// Links holds this server's link to each other server.
 	Links map[catalog.ID]Link
+	// History is this server's copy of the error and audit logs. It needs WithJournal, and Local WithLocal.
+	History History
+	Local   Local
 }
 
 // Link is the state of the connection to another server.

@@ -55,14 +55,18 @@ func (x index) job(r catalog.Replicate, flow catalog.Flow, follow Follow) JobVie
 
 // Errors gives the domain's error log, oldest first.
 func (d Domain) Errors() []Error {
-	var errors []Error
-	for _, report := range d.Reports {
-		if report.Journal != nil {
-			errors = append(errors, report.Journal.Errors...)
-		}
-	}
-	slices.SortFunc(errors, func(a, b Error) int { return cmp.Or(a.First.Compare(b.First), cmp.Compare(a.Seq, b.Seq)) })
-	return errors
+	return inOrder(slices.DeleteFunc(slices.Clone(d.History.Errors), Error.Pruned))
+}
+
+// Audit gives the domain's audit log, oldest first.
+func (d Domain) Audit() []Statement { return inOrder(slices.Clone(d.History.Audit)) }
+
+func inOrder[T interface{ Head() Entry }](entries []T) []T {
+	slices.SortFunc(entries, func(x, y T) int {
+		a, b := x.Head(), y.Head()
+		return cmp.Or(a.First.Compare(b.First), cmp.Compare(a.Server, b.Server), cmp.Compare(a.Seq, b.Seq))
+	})
+	return entries
 }
 
 // Spools gives the domain's spooled transactions, each server's oldest first.

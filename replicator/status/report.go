@@ -37,6 +37,10 @@ type Detail uint8
 const (
 	WithJournal Detail = 1 << iota
 	WithConflicts
+	// WithLocal fills a Domain's Local, and Unrefreshed makes do with the reports at hand.
+	// Neither goes to another server.
+	WithLocal
+	Unrefreshed
 )
 
 // Trouble is why something cannot go on just now.
@@ -78,8 +82,13 @@ type Stream struct {
 	Feeds    []Feed    `json:",omitempty"`
 	Queues   []Backlog `json:",omitempty"`
 	Copies   []Copy    `json:",omitempty"`
-	Trouble  *Trouble  `json:",omitempty"`
+	Counts   Evaluation
+	Trouble  *Trouble `json:",omitempty"`
 }
+
+// Evaluation counts what capture has read of published tables and markers, and
+// the rows that it took: once for each replicate that carries them.
+type Evaluation struct{ Commits, Rows, RowsTaken int64 }
 
 // Feed is a replicate at its primary.
 type Feed struct {
@@ -119,8 +128,12 @@ type Applier struct {
 	Route catalog.Route
 	// Frame is the last frame that is wholly applied.
 	Frame uint64
-	// Position and CommitTime are those of the last transaction or heartbeat in it.
+	// Within is how many transactions of the next frame are applied too, and Commits how often progress was stored.
+	Within  int `json:",omitempty"`
+	Commits int64
+	// Position and CommitTime are those of the last transaction or heartbeat in it. Offset is Position as a number.
 	Position   string
+	Offset     change.Position
 	CommitTime time.Time
 	// Delay is how long after its commit that was applied.
 	Delay   time.Duration
@@ -171,27 +184,6 @@ type Counts struct {
 	RowsAborted   int64
 	// TxnsAhead counts transactions whose commit time was ahead of the target's clock.
 	TxnsAhead int64
-}
-
-// Journal is a server's stored history.
-type Journal struct {
-	Errors []Error   `json:",omitempty"`
-	Spools []Spooled `json:",omitempty"`
-}
-
-// Error is an entry of the error log. A repeat raises Count and Last.
-type Error struct {
-	Server catalog.ID
-	Seq    int64
-	Code   catalog.Code
-	// Message never holds row data. Detail is the database's own text, which may.
-	Message string
-	Detail  string `json:",omitempty"`
-	// Sender is the server whose data caused it, if any.
-	Sender catalog.ID `json:",omitempty"`
-	First  time.Time
-	Last   time.Time
-	Count  int64
 }
 
 // SpoolState is what has become of a spooled transaction.

@@ -102,9 +102,10 @@ func (s *Store) Enter(self catalog.ID, records catalog.Records) error {
 		return err
 	}
 	s.identity.Self = self
+	err = s.enterHistory(self)
 	c, _ := new(catalog.Catalog).Merge(records)
 	s.show(c)
-	return nil
+	return err
 }
 
 func recordPuts(records catalog.Records) []queue.Put {

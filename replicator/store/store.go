@@ -1,5 +1,5 @@
 // Package store keeps what a server must remember, through the queue: who it
-// is, the catalog, the error log and spooled transactions. Every write is
+// is, the catalog, the error and audit logs and spooled transactions. Every write is
 // durable when it returns. Values are JSON, under one format version for the
 // whole data folder.
 package store
@@ -38,6 +38,8 @@ type Store struct {
 	*queue.Queue
 	// Changed is raised when the catalog changes.
 	Changed retry.Signal
+	// Noted is raised when the error or audit log changes.
+	Noted retry.Signal
 
 	log *slog.Logger
 
@@ -46,7 +48,7 @@ type Store struct {
 	identity identity
 	view     atomic.Pointer[view]
 
-	errors    errorLog
+	history   history
 	spools    spoolIndex
 	conflicts conflictLog
 }
@@ -60,7 +62,7 @@ type view struct {
 // Open reads the store of the server with the given name, or starts one.
 func Open(q *queue.Queue, name string, log *slog.Logger) (*Store, error) {
 	s := &Store{Queue: q, log: log}
-	for _, load := range []func() error{func() error { return s.loadIdentity(name) }, s.loadCatalog, s.loadErrors, s.loadSpools, s.loadConflicts} {
+	for _, load := range []func() error{func() error { return s.loadIdentity(name) }, s.loadCatalog, s.loadHistory, s.loadSpools, s.loadConflicts} {
 		if err := load(); err != nil {
 			return nil, err
 		}

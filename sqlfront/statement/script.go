@@ -35,13 +35,18 @@ func Mentions(text, phrase string) bool {
 // Mask returns about limit bytes of the first statement, without its comments
 // and with '?' for every string, so that it can be shown to others.
 func Mask(text string, limit int) string {
+	return respell(text, limit, func(t token) bool { return t.kind == tokenString })
+}
+
+// respell is Mask for the tokens that hides picks, which sees each in turn.
+func respell(text string, limit int, hides func(token) bool) string {
 	var masked strings.Builder
 	end := 0
 	for t := scan(text, 0); t.kind != tokenEnd && masked.Len() < limit; t = scan(text, t.end) {
 		if t.start > end && end > 0 {
 			masked.WriteByte(' ')
 		}
-		if end = t.end; t.kind == tokenString || t.kind == tokenUnclosed || end-t.start > limit {
+		if end = t.end; hides(t) || t.kind == tokenUnclosed || end-t.start > limit {
 			masked.WriteString("'?'")
 		} else {
 			masked.WriteString(text[t.start:end])

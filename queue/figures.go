@@ -1,0 +1,45 @@
+package queue
+
+import (
+	"maps"
+	"slices"
+)
+
+// Added sums the entries that have been appended since the log was opened.
+type Added struct {
+	Entries int64
+	Backlog
+}
+
+// Added returns the log's totals.
+func (l *Log) Added() Added {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return Added{l.added.Entries, l.added.clone()}
+}
+
+// ResetAdded zeroes them.
+func (l *Log) ResetAdded() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.added = Added{Backlog: Backlog{Amounts: map[uint64]int64{}}}
+}
+
+func (b *Backlog) clone() Backlog { return Backlog{Bytes: b.Bytes, Amounts: maps.Clone(b.Amounts)} }
+
+// Reader is where a reader stands.
+type Reader struct {
+	Name   string
+	Cursor uint64
+	Backlog
+}
+
+// Readers lists the readers by name, all as of one moment.
+func (l *Log) Readers() (readers []Reader) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(l.readers)) {
+		readers = append(readers, Reader{name, l.readers[name].cursor, l.readers[name].backlog.clone()})
+	}
+	return readers
+}
