@@ -82,6 +82,9 @@ const (
 	CodeDatabase      Code = 119 // any other error from a database
 )
 
+// ErrorBase plus a return code is the MySQL error number that a server sends.
+const ErrorBase = 30000
+
 // Error is a failure with a return code. Message names the object and the fix,
 // and never holds row data or secrets.
 type Error struct {

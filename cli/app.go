@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/cli/argv"
 )
 
 // version is set by the linker.
@@ -28,7 +29,10 @@ func runProcess(commands ...*cli.Command) int {
 }
 
 func run(ctx context.Context, app *cli.App, args []string) int {
-	err := app.RunContext(ctx, args)
+	normal, err := argv.Normalize(app.Commands, args[1:])
+	if err == nil {
+		err = app.RunContext(ctx, append(args[:1:1], normal...))
+	}
 	if err == nil {
 		return 0
 	}
@@ -41,18 +45,25 @@ func report(w io.Writer, err error) {
 }
 
 func newApp(commands ...*cli.Command) *cli.App {
-	for _, command := range commands {
-		command.OnUsageError, command.HideHelpCommand = usageError, true
-	}
+	prepare(commands)
 	return &cli.App{
 		Name:           "cdr",
 		Usage:          "replicate live databases, under SQL control",
+		UsageText:      "cdr VERB [OBJECT] [options] [arguments]",
+		Description:    "Cut each word to three letters or more, and put options anywhere: cdr lis ser -c g_usa\nFor a command's options and examples: cdr define replicate --help",
 		Version:        version,
 		Commands:       commands,
 		Action:         noCommand,
 		OnUsageError:   usageError,
 		ExitErrHandler: func(*cli.Context, error) {}, // run reports errors
 		ErrWriter:      os.Stderr,
+	}
+}
+
+func prepare(commands []*cli.Command) {
+	for _, command := range commands {
+		command.OnUsageError, command.HideHelpCommand = usageError, true
+		prepare(command.Subcommands)
 	}
 }
 

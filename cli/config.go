@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/cli/input"
 )
 
 // values are what one source says of one option. As a flag it keeps commas,
@@ -113,7 +114,7 @@ func readConfig(path string, options []option) (map[string]values, error) {
 	if path == "" {
 		return nil, nil
 	}
-	text, err := readFile(path)
+	text, err := input.File(path)
 	if err != nil {
 		return nil, badUsage("read config file: %v", err)
 	}

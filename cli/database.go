@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/cli/input"
 )
 
 // database is a value of --db. No error quotes its location, which may hold a password.
@@ -38,7 +39,7 @@ func (s *settings) addDatabase(text string) error {
 func (d database) address() (string, error) {
 	address := d.location
 	if path, inFile := strings.CutPrefix(address, "@"); inFile {
-		text, err := readFile(path)
+		text, err := input.File(path)
 		if failure, ok := errors.AsType[*fs.PathError](err); ok {
 			err = failure.Err
 		}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/cli/input"
+	"cdr.example/cdr/cli/login"
 	"cdr.example/cdr/replicator/control"
 	"cdr.example/cdr/replicator/status"
 )
@@ -24,7 +26,7 @@ func TestMain(m *testing.M) {
 			must(0, os.Unsetenv(name))
 		}
 	}
-	must(0, os.Setenv(passwordVariable, "pw"))
+	must(0, os.Setenv(login.PasswordVariable, "pw"))
 	os.Exit(m.Run())
 }
 
@@ -136,7 +138,7 @@ func startServer(t *testing.T, node *fakeNode, args ...string) testServer {
 	t.Cleanup(func() { stop() })
 	var match []string
 	eventually(t, "the server to start", func() bool {
-		match = servingLine.FindStringSubmatch(must(readFile(logFile)))
+		match = servingLine.FindStringSubmatch(must(input.File(logFile)))
 		return match != nil || len(done) > 0
 	})
 	if match == nil {

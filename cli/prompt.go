@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/term"
 
+	"cdr.example/cdr/cli/input"
 	"cdr.example/cdr/sqlfront/statement"
 )
 
@@ -43,7 +44,7 @@ func prompt(ctx context.Context, s *session, errs io.Writer) error {
 func (s *session) runTyped(ctx context.Context, text string) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
-	if err := s.connect(ctx); err != nil {
+	if err := s.client.Ping(ctx); err != nil {
 		return err
 	}
 	return s.runScript(ctx, text)
@@ -54,7 +55,7 @@ func readStatements(ctx context.Context, screen *term.Terminal) (text string, er
 	if width, height, err := term.GetSize(int(os.Stdin.Fd())); err == nil && width > 0 {
 		_ = screen.SetSize(width, height)
 	}
-	return readRaw(ctx, os.Stdin, func() (string, error) {
+	return input.Raw(ctx, os.Stdin, func() (string, error) {
 		for screen.SetPrompt("cdr> "); ; screen.SetPrompt("  -> ") {
 			line, err := screen.ReadLine()
 			if err != nil {
@@ -78,28 +79,4 @@ func complete(text string) bool {
 		}
 	}
 	return true
-}
-
-// readRaw calls read with the terminal in raw mode. It restores the mode even
-// if ctx ends first, and then abandons the read.
-func readRaw(ctx context.Context, tty *os.File, read func() (string, error)) (string, error) {
-	fd := int(tty.Fd())
-	saved, err := term.MakeRaw(fd)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = term.Restore(fd, saved) }()
-	var text string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		text, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return text, err
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
 }

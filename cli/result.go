@@ -5,68 +5,34 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/tw"
+
+	"cdr.example/cdr/sqlfront/client"
 )
 
-// resultSet is a statement's result. One without columns is a plain OK.
-type resultSet struct {
-	columns []resultColumn
-	rows    [][]sql.NullString
+func countResult(name string, count int64) client.Result {
+	return client.Result{Columns: []client.Column{{Name: name, Numeric: true}}, Rows: [][]sql.NullString{{{String: strconv.FormatInt(count, 10), Valid: true}}}}
 }
 
-type resultColumn struct {
-	name    string
-	numeric bool
-}
-
-var numericTypes = []string{"TINYINT", "SMALLINT", "MEDIUMINT", "INT", "BIGINT", "DECIMAL", "FLOAT", "DOUBLE"}
-
-func countResult(name string, count int64) resultSet {
-	return resultSet{[]resultColumn{{name, true}}, [][]sql.NullString{{{String: strconv.FormatInt(count, 10), Valid: true}}}}
-}
-
-func readResult(rows *sql.Rows) (result resultSet, err error) {
-	columns, err := rows.ColumnTypes()
-	if err != nil {
-		return result, err
-	}
-	for _, c := range columns {
-		numeric := slices.Contains(numericTypes, strings.TrimPrefix(c.DatabaseTypeName(), "UNSIGNED "))
-		result.columns = append(result.columns, resultColumn{c.Name(), numeric})
-	}
-	for rows.Next() {
-		row, cells := make([]sql.NullString, len(columns)), make([]any, len(columns))
-		for i := range row {
-			cells[i] = &row[i]
-		}
-		if err := rows.Scan(cells...); err != nil {
-			return result, err
-		}
-		result.rows = append(result.rows, row)
-	}
-	return result, rows.Err()
-}
-
-func printTable(w io.Writer, result resultSet) error {
-	if len(result.columns) == 0 {
+func printTable(w io.Writer, result client.Result) error {
+	if len(result.Columns) == 0 {
 		_, err := fmt.Fprintln(w, "OK")
 		return err
 	}
 	var names []string
 	var alignment tw.Alignment
-	for _, c := range result.columns {
-		names, alignment = append(names, c.name), append(alignment, c.alignment())
+	for _, c := range result.Columns {
+		names, alignment = append(names, c.Name), append(alignment, align(c))
 	}
 	table := tablewriter.NewTable(w, tablewriter.WithSymbols(tw.NewSymbols(tw.StyleASCII)), tablewriter.WithAlignment(alignment),
 		tablewriter.WithHeaderAutoFormat(tw.Off), tablewriter.WithTrimSpace(tw.Off),
 		tablewriter.WithHeaderAutoWrap(tw.WrapNone), tablewriter.WithRowAutoWrap(tw.WrapNone))
 	table.Header(names)
-	for _, row := range result.rows {
+	for _, row := range result.Rows {
 		if err := table.Append(tableCells(row)); err != nil {
 			return fmt.Errorf("print table: %w", err)
 		}
@@ -74,8 +40,8 @@ func printTable(w io.Writer, result resultSet) error {
 	return table.Render()
 }
 
-func (c resultColumn) alignment() tw.Align {
-	if c.numeric {
+func align(c client.Column) tw.Align {
+	if c.Numeric {
 		return tw.AlignRight
 	}
 	return tw.AlignLeft
@@ -93,15 +59,15 @@ func tableCells(row []sql.NullString) []string {
 
 // printJSON prints an array with an object for each row, its keys in the order
 // of the columns. A plain OK prints nothing.
-func printJSON(w io.Writer, result resultSet) error {
-	if len(result.columns) == 0 {
+func printJSON(w io.Writer, result client.Result) error {
+	if len(result.Columns) == 0 {
 		return nil
 	}
-	objects := make([]string, len(result.rows))
-	for i, row := range result.rows {
+	objects := make([]string, len(result.Rows))
+	for i, row := range result.Rows {
 		members := make([]string, len(row))
-		for j, c := range result.columns {
-			members[j] = jsonString(c.name) + ":" + c.jsonValue(row[j])
+		for j, c := range result.Columns {
+			members[j] = jsonString(c.Name) + ":" + jsonValue(c, row[j])
 		}
 		objects[i] = "{" + strings.Join(members, ",") + "}"
 	}
@@ -109,11 +75,11 @@ func printJSON(w io.Writer, result resultSet) error {
 	return err
 }
 
-func (c resultColumn) jsonValue(value sql.NullString) string {
+func jsonValue(c client.Column, value sql.NullString) string {
 	switch {
 	case !value.Valid:
 		return "null"
-	case c.numeric && json.Valid([]byte(value.String)):
+	case c.Numeric && json.Valid([]byte(value.String)):
 		return value.String
 	}
 	return jsonString(value.String)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/cli/login"
 	"cdr.example/cdr/replicator/control"
 	"cdr.example/cdr/sqlfront"
 )
@@ -81,7 +82,7 @@ func serve(ctx context.Context, s *settings, open opener, log *slog.Logger) (err
 	if err != nil {
 		return err
 	}
-	front, err := sqlfront.New(sqlfront.Config{Dir: s.data, AdminPassword: os.Getenv(passwordVariable), TLS: security, Backend: node, Log: log})
+	front, err := sqlfront.New(sqlfront.Config{Dir: s.data, AdminPassword: os.Getenv(login.PasswordVariable), TLS: security, Backend: node, Log: log})
 	if err != nil {
 		return err
 	}

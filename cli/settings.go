@@ -11,6 +11,7 @@ import (
 	"github.com/docker/go-units"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/cli/login"
 )
 
 // settings are those of cdr serve.
@@ -26,8 +27,6 @@ type settings struct {
 	logFile                    string
 	tlsCert, tlsKey            string
 }
-
-const defaultSQLAddress = "127.0.0.1:3307"
 
 // option is a flag, its environment variable and its key in the config file.
 type option struct {
@@ -46,7 +45,7 @@ func (s *settings) options() []option {
 		{name: "name", usage: "this server's `NAME` (required)", set: into(&s.name, parseServerName)},
 		{name: "data", usage: "`FOLDER` for the catalog, queues, keys and accounts (required)", set: into(&s.data, verbatim)},
 		{name: "db", usage: "a local database, as `NAME=URL` or NAME=@FILE; repeat it for more", repeats: true, set: s.addDatabase},
-		{name: "sql", usage: "`ADDRESS` for SQL clients", fallback: defaultSQLAddress, set: into(&s.sql, parseAddress)},
+		{name: "sql", usage: "`ADDRESS` for SQL clients", fallback: login.DefaultAddress, set: into(&s.sql, parseAddress)},
 		{name: "peer", usage: "`ADDRESS` for other servers", fallback: ":7307", set: into(&s.peer, parseAddress)},
 		{name: "http", usage: "`ADDRESS` for /healthz", fallback: "127.0.0.1:8307", set: into(&s.http, parseAddress)},
 		{name: "advertise", usage: "the `ADDRESS` that other servers dial, if it is not that of --peer", set: into(&s.advertise, parseAddress)},

@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"context"
-	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
-	"cdr.example/cdr/sqlfront"
-	"cdr.example/cdr/sqlfront/statement"
+	"cdr.example/cdr/cli/input"
+	"cdr.example/cdr/cli/login"
 )
 
 func sqlCommand() *cli.Command {
@@ -17,14 +14,10 @@ func sqlCommand() *cli.Command {
 		Name:      "sql",
 		Usage:     "run statements on a server, from -e, a file, standard input or a prompt",
 		UsageText: "cdr sql [flags] [FILE]",
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "connect", Aliases: []string{"c"}, Usage: "the server's `HOST:PORT`", EnvVars: []string{"CDR_SERVER"}, DefaultText: defaultSQLAddress},
-			&cli.StringFlag{Name: "user", Aliases: []string{"u"}, Usage: "the `ACCOUNT`", Value: sqlfront.Admin},
-			&cli.StringFlag{Name: "password-file", Usage: "`FILE` that holds the password, in place of $" + passwordVariable + " or a prompt"},
-			&cli.StringFlag{Name: "tls-ca", Usage: "use TLS, and verify the server against the PEM certificates in `FILE`"},
+		Flags: append(login.Flags(),
 			&cli.GenericFlag{Name: "execute", Aliases: []string{"e"}, Usage: "the `STATEMENTS` to run; repeat it for more", Value: new(values)},
 			&cli.BoolFlag{Name: "json", Usage: "print each result as a JSON array on one line", DisableDefaultText: true},
-		},
+		),
 		Action: runSQL,
 	}
 }
@@ -34,11 +27,15 @@ func runSQL(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	s, err := openSession(c)
+	server, err := login.Connect(c)
 	if err != nil {
 		return err
 	}
-	defer s.close()
+	defer server.Close()
+	s := &session{client: server, out: c.App.Writer, print: printTable}
+	if c.Bool("json") {
+		s.print = printJSON
+	}
 	if interactive {
 		return prompt(c.Context, s, c.App.ErrWriter)
 	}
@@ -55,15 +52,15 @@ func readScripts(c *cli.Context) (scripts []string, interactive bool, err error)
 	var text string
 	switch path := c.Args().First(); {
 	case c.NArg() > 1 || c.NArg() == 1 && c.IsSet("execute"):
-		return nil, false, badUsage("too many arguments: put the flags first, then either -e 'statements' or one file")
+		return nil, false, badUsage("too many arguments: give either -e 'statements' or one file")
 	case c.IsSet("execute"):
 		return *c.Generic("execute").(*values), false, nil
 	case path != "" && path != "-":
-		text, err = readFile(path)
-	case c.App.Reader == os.Stdin && term.IsTerminal(int(os.Stdin.Fd())):
+		text, err = input.File(path)
+	case input.IsTerminal(c.App.Reader):
 		return nil, true, nil
 	default:
-		text, err = readText(c.App.Reader)
+		text, err = input.Text(c.App.Reader)
 	}
 	if err != nil {
 		return nil, false, badUsage("read script: %v; to run statements from the command line, use -e", err)
@@ -73,18 +70,4 @@ func readScripts(c *cli.Context) (scripts []string, interactive bool, err error)
 		text = strings.ReplaceAll(text, "\r", "\n")
 	}
 	return []string{text}, false, nil
-}
-
-// runScript runs statements in turn, up to the first that fails.
-func (s *session) runScript(ctx context.Context, text string) error {
-	for text != "" {
-		var first string
-		if first, text, _ = statement.Cut(text); statement.Blank(first) {
-			continue
-		}
-		if err := s.run(ctx, strings.TrimSpace(first)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/cli/login"
 	"cdr.example/cdr/sqlfront"
 )
 
@@ -54,7 +55,7 @@ func TestScriptStopsAtTheFirstError(t *testing.T) {
 }
 
 func TestLogin(t *testing.T) {
-	t.Setenv(passwordVariable, "")
+	t.Setenv(login.PasswordVariable, "")
 	s := startServer(t, new(fakeNode))
 	s.client("SELECT 1").wantFailure(t, catalog.CodeNoPermission, "--password-file")
 	t.Setenv("CDR_SERVER", s.sql)
@@ -64,14 +65,6 @@ func TestLogin(t *testing.T) {
 		t.Errorf("got %+v", made)
 	}
 	s.client("STOP GROUP g", "-u", "bi", "--password-file", writeFile(t, " a b\r\n")).wantFailure(t, catalog.CodeNoPermission, "may not change")
-}
-
-func TestClientUsesTLSOffLoopback(t *testing.T) {
-	for address, want := range map[string]bool{"127.0.0.1:1": false, "[::1]:1": false, "localhost:1": false, "192.0.2.1:1": true, "db.example:1": true} {
-		if got := must(clientTLS(address, "")) != nil; got != want {
-			t.Errorf("%s: TLS is %t", address, got)
-		}
-	}
 }
 
 func TestPromptWaitsForAWholeStatement(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 
+	"cdr.example/cdr/cli/admin"
 	"cdr.example/cdr/cli/bench"
 	"cdr.example/cdr/cli/demo"
 	"cdr.example/cdr/replicator"
@@ -14,7 +15,8 @@ import (
 
 // Main runs the command line and returns the exit status.
 func Main() int {
-	return runProcess(serveCommand(openNode), sqlCommand(), demo.Command(), bench.Command(), versionCommand())
+	return runProcess(append(admin.Commands(),
+		serveCommand(openNode), sqlCommand(), demo.Command(), bench.Command(), versionCommand(), completionCommand(), completeCommand())...)
 }
 
 // node is a replicator with its controller and the databases that it uses.

@@ -15,11 +15,8 @@ import (
 	"cdr.example/cdr/catalog"
 )
 
-// ErrorBase plus a return code is the MySQL error number that clients see.
-const ErrorBase = 30000
-
 func sqlError(err error) *mysql.SQLError {
-	return mysql.NewSQLError(ErrorBase+int(catalog.CodeOf(err)), mysql.SSUnknownSQLState, "%s", err.Error())
+	return mysql.NewSQLError(catalog.ErrorBase+int(catalog.CodeOf(err)), mysql.SSUnknownSQLState, "%s", err.Error())
 }
 
 // handler stands between the protocol and the engine.

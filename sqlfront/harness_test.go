@@ -267,7 +267,7 @@ func errorNumber(err error) int {
 
 func (c client) wantCode(code catalog.Code, query string, arguments ...any) {
 	c.t.Helper()
-	if _, err := c.ask(query, arguments...); errorNumber(err) != ErrorBase+int(code) {
+	if _, err := c.ask(query, arguments...); errorNumber(err) != catalog.ErrorBase+int(code) {
 		c.t.Errorf("%.200s\ngot %.300v, want code %d", query, err, code)
 	}
 }

@@ -22,6 +22,7 @@ var measures = []measure{
 	{name: "delay", loads: []load{{}}, take: measureDelay},
 	{name: "large-transaction", loads: []load{largeTransaction}, take: measureLargeTransaction},
 	{name: "idle", loads: []load{{}}, take: measureIdle},
+	{name: "startup", loads: []load{{}}, take: measureStartup},
 	{name: "anywhere", loads: smallTransactions, take: measureAnywhere, shared: true},
 	{name: "conflicts", loads: []load{contestedLoad}, take: measureConflicts, shared: true},
 	{name: "hot-rows", loads: []load{hotRows}, take: measureHotRows, shared: true},

@@ -1,4 +1,5 @@
-package cli
+// Package input reads what people write: files as their editors save them, and the terminal.
+package input
 
 import (
 	"io"
@@ -8,17 +9,18 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// readText reads UTF-8, or what a byte order mark announces.
-func readText(r io.Reader) (string, error) {
+// Text reads UTF-8, or what a byte order mark announces.
+func Text(r io.Reader) (string, error) {
 	data, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	return string(data), err
 }
 
-func readFile(path string) (string, error) {
+// File is Text for the file at path.
+func File(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer func() { _ = file.Close() }()
-	return readText(file)
+	return Text(file)
 }

@@ -1,0 +1,69 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/urfave/cli/v2"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/sqlfront/client"
+)
+
+func defineGroup() command {
+	return command{
+		name: "group", usage: "group replicates, to control them together", arguments: "NAME REPLICATE...", least: 1, most: many,
+		flags:    groupFlags(),
+		examples: []string{"cdr define group accounts customer orders", "cdr def gro --parallel --at 2:00 nightly stock prices"},
+		plan: func(c *cli.Context) (work, error) {
+			o, err := readOptions(c)
+			if err != nil {
+				return nil, err
+			}
+			return noting(c, func(ctx context.Context, server *client.Client) ([]client.Outcome, error) {
+				return server.DefineGroup(ctx, c.Args().First(), c.Args().Tail(), o)
+			}), needReplicates(c)
+		},
+	}
+}
+
+func needReplicates(c *cli.Context) error {
+	if c.NArg() > 1 {
+		return nil
+	}
+	return catalog.Errorf(catalog.CodeNeedParticipants, "replicates are required: name them after the group")
+}
+
+func modifyGroup() command {
+	return command{
+		name: "group", usage: "change a group's options, and add any replicates named", arguments: "NAME [REPLICATE...]", least: 1, most: many,
+		flags:    groupFlags(),
+		examples: []string{"cdr modify group --sequential accounts", "cdr modify group -e 5:45 accounts"},
+		plan: func(c *cli.Context) (work, error) {
+			return planModify(c, catalog.KindGroup, func(c *cli.Context) (change, error) { return regroup(c, true), nil })
+		},
+	}
+}
+
+func changeGroup() command {
+	return command{
+		name: "group", usage: "add replicates to a group, or take them out of it", arguments: "NAME REPLICATE...", least: 1, most: many,
+		flags:    changeFlags("replicates"),
+		examples: []string{"cdr change group --add accounts items", "cdr cha gro -d accounts items"},
+		plan: func(c *cli.Context) (work, error) {
+			add, err := adds(c)
+			if err != nil {
+				return nil, err
+			}
+			return noting(c, regroup(c, add)), needReplicates(c)
+		},
+	}
+}
+
+func regroup(c *cli.Context, add bool) change {
+	return func(ctx context.Context, server *client.Client) ([]client.Outcome, error) {
+		if add {
+			return server.AddReplicates(ctx, c.Args().First(), c.Args().Tail()...)
+		}
+		return server.DeleteReplicates(ctx, c.Args().First(), c.Args().Tail()...)
+	}
+}

@@ -1,0 +1,94 @@
+package client
+
+import "cdr.example/cdr/catalog"
+
+// Options are those of a replicate or a group. What is empty stays unstated: a
+// definition takes the default, and a modification leaves it alone.
+type Options struct {
+	Conflict               Conflict
+	Scope                  Scope
+	ATS, RIS, FireTriggers Switch
+	Canonical              bool
+	Order                  Order
+	Frequency              Frequency
+}
+
+func (o Options) spell() string {
+	return words(o.Conflict.spell(), when(o.Scope != "", "SCOPE", string(o.Scope)),
+		o.ATS.spell("ATS"), o.RIS.spell("RIS"), o.FireTriggers.spell("FIRE TRIGGERS"),
+		when(o.Canonical, "CANONICAL"), string(o.Order), o.Frequency.clause)
+}
+
+// Conflict says who wins when two writes meet.
+type Conflict struct {
+	Rule catalog.Rule
+	// Procedure is the function of catalog.RuleProcedure, or one that breaks the
+	// ties of catalog.RuleTimestamp.
+	Procedure string
+	Optimize  bool
+}
+
+func (c Conflict) spell() string {
+	return when(c != Conflict{}, "CONFLICT", when(c.Rule != catalog.RuleProcedure, string(c.Rule)),
+		textClause("PROCEDURE", c.Procedure), when(c.Optimize, "OPTIMIZE"))
+}
+
+// Scope says what a conflict decides on.
+type Scope string
+
+// The scopes.
+const (
+	ScopeRow         Scope = "ROW"
+	ScopeTransaction Scope = "TRANSACTION"
+)
+
+// Order says whether transactions are applied one after another.
+type Order string
+
+// The orders.
+const (
+	Sequential Order = "SEQUENTIAL"
+	Parallel   Order = "PARALLEL"
+)
+
+// Switch is an option that is on, off or unstated.
+type Switch int
+
+// The positions of a Switch.
+const (
+	Unstated Switch = iota
+	On
+	Off
+)
+
+func (s Switch) spell(option string) string { return when(s != Unstated, when(s == Off, "NO"), option) }
+
+// Frequency says when changes are sent.
+type Frequency struct{ clause string }
+
+// Immediate sends changes as they commit.
+func Immediate() Frequency { return Frequency{"IMMEDIATE"} }
+
+// Every sends at an interval: minutes ("60"), "5:45", or a duration ("10s").
+func Every(interval string) Frequency { return Frequency{"EVERY " + Quote(interval)} }
+
+// At sends daily ("4:40"), weekly ("Sunday.18:40") or monthly ("1.3:00", "L.17:00").
+func At(time string) Frequency { return Frequency{"AT " + Quote(time)} }
+
+// Participant is a table in a replicate.
+type Participant struct {
+	// Table is db@server:schema.table.
+	Table string
+	// Mode defaults to catalog.Primary.
+	Mode    catalog.Mode
+	Select  string
+	AsOwner bool
+}
+
+func (p Participant) spell() string {
+	mode := "PRIMARY"
+	if p.Mode == catalog.Target {
+		mode = "TARGET"
+	}
+	return words(mode, Quote(p.Table), textClause("AS", p.Select), when(p.AsOwner, "AS OWNER"))
+}
