@@ -52,11 +52,13 @@ func noObject(words []string, verb *cli.Command) error {
 }
 
 // locate finds the deepest command that a line names. Which words are values of
-// options depends on the command, so each is tried with its own options.
+// options depends on the command, so each is tried with its own options, and one
+// that knows them all wins a tie.
 func locate(commands []*cli.Command, args []string) (best []*cli.Command) {
 	for _, path := range paths(commands) {
-		named := resolve(commands, split(path[len(path)-1], args).words)
-		if len(path) > len(best) && len(named) >= len(path) && slices.Equal(named[:len(path)], path) {
+		l := split(path[len(path)-1], args)
+		named, better := resolve(commands, l.words), len(path) > len(best) || len(path) == len(best) && l.err == nil
+		if better && len(named) >= len(path) && slices.Equal(named[:len(path)], path) {
 			best = path
 		}
 	}

@@ -59,13 +59,13 @@ func (f *File) add(line int, fields []string) error {
 		return err
 	}
 	// A group may share its name with a member, and a line may be repeated.
-	for _, other := range f.entries {
-		if e.line = other.line; strings.EqualFold(other.name, e.name) && other.isGroup() == e.isGroup() && other != e {
-			return fmt.Errorf("%s is on line %d too: keep one", e.name, other.line)
-		}
+	i := slices.IndexFunc(f.entries, func(other entry) bool { return strings.EqualFold(other.name, e.name) && other.isGroup() == e.isGroup() })
+	if i < 0 {
+		e.line = line
+		f.entries = append(f.entries, e)
+	} else if e.line = f.entries[i].line; e != f.entries[i] {
+		return fmt.Errorf("%s is on line %d too: keep one", e.name, e.line)
 	}
-	e.line = line
-	f.entries = append(f.entries, e)
 	return nil
 }
 
