@@ -60,8 +60,8 @@ func (a auditor) account(c *mysql.Conn, began time.Time, text string, err error)
 		entry.Code, entry.Message = catalog.CodeDatabase, err.Error()
 	}
 	if failure, ok := errors.AsType[*mysql.SQLError](err); ok {
-		if entry.Message = failure.Message; failure.Num > ErrorBase {
-			entry.Code = catalog.Code(failure.Num - ErrorBase)
+		if entry.Message = failure.Message; failure.Num > catalog.ErrorBase {
+			entry.Code = catalog.Code(failure.Num - catalog.ErrorBase)
 		}
 	}
 	parses := entry.Code != catalog.CodeSyntax && entry.Code != catalog.CodeLimit && entry.Code != catalog.CodeUnsupported

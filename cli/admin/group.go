@@ -11,26 +11,16 @@ import (
 
 func defineGroup() command {
 	return command{
-		name: "group", usage: "group replicates, to control them together", arguments: "NAME REPLICATE...", least: 1, most: many,
+		name: "group", usage: "group replicates, to control them together", arguments: "NAME [REPLICATE...]", least: 1, most: many,
 		flags:    groupFlags(),
 		examples: []string{"cdr define group accounts customer orders", "cdr def gro --parallel --at 2:00 nightly stock prices"},
 		plan: func(c *cli.Context) (work, error) {
 			o, err := readOptions(c)
-			if err != nil {
-				return nil, err
-			}
 			return noting(c, func(ctx context.Context, server *client.Client) ([]client.Outcome, error) {
 				return server.DefineGroup(ctx, c.Args().First(), c.Args().Tail(), o)
-			}), needReplicates(c)
+			}), err
 		},
 	}
-}
-
-func needReplicates(c *cli.Context) error {
-	if c.NArg() > 1 {
-		return nil
-	}
-	return catalog.Errorf(catalog.CodeNeedParticipants, "replicates are required: name them after the group")
 }
 
 func modifyGroup() command {
@@ -51,10 +41,10 @@ func changeGroup() command {
 		examples: []string{"cdr change group --add accounts items", "cdr cha gro -d accounts items"},
 		plan: func(c *cli.Context) (work, error) {
 			add, err := adds(c)
-			if err != nil {
-				return nil, err
+			if err == nil && c.NArg() == 1 {
+				err = catalog.Errorf(catalog.CodeNeedParticipants, "replicates are required: name them after the group")
 			}
-			return noting(c, regroup(c, add)), needReplicates(c)
+			return noting(c, regroup(c, add)), err
 		},
 	}
 }
