@@ -157,8 +157,11 @@ func (c *Catalog) Server(id ID) Server { return c.servers[id] }
 // ServerWithKey returns the member with a key; failing that a dropped server
 // that had it, or the zero Server.
 func (c *Catalog) ServerWithKey(key string) (found Server) {
+	if id, ok := c.keys[key]; ok {
+		return c.servers[id]
+	}
 	for _, s := range c.servers {
-		if s.Joined() && s.Key == key && (found.ID == 0 || found.Deleted && (!s.Deleted || s.Created.Compare(found.Created) > 0)) {
+		if s.Joined() && s.Key == key && s.Created.Compare(found.Created) > 0 {
 			found = s
 		}
 	}

@@ -89,3 +89,24 @@ func checkSuspension(what string, suspend, allHeld, noneHeld bool) error {
 	}
 	return nil
 }
+
+// Outlets gives, for each source whose changes a server hands to a neighbour, whether it may
+// do so now. It holds a stream back only if no server behind that neighbour may have it.
+func (c *Catalog) Outlets(server, neighbour ID) map[Site]bool {
+	outlets := map[Site]bool{}
+	for _, route := range c.routes {
+		from, to := route.Source.Server, route.Target.Server
+		if c.NextHop(server, to) == neighbour && c.NextHop(neighbour, from) == server {
+			held, _ := c.Withheld(from, to)
+			outlets[route.Source] = outlets[route.Source] || !held
+		}
+	}
+	return outlets
+}
+
+// WithheldAtTarget reports whether a suspension must be kept by a route's target itself,
+// because the changes start on its server, or pass through it to others.
+func (c *Catalog) WithheldAtTarget(route Route) bool {
+	held, _ := c.Withheld(route.Source.Server, route.Target.Server)
+	return held && (route.Source.Server == route.Target.Server || c.forwards(route.Target.Server, route.Source))
+}

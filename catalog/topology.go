@@ -7,13 +7,15 @@ type tree struct {
 	// parents holds the parent of every member that is not a root.
 	parents  map[ID]ID
 	children map[ID][]ID
+	// keys finds the members that have joined.
+	keys map[string]ID
 }
 
 // growTree gives each server its parent. One whose parent was dropped on the far side of
 // a partition is adopted by its nearest ancestor that is left or, failing that, by the
 // oldest root. With no root left, the oldest such nonroot becomes one.
 func (c *Catalog) growTree() {
-	c.tree = tree{parents: map[ID]ID{}, children: map[ID][]ID{}}
+	c.tree = tree{parents: map[ID]ID{}, children: map[ID][]ID{}, keys: map[string]ID{}}
 	var foster ID
 	for _, s := range c.liveServers {
 		if s.Parent == 0 {
@@ -25,6 +27,9 @@ func (c *Catalog) growTree() {
 		}
 	}
 	for _, s := range c.liveServers {
+		if s.Joined() {
+			c.keys[s.Key] = s.ID
+		}
 		parent := c.liveAncestor(s)
 		if parent == 0 && s.Parent != 0 && s.ID != foster {
 			parent = foster
@@ -96,10 +101,15 @@ func (c *Catalog) Path(from, to ID) []ID {
 	return path
 }
 
-// Forwards reports whether a server passes on to others what starts at a site.
-func (c *Catalog) Forwards(server ID, source Site) bool {
+// Passes reports whether a route starts at, ends at or goes through a server.
+func (c *Catalog) Passes(route Route, server ID) bool {
+	return slices.Contains(c.Path(route.Source.Server, route.Target.Server), server)
+}
+
+// forwards reports whether a server passes on to others what starts at a site.
+func (c *Catalog) forwards(server ID, source Site) bool {
 	return len(c.children[server]) > 0 && server != source.Server && slices.ContainsFunc(c.routes, func(r Route) bool {
-		return r.Source == source && r.Target.Server != server && slices.Contains(c.Path(source.Server, r.Target.Server), server)
+		return r.Source == source && r.Target.Server != server && c.Passes(r, server)
 	})
 }
 
@@ -140,4 +150,20 @@ func (c *Catalog) CheckMayEdit(server ID) error {
 	}
 	return Errorf(CodeOnLeaf, "server %s is a leaf, which cannot administer the domain: run the statement at its parent, %s",
 		c.servers[server].Name, c.servers[c.Parent(server)].Name)
+}
+
+// Beyond gives, for each neighbour of a server, the runnable replicates in which
+// that neighbour or a server behind it takes part.
+func (c *Catalog) Beyond(server ID) map[ID]map[ID]bool {
+	beyond := map[ID]map[ID]bool{}
+	for _, r := range c.liveReplicates {
+		for i := 0; i < len(r.Members) && c.clashes[r.ID] == nil; i++ {
+			hop := c.NextHop(server, r.Members[i].Site.Server)
+			if beyond[hop] == nil {
+				beyond[hop] = map[ID]bool{}
+			}
+			beyond[hop][r.ID] = true
+		}
+	}
+	return beyond
 }

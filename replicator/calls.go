@@ -15,8 +15,6 @@ import (
 
 // The calls that every Node answers.
 const (
-	// Merge folds records into the catalog.
-	Merge link.Method[catalog.Records, struct{}] = "merge"
 	// ListTables lists a database's tables.
 	ListTables link.Method[string, []catalog.Table] = "tables"
 	// Describe checks and describes a primary's tables.
@@ -69,9 +67,6 @@ type Resolution struct {
 }
 
 func (n *Node) answerCalls() {
-	Merge.Handle(n.Mesh, func(_ context.Context, records catalog.Records) (struct{}, error) {
-		return struct{}{}, n.Store.Merge(records)
-	})
 	ListTables.Handle(n.Mesh, func(ctx context.Context, database string) ([]catalog.Table, error) {
 		return withDatabase(n, database, func(db engine.Database) ([]catalog.Table, error) { return db.Tables(ctx) })
 	})
@@ -102,6 +97,8 @@ func (n *Node) answerCalls() {
 	Flush.Handle(n.Mesh, n.flush)
 	AwaitApplied.Handle(n.Mesh, func(ctx context.Context, at RouteFrame) (struct{}, error) { return struct{}{}, n.awaitApplied(ctx, at) })
 	Resolve.Handle(n.Mesh, n.resolve)
+	rouseLinks.Handle(n.Mesh, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil })
+	n.allowLeaves()
 }
 
 // withDatabase calls a local database, and says in any error whose it is and how to mend it.

@@ -40,7 +40,7 @@ func (n *Node) shareHistory(ctx context.Context) error {
 	defer telling.Wait()
 	for followers := map[catalog.ID]*follower{}; ; {
 		noted, editor := n.Store.Noted.Next(), n.Store.Editor()
-		_, links := n.Mesh.Known()
+		links := n.Mesh.Links()
 		for _, server := range editor.Neighbours(editor.Self) {
 			if followers[server] == nil {
 				followers[server] = new(follower)
@@ -71,6 +71,9 @@ func (n *Node) tell(ctx context.Context, server catalog.ID, f *follower, linked 
 
 // historyOf picks the servers whose entries a server keeps: a leaf has only its own.
 func (n *Node) historyOf(keeper catalog.ID) func(catalog.ID) bool {
+	if self := n.Store.Self(); n.Store.Catalog().IsLeaf(self) {
+		keeper = self // and so has no others to give
+	}
 	leaf := n.Store.Catalog().IsLeaf(keeper)
 	return func(server catalog.ID) bool { return server == keeper || !leaf && server != 0 }
 }

@@ -1,6 +1,6 @@
 // Package replicator makes what runs on one server match the catalog.
 //
-// For every route of the catalog that starts or ends here, a Node has duties:
+// For every route of the catalog that starts, ends or passes here, a Node has duties:
 // to capture a database, to receive another server's stream, to apply a stream to
 // a database. A duty is stored before it first runs, and forgotten only once what
 // it left in databases and queues has been removed. So a DROP is carried out
@@ -115,6 +115,7 @@ func (n *Node) Run(ctx context.Context) error {
 	group.Go(func() error { return n.define(running) })
 	group.Go(func() error { return n.prune(running) })
 	group.Go(func() error { return n.shareHistory(running) })
+	group.Go(func() error { return n.rouse(running) })
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
@@ -145,6 +146,7 @@ func (n *Node) database(name string) (engine.Database, error) {
 // Report describes this server.
 func (n *Node) Report(detail status.Detail) status.Report {
 	report := status.Report{Server: n.Store.Self(), AsOf: time.Now().UTC(), Definitions: n.definitions.report()}
+	report.Links = n.Mesh.Links()
 	report.QueueDir, report.ATSDir, report.RISDir = n.config.queueDir(), n.ats.Path, n.ris.Path
 	for _, hub := range n.openHubs() {
 		report.Versions += hub.Kept()
@@ -173,12 +175,13 @@ func (n *Node) Report(detail status.Detail) status.Report {
 // Observe returns the domain, with new reports from all servers that answer.
 func (n *Node) Observe(ctx context.Context, detail status.Detail) status.Domain {
 	if detail&status.Unrefreshed == 0 {
-		n.Mesh.Refresh(ctx, detail&^status.WithLocal)
+		n.Mesh.Refresh(ctx, detail&^(status.WithLocal|status.Onlooker), detail&status.Onlooker == 0)
 	}
-	d := status.Domain{Self: n.Store.Self(), Catalog: n.Store.Catalog()}
-	if d.Reports, d.Links = n.Mesh.Known(); d.Self != 0 {
+	d := status.Domain{Self: n.Store.Self(), Catalog: n.Store.Catalog(), Reports: n.Mesh.Known()}
+	if d.Self != 0 {
 		d.Reports[d.Self] = n.Report(detail)
 	}
+	d.Links = status.Paths(d.Catalog, d.Self, d.Reports)
 	if detail&status.WithJournal != 0 {
 		d.History = n.history(d)
 	}

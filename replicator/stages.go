@@ -90,15 +90,18 @@ func (s captureStage) report(report *status.Report) {
 
 // wishes lists what the targets of a local database have asked it for.
 func (n *Node) wishes(source catalog.Site) []refresh.Wish {
-	reports, _ := n.Mesh.Known()
+	reports := n.Mesh.Known()
 	reports[source.Server] = n.Report(0)
 	cat := n.Store.Catalog()
 	var wishes []refresh.Wish
 	for _, report := range reports {
 		for _, applier := range report.Appliers {
 			for _, f := range applier.Follows {
+				if f.Request == nil || applier.Route.Source != source {
+					continue
+				}
 				r, _ := cat.Runnable(f.Replicate)
-				if _, takesPart := r.Flow(applier.Route); takesPart && applier.Route.Source == source && f.Request != nil {
+				if _, takesPart := r.Flow(applier.Route); takesPart {
 					wishes = append(wishes, refresh.Wish{Replicate: f.Replicate, Generation: f.Source, Target: applier.Route.Target, Request: *f.Request})
 				}
 			}
@@ -148,7 +151,12 @@ func (s receiveStage) run(ctx context.Context) {
 
 // remove has nothing to do: a stream with no readers keeps no frames.
 func (s receiveStage) remove(context.Context) error { return s.node.setReaders(s.origin) }
-func (s receiveStage) report(*status.Report)        {}
+
+func (s receiveStage) report(report *status.Report) {
+	if queues := s.stream.Queues(s.node.Store.Catalog().Neighbours(report.Server)); len(queues) > 0 {
+		report.Forwards = append(report.Forwards, status.Forward{Origin: s.origin, Queues: queues})
+	}
+}
 
 // brokenStage only says why it cannot work.
 type brokenStage struct {

@@ -39,12 +39,11 @@ func dutiesOf(cat *catalog.Catalog, self catalog.ID) map[duty]bool {
 		origin := catalog.Route{Source: route.Source}
 		if route.Source.Server == self {
 			duties[duty{captureDuty, origin}] = true
+		} else if cat.Passes(route, self) {
+			duties[duty{receiveDuty, origin}] = true
 		}
 		if route.Target.Server == self {
 			duties[duty{applyDuty, route}] = true
-			if route.Source.Server != self {
-				duties[duty{receiveDuty, origin}] = true
-			}
 		}
 	}
 	return duties
@@ -199,7 +198,7 @@ func (n *Node) forget(w *worker) error {
 }
 
 // setReaders gives a stream a reader for each local database that applies it
-// and, at its origin, for each other server that does.
+// and for each neighbour behind which another does.
 func (n *Node) setReaders(origin catalog.Site) error {
 	n.readers.Lock()
 	defer n.readers.Unlock()
@@ -210,8 +209,8 @@ func (n *Node) setReaders(origin catalog.Site) error {
 		case route.Source != origin:
 		case route.Target.Server == editor.Self:
 			names = append(names, store.DatabaseReader(route.Target))
-		case origin.Server == editor.Self:
-			names = append(names, store.ServerReader(route.Target.Server))
+		case editor.Passes(route, editor.Self):
+			names = append(names, store.ServerReader(editor.NextHop(editor.Self, route.Target.Server)))
 		}
 	}
 	stream, err := n.Store.Stream(origin)

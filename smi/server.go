@@ -1,9 +1,8 @@
 package smi
 
 import (
+	"math"
 	"time"
-
-	"github.com/dolthub/go-mysql-server/sql/types"
 
 	"cdr.example/cdr/catalog"
 )
@@ -16,33 +15,39 @@ func serverTable() Table {
 		func(v View) []row { return v.Catalog.Servers() },
 		integer("servid", "Server id", number),
 		word("servername", "Server name", func(_ View, s row) string { return s.Name }),
-		letter("connstate", "Link from this server: C connected, D dropped and retried, L local", connectionState),
+		letter("connstate", "Path from this server: C connected, D dropped and retried, T idle time-out, X closed by command, L local", connectionState),
 		bigint("connstatechange", "When connstate last changed, in Unix seconds", func(v View, s row) int64 { return connectionChange(v, s).Unix() }),
-		letter("servstate", "A active, S suspended, Q invited but not yet joined", serverState),
-		fixed[row]("ishub", "Y if it forwards for other servers", letterType, "N"),
-		fixed[row]("isleaf", "Y if it is a leaf", letterType, "N"),
-		integer("rootserverid", "Id of its root; a root's own", number),
-		null[row]("forwardnodeid", "Id of its parent; NULL for a root", types.Int32),
-		fixed[row]("idletimeout", "Minutes before an idle link closes; 0 for never", types.Int32, int32(0)),
+		letter("servstate", "A active, S suspended from any server, Q invited but not yet joined", serverState),
+		letter("ishub", "Y if it has children, for which it forwards", func(v View, s row) string { return yesNo(len(v.Catalog.Children(s.ID)) > 0) }),
+		letter("isleaf", "Y if it is a leaf", func(_ View, s row) string { return yesNo(s.Leaf) }),
+		integer("rootserverid", "Id of its root; a root's own", func(v View, s row) int { return v.server(v.Catalog.Root(s.ID)).Number }),
+		integer("forwardnodeid", "Id of its parent; NULL for a root", func(v View, s row) int { return v.server(v.Catalog.Parent(s.ID)).Number }).
+			when(func(v View, s row) bool { return v.Catalog.Parent(s.ID) != 0 }),
+		integer("idletimeout", "Minutes, rounded up, before an idle link closes; 0 for never",
+			func(v View, s row) int { return int(math.Ceil(v.Catalog.IdleTimeout(s.ID).Minutes())) }),
 		prose("sendqueueloc", "Folder of its send queues", queueDir).orNull(),
 		prose("rcvqueueloc", "Folder of its receive queues", queueDir).orNull(),
 		prose("atsdir", "Folder of its transaction spool files", func(v View, s row) string { return v.Reports[s.ID].ATSDir }).orNull(),
 		prose("risdir", "Folder of its row spool files", func(v View, s row) string { return v.Reports[s.ID].RISDir }).orNull(),
 		prose("address", "Where other servers dial it", func(_ View, s row) string { return s.Address }).orNull(),
-		prose("reason", "Why the link to it is down", linkError).orNull(),
+		prose("reason", "Why it cannot be reached", linkError).orNull(),
 		bigint("versions", "Row versions that its last pruning kept; NULL until it has reported", func(v View, s row) int64 { return v.Reports[s.ID].Versions }).
 			when(func(v View, s row) bool { return !v.Reports[s.ID].AsOf.IsZero() }),
 	)
 }
 
 func connectionState(v View, s catalog.Server) string {
-	switch {
-	case s.ID == v.Self:
+	if s.ID == v.Self {
 		return "L"
-	case v.Links[s.ID].Connected:
-		return "C"
 	}
-	return "D"
+	return string(v.Links[s.ID].State())
+}
+
+func yesNo(yes bool) string {
+	if yes {
+		return "Y"
+	}
+	return "N"
 }
 
 // connectionChange falls back on the server's definition, since which a link
@@ -56,7 +61,7 @@ func connectionChange(v View, s catalog.Server) time.Time {
 
 func serverState(v View, s catalog.Server) string {
 	switch {
-	case v.Catalog.Suspended(s.ID):
+	case len(v.Catalog.SuspendedFrom(s.ID)) > 0:
 		return "S"
 	case !s.Joined():
 		return "Q"
@@ -64,9 +69,4 @@ func serverState(v View, s catalog.Server) string {
 	return "A"
 }
 
-func linkError(v View, s catalog.Server) string {
-	if v.Reachable(s.ID) {
-		return ""
-	}
-	return v.Links[s.ID].Error
-}
+func linkError(v View, s catalog.Server) string { return v.WhyUnreachable(s.ID) }

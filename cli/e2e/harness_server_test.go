@@ -41,9 +41,9 @@ func found(t *testing.T, config sandbox.ServerConfig) server {
 	return s
 }
 
-func (s server) invite(name string) (token string) {
+func (s server) invite(name string, clauses ...string) (token string) {
 	s.t.Helper()
-	token, err := s.Token(s.t.Context(), name)
+	token, err := s.Token(s.t.Context(), name, clauses...)
 	sandboxtest.Must(s.t, err)
 	return token
 }
@@ -51,7 +51,7 @@ func (s server) invite(name string) (token string) {
 // admit starts another server of the domain, and waits for its link to s.
 func (s server) admit(config sandbox.ServerConfig) server {
 	s.t.Helper()
-	config.Join = s.invite(config.Name)
+	config.Join = s.invite(config.Name, config.Clauses)
 	joined := newServer(s.t, config)
 	s.awaitLink(joined, "C")
 	joined.awaitLink(s, "C")

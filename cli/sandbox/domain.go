@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 )
 
-// Domain is a set of root servers that know each other, the founder first.
+// Domain is a set of servers that know each other, the founder first.
 type Domain []*Server
 
 // StartDomain starts a server for each configuration. The first founds a domain
@@ -41,13 +42,14 @@ func (d *Domain) assemble(ctx context.Context, others []ServerConfig) error {
 
 // Found makes the server the first of a new domain.
 func (s *Server) Found(ctx context.Context) error {
-	_, err := s.createServer(ctx, s.Name)
+	_, err := s.createServer(ctx, s.Name, s.Clauses)
 	return err
 }
 
 // Token defines another server in this one's domain, and returns its join token.
-func (s *Server) Token(ctx context.Context, name string) (string, error) {
-	result, err := s.createServer(ctx, name)
+// The clauses follow the name in CREATE SERVER.
+func (s *Server) Token(ctx context.Context, name string, clauses ...string) (string, error) {
+	result, err := s.createServer(ctx, name, strings.Join(clauses, " "))
 	if err != nil {
 		return "", err
 	}
@@ -59,7 +61,7 @@ func (s *Server) Token(ctx context.Context, name string) (string, error) {
 
 // Admit defines another server in this one's domain, and starts it with its token.
 func (s *Server) Admit(ctx context.Context, config ServerConfig) (server *Server, err error) {
-	if config.Join, err = s.Token(ctx, config.Name); err != nil {
+	if config.Join, err = s.Token(ctx, config.Name, config.Clauses); err != nil {
 		return nil, err
 	}
 	return StartServer(ctx, config)
@@ -67,24 +69,28 @@ func (s *Server) Admit(ctx context.Context, config ServerConfig) (server *Server
 
 var plainName = regexp.MustCompile(`^[\pL_][\pL\pN_]*$`)
 
-func (s *Server) createServer(ctx context.Context, name string) (Result, error) {
+func (s *Server) createServer(ctx context.Context, name, clauses string) (Result, error) {
 	if !plainName.MatchString(name) {
 		return Result{}, fmt.Errorf("create server %q: use only letters, digits and underscores", name)
 	}
-	return s.Query(ctx, "CREATE SERVER "+name)
+	return s.Query(ctx, "CREATE SERVER "+name+" "+clauses)
 }
 
-// AwaitConnected waits until every server has a link to every other.
+// AwaitConnected waits until every server has a path to every other that it knows. Only a leaf may not know all.
 func (d Domain) AwaitConnected(ctx context.Context) error {
+	const count = `SELECT COUNT(IF(connstate IN ('C', 'T', 'L'), 1, NULL)), COUNT(*), COUNT(IF(connstate = 'L' AND isleaf = 'Y', 1, NULL)) > 0 FROM syscdrserver`
 	return Until(ctx, startTimeout, func(ctx context.Context) error {
 		for _, server := range d {
-			var links int
-			err := server.SQL.QueryRowContext(ctx, "SELECT COUNT(*) FROM syscdrserver WHERE connstate = 'C'").Scan(&links)
-			if err != nil {
+			var reached, known int
+			var leaf bool
+			if err := server.SQL.QueryRowContext(ctx, count).Scan(&reached, &known, &leaf); err != nil {
 				return fmt.Errorf("count the links of server %s: %w", server.Name, err)
 			}
-			if links < len(d)-1 {
-				return fmt.Errorf("server %s has %d of %d links", server.Name, links, len(d)-1)
+			if !leaf {
+				known = len(d)
+			}
+			if reached < known {
+				return fmt.Errorf("server %s reaches %d of %d servers", server.Name, reached, known)
 			}
 		}
 		return nil

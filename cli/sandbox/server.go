@@ -21,6 +21,7 @@ type ServerConfig struct {
 	Binary    string // the cdr program
 	Name      string
 	Databases []LocalDatabase
+	Clauses   string   // what follows the name in its CREATE SERVER, such as LEAF PARENT p
 	Join      string   // a join token, or empty
 	Flags     []string // further flags
 	Env       []string // further variables, as NAME=value

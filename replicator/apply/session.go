@@ -126,8 +126,7 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 			s.tended, s.poll = nil, time.After(4*readyPoll)
 		}
 	}
-	// Between servers it is the sender that suspends.
-	if server := s.Route.Target.Server; server == s.Route.Source.Server && cat.Suspended(server) {
+	if cat.WithheldAtTarget(s.Route) {
 		return false, nil
 	}
 	if s.reader == nil {

@@ -177,13 +177,7 @@ func (c *Capture) Report() (report status.Stream, cleanups []status.Cleanup) {
 		}
 		report.Feeds = append(report.Feeds, entry)
 	}
-	for _, server := range cat.Servers() {
-		if _, ok := c.Stream.Cursor(store.ServerReader(server.ID)); ok {
-			backlog := c.Stream.Waiting(store.ServerReader(server.ID))
-			backlog.Server = server.ID
-			report.Queues = append(report.Queues, backlog)
-		}
-	}
+	report.Queues = c.Stream.Queues(cat.Neighbours(c.Site.Server))
 	if c.retained != cat {
 		cleanups = []status.Cleanup{{What: "releasing tables of database " + c.Site.Database, Trouble: cmp.Or(c.trouble, c.retainTrouble)}}
 	}

@@ -184,21 +184,47 @@ func (f *Frame) Transactions() ([]Txn, error) {
 	}
 }
 
-// For returns the frame without what a server is not to receive; f itself if
+// Audience is the servers behind a link.
+type Audience struct {
+	Includes func(server catalog.ID) bool
+	Receives func(replicate catalog.ID) bool
+}
+
+// Hides reports whether one of the frame's tables is not for an audience.
+func (f *Frame) Hides(t Table, from Audience) bool {
+	return f.Copy != nil && !from.Includes(f.Copy.Target.Server) || !from.Receives(t.Replicate)
+}
+
+// eventsFor returns what concerns an audience of the frame's events, and whether that is all.
+func (f *Frame) eventsFor(to Audience) (events []Event, all bool) {
+	all = true
+	for _, e := range f.Events {
+		listed := len(e.Receivers)
+		e.Receivers = slices.DeleteFunc(slices.Clone(e.Receivers), func(r Receiver) bool { return !to.Includes(r.Site.Server) })
+		if all = all && len(e.Receivers) == listed; to.Receives(e.Replicate) {
+			events = append(events, e)
+		}
+	}
+	return events, all && len(events) == len(f.Events)
+}
+
+// For returns the frame without what an audience is not to receive; f itself if
 // that is nothing. Emptied transactions stay, so that every server counts alike.
-func (f *Frame) For(server catalog.ID, receives func(replicate catalog.ID) bool) (*Frame, error) {
-	foreign := f.Copy != nil && f.Copy.Target.Server != server
-	hideTable := func(t Table) bool { return foreign || !receives(t.Replicate) }
-	hideEvent := func(e Event) bool { return !receives(e.Replicate) }
-	if !slices.ContainsFunc(f.Tables, hideTable) && !slices.ContainsFunc(f.Events, hideEvent) {
+func (f *Frame) For(to Audience) (*Frame, error) {
+	hideTable := func(t Table) bool { return f.Hides(t, to) }
+	events, all := f.eventsFor(to)
+	filters := slices.ContainsFunc(f.Tables, hideTable)
+	if all && !filters {
 		return f, nil
+	}
+	out := *f
+	if out.Events = events; !filters {
+		return &out, nil
 	}
 	txns, err := f.Transactions()
 	if err != nil {
 		return nil, err
 	}
-	out := *f
-	out.Events = slices.DeleteFunc(slices.Clone(f.Events), hideEvent)
 	out.Tables, out.codec, out.body = nil, Plain, nil
 	index := make([]int, len(f.Tables))
 	for i, t := range f.Tables {

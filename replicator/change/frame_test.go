@@ -87,7 +87,7 @@ func TestForKeepsOnlyWhatAServerReceives(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		built, all := build(t)
 		frame, _ := recode(t, built)
-		filtered, err := frame.For(1, func(id catalog.ID) bool { return id != 2 })
+		filtered, err := frame.For(Audience{func(catalog.ID) bool { return true }, func(id catalog.ID) bool { return id != 2 }})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -107,7 +107,7 @@ func TestACopyGoesOnlyToItsTarget(t *testing.T) {
 	b.Commit(Commit{1, 1, 1})
 	frame := b.Seal(2, 1)
 	for server, want := range map[catalog.ID]int{5: 1, 6: 0} {
-		if got, err := frame.For(server, func(catalog.ID) bool { return true }); err != nil || len(got.Tables) != want {
+		if got, err := frame.For(Audience{func(id catalog.ID) bool { return id == server }, func(catalog.ID) bool { return true }}); err != nil || len(got.Tables) != want {
 			t.Errorf("server %d gets %d tables (%v), want %d", server, len(got.Tables), err, want)
 		}
 	}

@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"cdr.example/cdr/catalog"
@@ -32,7 +31,7 @@ func New(node *replicator.Node) *Controller { return &Controller{node} }
 
 // Observe returns the domain as it is now. Its reports hold the large parts asked for.
 func (c *Controller) Observe(ctx context.Context, detail status.Detail) status.Domain {
-	return c.node.Observe(ctx, detail)
+	return c.node.Observe(ctx, detail|status.Onlooker)
 }
 
 // Execute carries out a command. A refusal has a catalog.Code, and changes nothing.
@@ -47,17 +46,8 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 		return Result{}, c.node.Store.Outside()
 	}
 	switch command := command.(type) {
-	case DropServer:
-		return c.dropServer(ctx, command)
-	case SuspendServer:
-		_, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) {
-			return e.SuspendServer(command.Name, !command.Resume, command.From...)
-		})
-		return Result{}, err
-	case AlterServer:
-		return Result{}, c.alterServer(ctx, command)
-	case Explain:
-		return c.explain(ctx, command.Command)
+	case ConnectServer:
+		return Result{}, c.connect(ctx, command)
 	case Wait:
 		return Result{}, c.wait(ctx, command)
 	case ReviewErrors:
@@ -70,6 +60,23 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 	case Resolve:
 		return c.resolve(ctx, command)
 	}
+	// The rest changes the catalog, which a leaf may not. Its partial one would give misleading errors.
+	if err := c.node.Store.Catalog().CheckMayEdit(c.node.Store.Self()); err != nil {
+		return Result{}, err
+	}
+	switch command := command.(type) {
+	case DropServer:
+		return c.dropServer(ctx, command)
+	case SuspendServer:
+		_, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) {
+			return e.SuspendServer(command.Name, !command.Resume, command.From...)
+		})
+		return Result{}, err
+	case AlterServer:
+		return Result{}, c.alterServer(ctx, command)
+	case Explain:
+		return c.explain(ctx, command.Command)
+	}
 	return c.executeEdit(ctx, command)
 }
 
@@ -80,21 +87,16 @@ type edit func(catalog.Editor) (catalog.Records, error)
 func (c *Controller) change(ctx context.Context, edit edit) (catalog.Records, error) {
 	records, err := c.node.Store.Edit(edit)
 	if err == nil {
-		c.spread(ctx, records)
+		err = c.spread(ctx, records)
 	}
 	return records, err
 }
 
-func (c *Controller) spread(ctx context.Context, records catalog.Records) {
+// spread merges records here, and hands them to every server that answers.
+func (c *Controller) spread(ctx context.Context, records catalog.Records) error {
 	ctx, cancel := context.WithTimeout(ctx, spreadTimeout)
 	defer cancel()
-	var spreading sync.WaitGroup
-	defer spreading.Wait()
-	for _, s := range c.node.Store.Catalog().Servers() {
-		if s.ID != c.node.Store.Self() {
-			spreading.Go(func() { _, _ = replicator.Merge.Call(ctx, c.node.Mesh, s.ID, records) })
-		}
-	}
+	return c.node.Mesh.Spread(ctx, records)
 }
 
 // progress is how a statement's effect is coming along.

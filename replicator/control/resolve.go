@@ -27,6 +27,9 @@ func (c *Controller) resolve(ctx context.Context, command Resolve) (Result, erro
 		}
 	}
 	if result.Resolved == 0 && !command.All {
+		if d.Catalog.IsLeaf(d.Self) {
+			return result, catalog.Errorf(catalog.CodeOnLeaf, "this leaf has no unresolved transaction %d, and may resolve only its own: run the statement at its parent", command.ID)
+		}
 		return result, catalog.Errorf(catalog.CodeNoTransaction, "no reachable server has an unresolved transaction %d: see sysmaster.syscdrats", command.ID)
 	}
 	if command.To == status.SpoolRepaired {

@@ -40,6 +40,14 @@ func (c *Controller) alterServer(ctx context.Context, command AlterServer) error
 	return err
 }
 
+func (c *Controller) connect(ctx context.Context, command ConnectServer) error {
+	s, err := c.node.Store.Catalog().FindServer(command.Name)
+	if err != nil {
+		return err
+	}
+	return c.node.Mesh.Connect(ctx, s, command.Disconnect)
+}
+
 func (c *Controller) join(ctx context.Context, command JoinDomain) error {
 	if c.node.Joined() {
 		return c.node.Store.Inside()
@@ -57,9 +65,7 @@ func (c *Controller) dropServer(ctx context.Context, command DropServer) (Result
 	if err != nil {
 		return Result{}, ignore(err, command.IfExists, catalog.CodeUndefinedServer)
 	}
-	// The others hear first: once the records are merged here, links are cut.
-	c.spread(ctx, records)
-	if err := c.node.Store.Merge(records); err != nil {
+	if err := c.spread(ctx, records); err != nil {
 		return Result{}, err
 	}
 	return c.awaitCleanup(ctx, nil), nil

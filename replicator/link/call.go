@@ -20,7 +20,7 @@ import (
 
 const (
 	// service starts every method's path, and holds the version of the link protocol.
-	service = "/cdr.link.v1/"
+	service = "/cdr.link.v2/"
 	// maxMessage lets a frame hold the largest row.
 	maxMessage = math.MaxInt32
 	// window is how much a sender may have on its way.
@@ -36,24 +36,29 @@ type reply[Reply any] struct {
 	Error *catalog.Error `json:",omitempty"`
 }
 
-// handler answers a method.
+// handler answers a method, with either serve or answer.
 type handler struct {
-	// public is set if a server need not be a member.
-	public bool
-	serve  func(from caller, stream grpc.ServerStream) error
+	// serve takes over the whole of a call that is never relayed.
+	serve func(from caller, stream grpc.ServerStream) error
+	// public is set if the caller need not be a neighbour, and evenClosed if its link need not be open.
+	public, evenClosed bool
+
+	answer func(from caller, request json.RawMessage, stream grpc.ServerStream) error
+	// allowLeaf is nil if no leaf may call.
+	allowLeaf func(call LeafCall, request json.RawMessage) bool
 	// local is the function that Handle was given.
 	local any
 }
 
-// caller is who is on the other end. Server is a deleted record if that key has been revoked.
+// caller is who is on the other end. Server is a deleted record if that key has
+// been revoked, and peer is nil unless it is a neighbour.
 type caller struct {
 	key    string
 	server catalog.Server
+	peer   *peer
 }
 
-func (c caller) member() bool { return c.server.ID != 0 && !c.server.Deleted }
-
-// Handle sets the function that answers members' calls of a method. It must be
+// Handle sets the function that answers roots' and nonroots' calls of a method. It must be
 // called before Run.
 func (m Method[Request, Reply]) Handle(mesh *Mesh, answer func(context.Context, Request) (Reply, error)) {
 	h := m.handler(func(ctx context.Context, _ caller, request Request) (Reply, error) { return answer(ctx, request) })
@@ -62,13 +67,25 @@ func (m Method[Request, Reply]) Handle(mesh *Mesh, answer func(context.Context, 
 }
 
 func (m Method[Request, Reply]) handler(answer func(context.Context, caller, Request) (Reply, error)) handler {
-	return handler{serve: func(from caller, stream grpc.ServerStream) error {
+	return handler{answer: func(from caller, data json.RawMessage, stream grpc.ServerStream) error {
 		var request Request
-		if err := receiveJSON(stream, &request); err != nil {
+		if err := json.Unmarshal(data, &request); err != nil {
 			return err
 		}
 		value, err := answer(stream.Context(), from, request)
 		return sendJSON(stream, reply[Reply]{value, catalog.AsError(err)})
+	}}
+}
+
+// public makes the handler of a method that judges its callers itself.
+func (m Method[Request, Reply]) public(answer func(context.Context, caller, Request) (Reply, error)) handler {
+	h := m.handler(answer)
+	return handler{public: true, serve: func(from caller, stream grpc.ServerStream) error {
+		var request []byte
+		if err := stream.RecvMsg(&request); err != nil {
+			return err
+		}
+		return h.answer(from, request, stream)
 	}}
 }
 
@@ -79,10 +96,10 @@ func (m Method[Request, Reply]) Call(ctx context.Context, mesh *Mesh, server cat
 		return mesh.handlers[string(m)].local.(func(context.Context, Request) (Reply, error))(ctx, request)
 	}
 	var value Reply
-	conn, err := mesh.reach(ctx, server)
-	if err == nil {
+	err := mesh.toward(ctx, server, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
 		value, err = m.call(ctx, conn, request)
-	}
+		return err
+	})
 	if _, answered := errors.AsType[*catalog.Error](err); err != nil && !answered && ctx.Err() == nil {
 		err = fmt.Errorf("%w%w", catalog.Errorf(catalog.CodeCannotConnect, "server %s is unreachable: %s", mesh.Store.Catalog().Server(server).Name, describe(err)), ErrUnreachable)
 	}
@@ -109,8 +126,10 @@ func (m Method[Request, Reply]) call(ctx context.Context, conn *grpc.ClientConn,
 	return answer.Value, err
 }
 
+var bothWays = &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}
+
 func open[Request any](ctx context.Context, conn *grpc.ClientConn, method string, request Request) (grpc.ClientStream, error) {
-	stream, err := conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, service+method)
+	stream, err := conn.NewStream(ctx, bothWays, service+method)
 	if err == nil {
 		// A failure to send shows again, with its cause, at the first receive.
 		_ = sendJSON(stream, request)
@@ -121,18 +140,29 @@ func open[Request any](ctx context.Context, conn *grpc.ClientConn, method string
 // serve answers every incoming call.
 func (m *Mesh) serve(_ any, stream grpc.ServerStream) error {
 	path, _ := grpc.MethodFromServerStream(stream)
-	h, known := m.handlers[strings.TrimPrefix(path, service)]
+	method := strings.TrimPrefix(path, service)
+	h, known := m.handlers[method]
 	if !known {
 		return grpcstatus.Error(codes.Unimplemented, "unknown method")
 	}
-	from := m.identify(stream.Context())
-	if !from.member() && !h.public {
+	switch from := m.identify(stream.Context()); {
+	case !h.public && from.peer == nil:
 		return errStranger
+	case !h.public && !h.evenClosed && from.peer.closure().any():
+		return errClosed
+	case h.serve != nil:
+		return h.serve(from, stream)
+	default:
+		return m.route(from, method, h, stream)
 	}
-	return h.serve(from, stream)
 }
 
-var errStranger = grpcstatus.Error(codes.PermissionDenied, "it does not know this server as a member")
+const notNeighbour = "it does not know this server as a neighbour"
+
+var (
+	errStranger = grpcstatus.Error(codes.PermissionDenied, notNeighbour)
+	errClosed   = grpcstatus.Error(codes.Unavailable, "the link is closed by command")
+)
 
 func (m *Mesh) identify(ctx context.Context) (from caller) {
 	if p, ok := grpcpeer.FromContext(ctx); ok {
@@ -140,7 +170,9 @@ func (m *Mesh) identify(ctx context.Context) (from caller) {
 			from.key = peerFingerprint(info.State)
 		}
 	}
-	from.server = m.Store.Catalog().ServerWithKey(from.key)
+	if from.server = m.Store.Catalog().ServerWithKey(from.key); from.server.ID != 0 {
+		from.peer = m.peer(ctx, from.server.ID)
+	}
 	return from
 }
 

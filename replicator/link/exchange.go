@@ -1,8 +1,9 @@
 package link
 
 import (
-	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -15,82 +16,169 @@ const exchange Method[offer, offer] = "exchange"
 
 // offer is either half of an exchange.
 type offer struct {
-	// Digest is that of the sender's catalog.
+	// Closed is set if the sender has closed the link, and Unused is how long it has had no use for it.
+	Closed bool `json:",omitempty"`
+	Unused time.Duration
+	// Digest is that of the sender's catalog or, from a leaf, the name of its view.
 	Digest  uint64
 	Records catalog.Records `json:",omitzero"`
-	Report  *status.Report  `json:",omitempty"`
-	// Detail asks for the large parts of the report.
-	Detail status.Detail `json:",omitempty"`
+	// View is a leaf's new catalog.
+	View    *view           `json:",omitempty"`
+	Reports []status.Report `json:",omitempty"`
+	// Toward lists servers that wait for those reports.
+	Toward []catalog.ID `json:",omitempty"`
+	// First is set on the first exchange of a connection, and after a rest.
+	First bool     `json:",omitempty"`
+	Ask   *inquiry `json:",omitempty"`
 }
 
-// exchange fetches a server's report, and its catalog if that differs from ours.
-func (m *Mesh) exchange(ctx context.Context, conn *grpc.ClientConn, timeout time.Duration, announce bool, detail status.Detail) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+// view is a leaf's catalog, and the clock of the whole one that it was taken from.
+type view struct {
+	Name    uint64
+	Clock   int64
+	Records catalog.Records
+}
+
+// tell makes a regular exchange. It passes on the reports that are news since heard, and returns the next heard.
+func (p *peer) tell(ctx context.Context, conn *grpc.ClientConn, heard uint64) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
-	ours := offer{Digest: m.Store.Catalog().Digest(), Detail: detail}
-	if announce {
-		// Our own record goes along, so that a server which cannot dial us learns a new address.
-		ours.Report, ours.Records.Servers = new(m.Report(0)), []catalog.Server{m.Store.Catalog().Server(m.Store.Self())}
+	p.mu.Lock()
+	ours := offer{First: heard == 0, Toward: slices.Collect(maps.Keys(p.toward))}
+	clear(p.toward)
+	p.mu.Unlock()
+	o := p.look()
+	if !p.closure().any() {
+		// A leaf hears of this server as of any other, so that many leaves do not each cost a report a second.
+		var always catalog.ID
+		if o.leaf == nil || ours.First || len(ours.Toward) > 0 {
+			always = o.self
+			p.mesh.keep(p.mesh.Report(0))
+		}
+		ours.Reports, heard = p.mesh.reports.news(o.seen, heard, always)
 	}
+	if ours.First && o.leaf == nil && !o.cat.IsLeaf(o.self) {
+		// Our own record goes along, so that a server which cannot dial us learns a new address.
+		ours.Records.Servers = []catalog.Server{o.cat.Server(o.self)}
+	}
+	return heard, p.exchange(ctx, conn, ours)
+}
+
+// exchange sends an offer, and takes the answer.
+func (p *peer) exchange(ctx context.Context, conn *grpc.ClientConn, ours offer) error {
+	ours = p.complete(ours)
 	theirs, err := exchange.call(ctx, conn, ours)
+	if err == nil {
+		err = p.setClosure(func(c *closure) { c.told = ours.Closed })
+	}
 	if err != nil {
 		return err
 	}
-	return m.take(theirs)
+	return p.take(theirs)
 }
 
-func (m *Mesh) answerExchange(_ context.Context, from caller, theirs offer) (offer, error) {
+// complete adds what every offer says, and keeps from a leaf what does not concern it.
+func (p *peer) complete(ours offer) offer {
+	o, closed := p.look(), p.closure()
+	ours.Closed, ours.Unused, ours.Digest = closed.Here, p.unused(), o.cat.Digest()
 	switch {
-	case from.server.Deleted:
-		// All that a dropped server may learn is that it was dropped.
-		return offer{Records: catalog.Records{Servers: []catalog.Server{from.server}}}, nil
-	case !from.member():
-		return offer{}, catalog.Errorf(catalog.CodeNoPermission, "it does not know this server as a member")
-	}
-	if err := m.take(theirs); err != nil {
-		return offer{}, err
-	}
-	cat := m.Store.Catalog()
-	ours := offer{Digest: cat.Digest(), Report: new(m.Report(theirs.Detail))}
-	if ours.Digest != theirs.Digest {
-		ours.Records = cat.Records()
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	// It may have news for us, or have just come back. Only its first exchange on a
-	// connection brings a report for sure, so two half-broken links do not spin.
-	if p := m.peers[from.server.ID]; p != nil && (p.conn != nil && ours.Digest != theirs.Digest || p.conn == nil && theirs.Report != nil) {
-		p.poke()
-	}
-	return ours, nil
-}
-
-func (m *Mesh) take(theirs offer) error {
-	if !theirs.Records.Empty() {
-		if err := m.Store.Merge(theirs.Records); err != nil {
-			return err
+	case closed.any():
+		return offer{Closed: closed.Here}
+	case o.cat.IsLeaf(o.self):
+		ours.Digest = p.mesh.viewName.Load()
+	case o.leaf != nil:
+		for i, report := range ours.Reports {
+			ours.Reports[i] = report.Within(o.leaf.Catalog)
+		}
+		if o.leaf.name != p.told.Load() {
+			ours.View = &view{o.leaf.name, o.cat.Clock(), o.leaf.Records()}
 		}
 	}
-	if theirs.Report != nil {
-		m.keep(*theirs.Report)
-		m.Reported.Raise()
+	return ours
+}
+
+func (m *Mesh) answerExchange(ctx context.Context, from caller, theirs offer) (offer, error) {
+	p := from.peer
+	if p == nil {
+		return m.farewell(from)
+	}
+	if err := p.take(theirs); err != nil {
+		return offer{}, err
+	}
+	var ours offer
+	if theirs.Ask != nil && !p.closure().any() {
+		ours.Reports = p.answer(ctx, *theirs.Ask)
+	}
+	o := p.look()
+	differs := o.leaf == nil && !o.cat.IsLeaf(o.self) && o.cat.Digest() != theirs.Digest
+	if differs {
+		ours.Records = o.cat.Records()
+	}
+	// It may have news for us, or have just come back. Only a first exchange
+	// says the latter, so two half-broken links do not spin.
+	if session, _ := p.state(); session != nil && differs || session == nil && theirs.First {
+		p.poke()
+	}
+	return p.complete(ours), nil
+}
+
+// farewell answers a server that is no neighbour. All that a dropped one may learn is that it was
+// dropped. If this one was, a child that it has left behind learns who its parent is now.
+func (m *Mesh) farewell(from caller) (offer, error) {
+	last, self := m.Store.LastCatalog()
+	switch server := last.ServerWithKey(from.key); {
+	case server.Deleted:
+		return offer{Records: catalog.Records{Servers: []catalog.Server{server}}}, nil
+	case server.Parent != self || !last.Server(self).Deleted:
+		return offer{}, catalog.Errorf(catalog.CodeNoPermission, "%s", notNeighbour)
+	case server.Leaf:
+		return offer{View: &view{Clock: last.Clock(), Records: last.RecordsFor(server.ID)}}, nil
+	}
+	return offer{Records: last.Records()}, nil
+}
+
+func (p *peer) take(theirs offer) error {
+	m := p.mesh
+	if err := p.hear(theirs); err != nil {
+		return err
+	}
+	if err := p.takeCatalog(theirs); err != nil || p.closure().any() {
+		return err
+	}
+	cat, self := m.Store.Catalog(), m.Store.Self()
+	for _, report := range theirs.Reports {
+		if cat.NextHop(self, report.Server) == p.id {
+			m.keep(report)
+		}
+	}
+	for _, server := range theirs.Toward {
+		m.hurry(server)
 	}
 	return nil
 }
 
-// keep stores a report, unless it was overtaken on its way.
-func (m *Mesh) keep(report status.Report) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	old := m.reports[report.Server]
-	journal, conflicts := cmp.Or(report.Journal, old.Journal), report.Conflicts
-	if conflicts == nil {
-		conflicts = old.Conflicts
+func (p *peer) takeCatalog(theirs offer) error {
+	switch o := p.look(); {
+	case o.leaf != nil:
+		p.told.Store(theirs.Digest)
+	// A parent whose data folder was restored must first catch up itself.
+	case theirs.View != nil && o.cat.IsLeaf(o.self) && theirs.View.Clock >= o.cat.Clock():
+		return p.mesh.takeView(*theirs.View)
+	case !theirs.Records.Empty():
+		return p.mesh.Store.Merge(theirs.Records)
 	}
-	// One that is much older shows only that its server's clock was set back.
-	if age := old.AsOf.Sub(report.AsOf); age > 0 && age < exchangeTimeout {
-		report = old
+	return nil
+}
+
+func (m *Mesh) takeView(v view) error {
+	m.viewing.Lock()
+	defer m.viewing.Unlock()
+	if v.Name != 0 && v.Name == m.viewName.Load() {
+		return nil
 	}
-	report.Journal, report.Conflicts = journal, conflicts
-	m.reports[report.Server] = report
+	err := m.Store.Replace(v.Records)
+	if err == nil {
+		m.viewName.Store(v.Name)
+	}
+	return err
 }

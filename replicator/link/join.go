@@ -23,7 +23,7 @@ const (
 
 // token lets one server join. Only the hash of its secret is kept.
 type token struct {
-	// Address and Key are the issuer's.
+	// Address and Key are those of the server to present it to: the parent or, if none has joined, the issuer.
 	Address string
 	Key     string
 	Server  catalog.ID
@@ -31,12 +31,21 @@ type token struct {
 	Secret  string
 }
 
-const join Method[application, catalog.Records] = "join"
+const (
+	join   Method[application, catalog.Records] = "join"
+	redeem Method[admission, catalog.Records]   = "redeem"
+)
 
 type application struct {
 	Server  catalog.ID
 	Secret  string
 	Address string
+}
+
+// admission is an application as it is passed to the token's issuer.
+type admission struct {
+	Server                   catalog.ID
+	SecretHash, Key, Address string
 }
 
 func hashSecret(secret string) string {
@@ -50,7 +59,11 @@ func (m *Mesh) Invite() (catalog.Invite, func(catalog.Server) string) {
 	secret := rand.Text()
 	invite := catalog.Invite{Issuer: m.Store.Self(), SecretHash: hashSecret(secret), Expires: time.Now().UTC().Add(tokenLife).Truncate(time.Second)}
 	return invite, func(s catalog.Server) string {
-		return tokenPrefix + base64.RawURLEncoding.EncodeToString(store.JSON(token{m.Advertise, m.Fingerprint(), s.ID, s.Name, secret}))
+		t := token{m.Advertise, m.Fingerprint(), s.ID, s.Name, secret}
+		if parent := m.Store.Catalog().Server(s.Parent); parent.Joined() {
+			t.Address, t.Key = parent.Address, parent.Key
+		}
+		return tokenPrefix + base64.RawURLEncoding.EncodeToString(store.JSON(t))
 	}
 }
 
@@ -63,7 +76,7 @@ func parseToken(text string) (t token, err error) {
 	return t, nil
 }
 
-// Join redeems a token at its issuer, and enters the domain.
+// Join redeems a token, and enters the domain.
 func (m *Mesh) Join(ctx context.Context, text string) error {
 	t, err := parseToken(text)
 	if err != nil {
@@ -84,17 +97,30 @@ func (m *Mesh) Join(ctx context.Context, text string) error {
 		return err
 	}
 	if err != nil {
-		return catalog.Errorf(catalog.CodeCannotConnect, "the server that issued the token is unreachable at %.300s (%s): check that it runs, and its --advertise", t.Address, describe(err))
+		return catalog.Errorf(catalog.CodeCannotConnect, "the server that the token names is unreachable at %.300s (%s): check that it runs, and its --advertise", t.Address, describe(err))
 	}
 	return m.Store.Enter(t.Server, records)
 }
 
-func (m *Mesh) admit(_ context.Context, from caller, a application) (catalog.Records, error) {
-	_, err := m.Store.Edit(func(e catalog.Editor) (catalog.Records, error) {
-		return e.Admit(a.Server, hashSecret(a.Secret), from.key, a.Address)
-	})
+// admit has the token's issuer, which alone may redeem it, record a new server's key.
+func (m *Mesh) admit(ctx context.Context, from caller, a application) (catalog.Records, error) {
+	invite := m.Store.Catalog().Server(a.Server).Invite
+	if invite.SecretHash != hashSecret(a.Secret) {
+		return catalog.Records{}, catalog.Errorf(catalog.CodeBadToken,
+			"the token is not valid at server %s: get a new one with CREATE SERVER or, if that server has been away, try again", m.Store.Name())
+	}
+	records, err := redeem.Call(ctx, m, invite.Issuer, admission{a.Server, invite.SecretHash, from.key, a.Address})
+	if err == nil {
+		err = m.Store.Merge(records)
+	}
 	if err != nil {
 		return catalog.Records{}, err
 	}
-	return m.Store.Catalog().Records(), nil
+	return m.Store.Catalog().RecordsFor(a.Server), nil
+}
+
+func (m *Mesh) redeem(_ context.Context, a admission) (catalog.Records, error) {
+	return m.Store.Edit(func(e catalog.Editor) (catalog.Records, error) {
+		return e.Admit(a.Server, a.SecretHash, a.Key, a.Address)
+	})
 }

@@ -5,10 +5,10 @@ import (
 	"crypto/ed25519"
 	"crypto/tls"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -28,7 +28,7 @@ type Config struct {
 	Advertise string
 	// Report describes this server.
 	Report func(status.Detail) status.Report
-	// Reported is raised when another server's report arrives.
+	// Reported is raised when a report brings news, and every second.
 	Reported *retry.Signal
 	// Compress is -1 for never, or this server's wish from 0 to 9.
 	Compress int
@@ -36,24 +36,40 @@ type Config struct {
 	RetryMax time.Duration
 }
 
-// Mesh is this server's links to all others. It is safe for concurrent use.
+// Mesh is this server's links to its neighbours. It is safe for concurrent use.
 type Mesh struct {
 	Config
 	certificate tls.Certificate
 	listener    net.Listener
 	handlers    map[string]handler
-	// linked is raised when a link comes up or goes down, or an attempt fails.
-	linked retry.Signal
+	tunnels     tunnelListener
+	reports     reports
+	survey      survey
+	filtered    filtered
 
-	mu      sync.Mutex
-	peers   map[catalog.ID]*peer
-	reports map[catalog.ID]status.Report
+	// viewing orders a leaf's changes of catalog; viewName names the last.
+	viewing  sync.Mutex
+	viewName atomic.Uint64
+
+	mu    sync.Mutex
+	peers map[catalog.ID]*peer
+	// matched is the catalog that peers follows; rematched is raised when it changes.
+	matched   *catalog.Catalog
+	rematched retry.Signal
 }
 
 // Listen makes a Mesh, which answers once it runs.
 func Listen(config Config) (*Mesh, error) {
-	m := &Mesh{Config: config, peers: map[catalog.ID]*peer{}, reports: map[catalog.ID]status.Report{}}
-	m.handlers = map[string]handler{streamMethod: {serve: m.send}, string(exchange): public(exchange.handler(m.answerExchange)), string(join): public(join.handler(m.admit))}
+	m := &Mesh{
+		Config: config, peers: map[catalog.ID]*peer{}, reports: reports{serial: 1, held: map[catalog.ID]heldReport{}},
+		tunnels: tunnelListener{conns: make(chan net.Conn), closed: make(chan struct{})},
+	}
+	m.handlers = map[string]handler{
+		streamMethod: {serve: m.send}, tunnelMethod: {serve: m.holdTunnel, evenClosed: true},
+		string(exchange): exchange.public(m.answerExchange), string(join): join.public(m.admit),
+		string(spread): spread.handler(m.answerSpread),
+	}
+	redeem.Handle(m, m.redeem)
 	var err error
 	if m.certificate, err = certificate(config.Store.Key()); err != nil {
 		return nil, err
@@ -65,11 +81,6 @@ func Listen(config Config) (*Mesh, error) {
 		m.Advertise = dialable(m.listener.Addr().(*net.TCPAddr))
 	}
 	return m, nil
-}
-
-func public(h handler) handler {
-	h.public = true
-	return h
 }
 
 // dialable puts the machine's name in place of an address that means all of them.
@@ -97,6 +108,8 @@ func (m *Mesh) Run(ctx context.Context) error {
 	defer running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	running.Go(func() { _ = server.Serve(&m.tunnels) }) // it ends only with the server
+	running.Go(func() { m.tick(ctx) })
 	running.Go(func() {
 		defer server.Stop()
 		for {
@@ -113,41 +126,92 @@ func (m *Mesh) Run(ctx context.Context) error {
 	return nil
 }
 
-// matchCatalog keeps a link to each member, and has each pass the catalog's news on.
+// tick keeps this server's own report fresh for its leaves.
+func (m *Mesh) tick(ctx context.Context) {
+	for retry.Sleep(ctx, exchangeEvery, nil) == nil {
+		if e := m.Store.Editor(); len(e.Children(e.Self)) > 0 {
+			m.keep(m.Report(0))
+		}
+		m.Reported.Raise()
+	}
+}
+
+// matchCatalog keeps a link to each neighbour, and has each pass the catalog's news on.
 func (m *Mesh) matchCatalog(ctx context.Context, running *sync.WaitGroup) {
-	if m.Store.Self() != 0 {
+	if e := m.Store.Editor(); e.Self != 0 && !e.IsLeaf(e.Self) {
 		if _, err := m.Store.Edit(func(e catalog.Editor) (catalog.Records, error) { return e.Advertise(m.Advertise), nil }); err != nil {
 			m.Store.Raise("advertise "+m.Advertise, 0, err)
 		}
 	}
-	cat := m.Store.Catalog()
+	e := m.Store.Editor()
+	m.reports.forgetDropped(e.Catalog)
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	for id, p := range m.peers {
-		if p.poke(); !cat.Member(id) {
+	old := m.peers
+	m.peers, m.matched = map[catalog.ID]*peer{}, e.Catalog
+	for _, id := range e.Neighbours(e.Self) {
+		if p := old[id]; p != nil {
+			m.peers[id] = p
+		} else if e.Server(id).Joined() {
+			m.peers[id] = m.startPeer(ctx, id, running)
+		}
+	}
+	peers := m.peers
+	m.mu.Unlock()
+	m.rematched.Raise()
+	for id, p := range old {
+		if peers[id] == nil {
 			p.stop()
-			delete(m.peers, id)
-			delete(m.reports, id)
+			_ = p.setClosure(func(c *closure) { *c = closure{} }) // at worst, a key is left
+		} else if p.news() {
+			p.touch()
+			p.poke()
 		}
 	}
-	for _, s := range cat.Servers() {
-		if s.ID != m.Store.Self() && s.Joined() && m.peers[s.ID] == nil {
-			ctx, stop := context.WithCancel(ctx)
-			p := &peer{mesh: m, id: s.ID, stop: stop, poked: make(chan struct{}, 1), link: status.Link{Since: time.Now().UTC()}}
-			m.peers[s.ID] = p
-			running.Go(func() { p.run(ctx) })
-		}
-	}
-	m.linked.Raise()
 }
 
-// Known returns the other servers' latest reports, and the state of the links to them.
-func (m *Mesh) Known() (map[catalog.ID]status.Report, map[catalog.ID]status.Link) {
+func (m *Mesh) startPeer(ctx context.Context, id catalog.ID, running *sync.WaitGroup) *peer {
+	p := &peer{mesh: m, id: id, poked: make(chan struct{}, 1), toward: map[catalog.ID]bool{}, link: status.Link{Since: time.Now().UTC()}}
+	if _, err := m.Store.Load(closedPrefix+id.String(), &p.closed); err != nil {
+		m.Store.Raise("link to server "+m.Store.Catalog().Server(id).Name, id, err)
+	}
+	p.show(status.Link{})
+	ctx, p.stop = context.WithCancel(ctx)
+	running.Go(func() { p.run(ctx) })
+	return p
+}
+
+// currentPeers returns the links that the catalog calls for. The map is never changed.
+func (m *Mesh) currentPeers(ctx context.Context) (peers map[catalog.ID]*peer) {
+	_ = m.rematched.Until(ctx, func() bool { // if ctx is done, the last ones will do
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		peers = m.peers
+		return m.matched == m.Store.Catalog()
+	})
+	return peers
+}
+
+// peer returns the link to a server, or nil if that is no neighbour or has not joined.
+func (m *Mesh) peer(ctx context.Context, server catalog.ID) *peer { return m.currentPeers(ctx)[server] }
+
+// onward lists the links that lead away from a server, which may be this one.
+func (m *Mesh) onward(ctx context.Context, from catalog.ID) (peers []*peer) {
+	e := m.Store.Editor()
+	for id, p := range m.currentPeers(ctx) {
+		if from == e.Self || e.NextHop(from, id) == e.Self {
+			peers = append(peers, p)
+		}
+	}
+	return peers
+}
+
+// Links returns the state of the link to each neighbour.
+func (m *Mesh) Links() map[catalog.ID]status.Link {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	links := map[catalog.ID]status.Link{}
+	links := make(map[catalog.ID]status.Link, len(m.peers))
 	for id, p := range m.peers {
-		links[id] = p.link
+		_, links[id] = p.state()
 	}
-	return maps.Clone(m.reports), links
+	return links
 }

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	grpcstatus "google.golang.org/grpc/status"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/retry"
@@ -20,30 +18,43 @@ const (
 	exchangeEvery = time.Second
 	// exchangeTimeout is how long a server may be silent before its link counts as down.
 	exchangeTimeout = 15 * time.Second
-	// reachWait is how long a call waits for a link that is down to be tried again.
-	reachWait = time.Second
-	// refreshTimeout is how long Refresh waits before it makes do with older reports.
-	refreshTimeout = 2 * time.Second
 	// quietFor is how long a link may be down before that is an error. Servers
 	// restart, and one that has just joined is not yet known everywhere.
 	quietFor = 3 * time.Second
-	// maxRequest bounds what a caller sends: at most a catalog or a report.
+	// maxRequest bounds what a caller sends: at most a catalog or the reports.
 	maxRequest = 256 << 20
 )
 
-// peer is the link to one server.
+// peer is the link to one neighbour.
 type peer struct {
 	mesh  *Mesh
 	id    catalog.ID
 	stop  context.CancelFunc
 	poked chan struct{}
-	// announce is set if the next exchange should carry our report.
-	announce atomic.Bool
+	// changed is raised when the link's state changes, or an attempt fails.
+	changed retry.Signal
+	outlook atomic.Pointer[outlook]
+	// told is the name of the view that a leaf last said it holds.
+	told atomic.Uint64
 
-	// The rest is guarded by the mesh's lock. conn is nil while the link is down.
-	conn     *grpc.ClientConn
+	mu sync.Mutex
+	// session is nil unless the link is open.
+	session  *session
 	link     status.Link
 	failures int
+	// tunnel is the last that a child has opened.
+	tunnel *line
+	closed closure
+	use    use
+	// toward lists the servers to which the next exchange should hurry the reports on.
+	toward map[catalog.ID]bool
+}
+
+// session is a time for which a link is open. Its context ends with it.
+type session struct {
+	conn *grpc.ClientConn
+	ctx  context.Context
+	end  context.CancelFunc
 }
 
 func (p *peer) poke() {
@@ -56,10 +67,16 @@ func (p *peer) poke() {
 func (p *peer) run(ctx context.Context) {
 	for backoff := (retry.Backoff{Max: p.mesh.RetryMax}); ; {
 		err := p.connect(ctx)
+		if err == nil {
+			err = p.rest(ctx)
+		}
 		if ctx.Err() != nil {
 			return
 		}
-		if link := p.set(nil, describe(err)); time.Since(link.Since) > quietFor {
+		if err == nil {
+			continue
+		}
+		if link := p.fail(describe(err)); link.ClosedBy == 0 && time.Since(link.Since) > quietFor {
 			p.mesh.Store.Raise("link to server "+p.mesh.Store.Catalog().Server(p.id).Name, p.id, catalog.Errorf(catalog.CodeCannotConnect, "%s", link.Error))
 		}
 		if backoff.Wait(ctx, p.poked) != nil {
@@ -68,158 +85,176 @@ func (p *peer) run(ctx context.Context) {
 	}
 }
 
-// connect keeps one connection until an exchange fails. Closing it ends all its calls.
+// connect keeps one connection until an exchange fails, or the link can rest without it.
+// Hanging up ends all its calls.
 func (p *peer) connect(ctx context.Context) error {
-	server := p.mesh.Store.Catalog().Server(p.id)
-	conn, err := p.mesh.dial(server.Address, server.Key)
+	l, err := p.open(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = conn.Close() }() // fails only if already closed
-	// A server that has come back must hear our requests, and one that has moved our address.
-	p.announce.Store(true)
-	for {
-		if err := p.mesh.exchange(ctx, conn, exchangeTimeout, p.announce.Swap(false), 0); err != nil {
-			return err
+	var pumping sync.WaitGroup
+	defer pumping.Wait()
+	defer l.hangUp(nil)
+	defer context.AfterFunc(ctx, func() { l.hangUp(nil) })()
+	self, cat := p.mesh.Store.Self(), p.mesh.Store.Catalog()
+	toParent, toChild := cat.Parent(self) == p.id, cat.Parent(p.id) == self
+	p.touch()
+	p.told.Store(0)
+	for heard, first := uint64(0), true; ; first = false {
+		// The last exchange before an idle time carries all reports, since they must then do for long.
+		drowsy := p.idle()
+		if drowsy {
+			heard = min(heard, 1)
 		}
-		p.set(conn, "")
-		if err := retry.Sleep(ctx, exchangeEvery, p.poked); err != nil {
+		if heard, err = p.tell(l.ctx, l.conn, heard); err == nil && first && toParent {
+			err = p.mesh.openTunnel(l, &pumping)
+		}
+		switch {
+		case err != nil:
+		case p.settle(l, drowsy && p.idle()):
+			err = retry.Sleep(l.ctx, exchangeEvery, p.poked)
+		case toChild || toParent && !p.closure().Here:
+			heard, err = 0, p.rest(l.ctx)
+		default:
+			return nil
+		}
+		if l.ctx.Err() != nil {
+			return errTunnelBroken
+		} else if err != nil {
 			return err
 		}
 	}
 }
 
-func (p *peer) set(conn *grpc.ClientConn, failure string) status.Link {
-	p.mesh.mu.Lock()
-	defer p.mesh.mu.Unlock()
-	if conn != nil && p.conn == conn && p.link.Connected {
-		return p.link
+// open dials the neighbour or, if that is a child, takes its tunnel.
+func (p *peer) open(ctx context.Context) (*line, error) {
+	cat := p.mesh.Store.Catalog()
+	if cat.Parent(p.id) == p.mesh.Store.Self() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.tunnel == nil || p.tunnel.ctx.Err() != nil {
+			return nil, errNoTunnel
+		}
+		return p.tunnel, nil
 	}
-	if p.link.Connected != (conn != nil) {
-		p.link.Since = time.Now().UTC()
+	server := cat.Server(p.id)
+	conn, err := p.mesh.dial(server.Address, server.Key)
+	if err != nil {
+		return nil, err
 	}
-	if p.conn, p.link.Connected, p.link.Error = conn, conn != nil, failure; conn == nil {
-		p.failures++
+	return newLine(ctx, conn), nil
+}
+
+// settle gives the link its state after an exchange, and reports whether it is open.
+func (p *peer) settle(l *line, idle bool) (open bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.closed.any():
+		p.enter(status.Link{})
+	case idle && p.use.calls == 0:
+		p.enter(status.Link{Idle: true})
+	default:
+		if p.session == nil {
+			p.session = &session{conn: l.conn}
+			p.session.ctx, p.session.end = context.WithCancel(l.ctx)
+		}
+		p.show(status.Link{Connected: true})
 	}
-	p.mesh.linked.Raise()
+	return p.session != nil
+}
+
+func (p *peer) fail(cause string) status.Link {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failures++
+	p.enter(status.Link{Error: cause})
+	p.changed.Raise()
 	return p.link
 }
 
-func (m *Mesh) dial(address, key string) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+address,
-		grpc.WithTransportCredentials(clientCredentials(m.certificate, key)), grpc.WithNoProxy(), grpc.WithDisableRetry(),
-		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(4*window), grpc.WithReadBufferSize(256<<10),
-		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(bytesCodec{}), grpc.MaxCallRecvMsgSize(maxMessage)))
+// enter ends the session, if there is one, and shows why. The lock is held.
+func (p *peer) enter(state status.Link) {
+	if p.session != nil {
+		p.session.end()
+	}
+	p.session = nil
+	p.show(state)
 }
 
-// reach returns the connection to a server. If the link is down it is tried
-// once more, since the server may just have come back.
-func (m *Mesh) reach(ctx context.Context, server catalog.ID) (conn *grpc.ClientConn, err error) {
-	if !m.Store.Catalog().Server(server).Joined() {
-		return nil, errors.New("it has not joined")
+// show sets the state, over which a closure prevails. The lock is held.
+func (p *peer) show(state status.Link) {
+	switch {
+	case p.closed.Here:
+		state = status.Link{ClosedBy: p.mesh.Store.Self()}
+	case p.closed.There:
+		state = status.Link{ClosedBy: p.id}
 	}
-	ctx, cancel := context.WithTimeout(ctx, reachWait)
+	if state.Since, state.Traffic = p.link.Since, p.link.Traffic; state.State() != p.link.State() {
+		state.Since = time.Now().UTC()
+	}
+	if state != p.link {
+		p.link = state
+		p.changed.Raise()
+	}
+}
+
+func (p *peer) state() (*session, status.Link) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.session, p.link
+}
+
+// count adds to the link's traffic.
+func (p *peer) count(add func(*status.Traffic)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	add(&p.link.Traffic)
+}
+
+func (m *Mesh) dial(address, key string, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///"+address, append(options,
+		grpc.WithTransportCredentials(clientCredentials(m.certificate, key)), grpc.WithNoProxy(), grpc.WithDisableRetry(), grpc.WithIdleTimeout(0),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(4*window), grpc.WithReadBufferSize(256<<10),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(bytesCodec{}), grpc.MaxCallRecvMsgSize(maxMessage)))...)
+}
+
+// reachWait is how long a call waits for a link that is down to be tried again.
+const reachWait = time.Second
+
+// reach returns the link's session. If the link is down it is tried once more, since
+// the server may just have come back. An idle link is opened only if it is engaged.
+func (p *peer) reach(ctx context.Context) (found *session, err error) {
+	wait := reachWait
+	if _, link := p.state(); link.Idle {
+		wait = exchangeTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	failures, cause := -1, "it does not answer"
-	_ = m.linked.Until(ctx, func() bool { // a time-out leaves conn nil
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		p := m.peers[server]
-		if p == nil {
-			return false
-		}
-		if p.conn != nil && !p.link.Connected {
+	failures, cause := -1, noAnswer
+	_ = p.changed.Until(ctx, func() bool { // a time-out finds nothing
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.link.ClosedBy != 0 {
+			cause = describe(errClosed)
 			return true
 		}
-		if conn = p.conn; conn == nil && failures < 0 {
+		if p.session != nil && !p.link.Connected || p.link.Idle && p.use.calls == 0 {
+			return true
+		}
+		if found = p.session; found == nil && failures < 0 {
 			failures = p.failures
 			p.poke()
 		}
 		if p.link.Error != "" {
 			cause = p.link.Error
 		}
-		return conn != nil || p.failures > failures
+		return found != nil || p.failures > failures
 	})
-	if conn == nil {
+	if found == nil {
 		return nil, errors.New(cause)
 	}
-	return conn, nil
+	return found, nil
 }
 
-// awaitLink returns the connection to a server once the link is up.
-func (m *Mesh) awaitLink(ctx context.Context, server catalog.ID) (conn *grpc.ClientConn, err error) {
-	err = m.linked.Until(ctx, func() bool {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		if p := m.peers[server]; p != nil {
-			conn = p.conn
-		}
-		return conn != nil
-	})
-	return conn, err
-}
-
-// Announce sends this server's report to another now, or when the link is next up.
-func (m *Mesh) Announce(server catalog.ID) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if p := m.peers[server]; p != nil && p.conn != nil {
-		p.announce.Store(true)
-		p.poke()
-	}
-}
-
-// Refresh fetches new reports from all the servers that answer.
-func (m *Mesh) Refresh(ctx context.Context, detail status.Detail) {
-	timeout := refreshTimeout
-	if detail != 0 {
-		timeout = exchangeTimeout
-	}
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	for _, s := range m.Store.Catalog().Servers() {
-		if s.ID == m.Store.Self() {
-			continue
-		}
-		asking.Go(func() {
-			// After a failure the link is tried again, so that its state is as fresh as the reports.
-			for range 2 {
-				conn, err := m.reach(ctx, s.ID)
-				if err != nil {
-					return
-				}
-				if err = m.exchange(ctx, conn, timeout, false, detail); grpcstatus.Code(err) == codes.DeadlineExceeded && ctx.Err() == nil {
-					m.silent(s.ID)
-					return
-				}
-				if err == nil || !m.doubt(ctx, s.ID, conn) {
-					return
-				}
-			}
-		})
-	}
-}
-
-// silent shows a server as unreachable until it next answers. Its connection may only be slow, and is kept.
-func (m *Mesh) silent(server catalog.ID) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if p := m.peers[server]; p != nil && p.link.Connected {
-		p.link = status.Link{Since: time.Now().UTC(), Error: "it does not answer"}
-	}
-}
-
-// doubt has a link checked, and reports whether its connection was soon given up.
-func (m *Mesh) doubt(ctx context.Context, server catalog.ID, conn *grpc.ClientConn) bool {
-	ctx, cancel := context.WithTimeout(ctx, reachWait/4)
-	defer cancel()
-	return m.linked.Until(ctx, func() bool {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		p := m.peers[server]
-		if p != nil && p.conn == conn {
-			p.poke()
-		}
-		return p == nil || p.conn != conn
-	}) == nil
-}
+const noAnswer = "it does not answer"

@@ -13,6 +13,7 @@ import (
 	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
 )
 
@@ -23,19 +24,18 @@ const (
 	fullPause = 200 * time.Millisecond
 )
 
-// Receive stores another server's stream until ctx is done. It calls readers
-// before it stores a start, which must find its target among the stream's readers.
+// Receive stores another server's stream until ctx is done, taking it only from the neighbour on the way to
+// its origin. It calls readers before it stores a start, which must find its target among the stream's readers.
 func (m *Mesh) Receive(ctx context.Context, origin catalog.Site, stream store.Stream, readers func() error) {
 	r := &receiver{Mesh: m, origin: origin, stream: stream, readers: readers}
 	for backoff := (retry.Backoff{Max: m.RetryMax}); ; {
-		relinked := m.linked.Next()
-		conn, err := m.awaitLink(ctx, origin.Server)
-		if err != nil {
-			return
-		}
-		// The link's own errors are the exchange's to report.
-		if err := r.run(ctx, conn); ctx.Err() == nil && !errors.Is(err, ErrUnreachable) {
-			r.raise(err)
+		relinked := m.rematched.Next()
+		if r.from = m.peer(ctx, m.Store.Catalog().NextHop(m.Store.Self(), origin.Server)); r.from != nil {
+			relinked = r.from.changed.Next()
+			// The link's own errors are the exchange's to report.
+			if err := r.run(ctx); err != nil && ctx.Err() == nil && !errors.Is(err, ErrUnreachable) {
+				r.raise(err)
+			}
 		}
 		if backoff.Wait(ctx, relinked) != nil {
 			return
@@ -45,6 +45,7 @@ func (m *Mesh) Receive(ctx context.Context, origin catalog.Site, stream store.St
 
 type receiver struct {
 	*Mesh
+	from    *peer
 	origin  catalog.Site
 	stream  store.Stream
 	readers func() error
@@ -57,12 +58,18 @@ func (r *receiver) raise(err error) {
 	r.Store.Raise("receipt of "+r.Store.Catalog().SiteName(r.origin), r.origin.Server, err)
 }
 
-func (r *receiver) run(ctx context.Context, conn *grpc.ClientConn) error {
+// run receives for as long as the link's session lasts, if it has one.
+func (r *receiver) run(ctx context.Context) error {
+	s, _ := r.from.state()
+	if s == nil {
+		return nil
+	}
 	var acking sync.WaitGroup
 	defer acking.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	in, err := open(ctx, conn, streamMethod, subscription{r.origin.Database, r.stream.Last(), r.Compress})
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(s.ctx, func() { cancel(ErrUnreachable) })()
+	in, err := open(ctx, s.conn, streamMethod, subscription{r.origin, r.stream.Last(), r.Compress})
 	if err != nil {
 		return ErrUnreachable
 	}
@@ -103,13 +110,25 @@ func (r *receiver) unpack(ctx context.Context, message []byte) (entries []queue.
 		if err != nil {
 			return nil, false, err
 		}
+		if len(frame.Tables)+len(frame.Events) > 0 {
+			r.from.touch()
+		}
+		r.from.count(func(t *status.Traffic) {
+			t.FramesReceived, t.BytesReceived = t.FramesReceived+1, t.BytesReceived+int64(size)
+		})
 		entries, message, r.open = append(entries, store.Entry(frame, data)), message[n+int(size):], frame.Open
 	}
 	return entries, inTxn, nil
 }
 
-// awaitDefinitions waits for the catalog to know what events start or stop.
+// awaitDefinitions waits for the catalog to know what events start or stop. A leaf may never hear of a
+// replicate that it has left meanwhile, so it soon asks for the frame again, which its parent then filters anew.
 func (r *receiver) awaitDefinitions(ctx context.Context, events []change.Event) error {
+	if r.Store.Catalog().IsLeaf(r.Store.Self()) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, exchangeEvery, ErrUnreachable)
+		defer cancel()
+	}
 	for _, e := range events {
 		if err := r.Store.Changed.Until(ctx, func() bool { return r.Store.Catalog().Knows(e.Replicate, e.Generation, nil) }); err != nil {
 			return err

@@ -3,22 +3,24 @@ package link
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 	"sync"
 
 	"google.golang.org/grpc"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
 )
 
-// A stream starts with a subscription. Then each message from the origin holds
+// A stream starts with a subscription. Then each message from the sender holds
 // frames, each after its length, and each message to it the number of the last
 // frame that is durable.
 const streamMethod = "stream"
 
 type subscription struct {
-	Database string
+	Origin catalog.Site
 	// After is the last frame that the receiver holds.
 	After    uint64
 	Compress int
@@ -38,10 +40,11 @@ func codecFor(ours, theirs int) change.Codec {
 	return change.Tight
 }
 
-// sender sends one of this server's streams to one member.
+// sender sends a stream, which starts here or is forwarded, to one neighbour.
 type sender struct {
 	*Mesh
-	to      catalog.ID
+	to      *peer
+	origin  catalog.Site
 	stream  store.Stream
 	codec   change.Codec
 	decoder change.Decoder
@@ -52,12 +55,14 @@ func (m *Mesh) send(from caller, out grpc.ServerStream) error {
 	if err := receiveJSON(out, &sub); err != nil {
 		return err
 	}
-	origin := catalog.Site{Server: m.Store.Self(), Database: sub.Database}
-	stream, err := m.Store.Stream(origin)
+	if !slices.Contains(from.peer.look().seen, sub.Origin.Server) {
+		return errStranger
+	}
+	stream, err := m.Store.Stream(sub.Origin)
 	if err != nil {
 		return err
 	}
-	s := &sender{Mesh: m, to: from.server.ID, stream: stream, codec: codecFor(m.Compress, sub.Compress)}
+	s := &sender{Mesh: m, to: from.peer, origin: sub.Origin, stream: stream, codec: codecFor(m.Compress, sub.Compress)}
 	// It ends when the handler returns, and touches nothing that could be closed by then.
 	acks := make(chan uint64, 1)
 	go func() {
@@ -80,7 +85,7 @@ func (s *sender) takeAcks(ctx context.Context, ack uint64, acks <-chan uint64) e
 	for {
 		// A receiver that is past our end holds frames that a restored data folder has lost.
 		if ack <= s.stream.Last() {
-			if err := s.stream.Advance(store.ServerReader(s.to), ack); err != nil {
+			if err := s.stream.Advance(store.ServerReader(s.to.id), ack); err != nil {
 				return err
 			}
 		}
@@ -94,13 +99,15 @@ func (s *sender) takeAcks(ctx context.Context, ack uint64, acks <-chan uint64) e
 
 func (s *sender) run(ctx context.Context, after uint64, out grpc.ServerStream) error {
 	for {
-		changed, cat := s.Store.Changed.Next(), s.Store.Catalog()
+		changed, o := s.Store.Changed.Next(), s.to.look()
 		last, grown := s.stream.Watch()
-		cursor, reads := s.stream.Cursor(store.ServerReader(s.to))
+		cursor, reads := s.stream.Cursor(store.ServerReader(s.to.id))
 		switch after = max(after, cursor); {
-		case !cat.Member(s.to):
+		case !o.cat.Member(s.to.id):
 			return errStranger
-		case cat.Suspended(s.to):
+		case s.to.closure().any():
+			return errClosed
+		case !o.outlets[s.origin]:
 			grown = nil
 		case reads && last > after:
 			var err error
@@ -125,27 +132,18 @@ func (s *sender) sendAfter(after uint64, out grpc.ServerStream) (sent uint64, er
 		return last, err
 	}
 	// The catalog is taken after the frames, so it knows all their replicates.
-	cat := s.Store.Catalog()
+	o, size := s.to.look(), 0
 	message := make([][]byte, 0, 2*len(entries))
 	for _, entry := range entries {
-		data, err := s.prepare(cat, entry.Data)
+		data, err := s.prepare(o, entry.Data)
 		if err != nil {
 			return 0, err
 		}
 		message = append(message, binary.AppendUvarint(nil, uint64(len(data))), data)
+		size += len(data)
 	}
+	s.to.count(func(t *status.Traffic) {
+		t.FramesSent, t.BytesSent = t.FramesSent+int64(len(entries)), t.BytesSent+int64(size)
+	})
 	return entries[len(entries)-1].Seq, out.SendMsg(message)
-}
-
-// prepare drops from a frame what the receiver takes no part in, and packs it for the link.
-func (s *sender) prepare(cat *catalog.Catalog, data []byte) ([]byte, error) {
-	frame, err := s.decoder.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	filtered, err := frame.For(s.to, func(id catalog.ID) bool { return cat.TakesPart(s.to, id) })
-	if err != nil || filtered == frame && frame.Packed(s.codec) {
-		return data, err
-	}
-	return filtered.Encode(s.codec)
 }

@@ -15,24 +15,11 @@ type Domain struct {
 	// Reports holds each server's latest report, however old. A server that has
 	// not been heard from has none.
 	Reports map[catalog.ID]Report
-	// Links holds this server's link to each other server.
+	// Links holds the state of the path from this server to each other.
 	Links map[catalog.ID]Link
 	// History is this server's copy of the error and audit logs. It needs WithJournal, and Local WithLocal.
 	History History
 	Local   Local
-}
-
-// Link is the state of the connection to another server.
-type Link struct {
-	Connected bool
-	Since     time.Time
-	// Error is why the last attempt failed.
-	Error string
-}
-
-// Reachable reports whether a server's report is live.
-func (d Domain) Reachable(server catalog.ID) bool {
-	return server == d.Self || d.Links[server].Connected
 }
 
 // State is the state of a participant or replicate.

@@ -26,6 +26,9 @@ func (d Domain) Lanes() []LaneView {
 		state, trouble := x.laneState(route)
 		if view.State = state; trouble != nil {
 			view.Reason, view.Fix = trouble.Reason, trouble.Fix
+		} else if _, idle := x.way(route); idle && view.QueuedBytes == 0 {
+			// Only heartbeats are waiting, so the target lacks nothing.
+			view.Lag, view.QueuedTxns, view.Reason = 0, 0, "a link is idle, and reopens when there are changes"
 		} else if view.AppliedCommitTime.IsZero() || view.Lag > behindAfter {
 			view.State, view.Reason = LaneBehind, "catching up"
 		}
@@ -36,11 +39,13 @@ func (d Domain) Lanes() []LaneView {
 
 func (x index) lane(route catalog.Route) LaneView {
 	applier := x.appliers[route]
-	sending := x.sending(route)
+	backlogs := x.backlogs(route)
 	view := LaneView{
 		Route: route, Name: mainLane, CapturedPosition: x.streams[route.Source].Position,
 		AppliedPosition: applier.Position, AppliedCommitTime: applier.CommitTime,
-		QueuedTxns: sending.Txns + applier.Backlog.Txns,
+	}
+	for _, backlog := range backlogs {
+		view.QueuedTxns += backlog.Txns
 	}
 	if !applier.CommitTime.IsZero() {
 		// A heartbeat that is overdue shows that everything since the last one is waiting.
@@ -48,7 +53,7 @@ func (x index) lane(route catalog.Route) LaneView {
 	}
 	for _, r := range x.Catalog.Replicates() {
 		if _, ok := r.Flow(route); ok {
-			view.QueuedBytes += sending.Bytes[r.ID] + applier.Backlog.Bytes[r.ID]
+			view.QueuedBytes += bytesOf(r, backlogs)
 		}
 	}
 	for _, server := range []catalog.ID{route.Source.Server, route.Target.Server} {
@@ -59,14 +64,21 @@ func (x index) lane(route catalog.Route) LaneView {
 	return view
 }
 
-// sending is what the source has yet to hand to the route's target server.
-func (x index) sending(route catalog.Route) Backlog {
-	for _, backlog := range x.streams[route.Source].Queues {
-		if backlog.Server == route.Target.Server {
-			return backlog
-		}
+// backlogs lists what waits along a route: at each hop, and to be applied.
+func (x index) backlogs(route catalog.Route) []Backlog {
+	backlogs := []Backlog{x.appliers[route].Backlog}
+	path := x.Catalog.Path(route.Source.Server, route.Target.Server)
+	for i := 1; i < len(path); i++ {
+		backlogs = append(backlogs, x.queues[hop{route.Source, path[i-1], path[i]}])
 	}
-	return Backlog{}
+	return backlogs
+}
+
+func bytesOf(r catalog.Replicate, backlogs []Backlog) (bytes int64) {
+	for _, backlog := range backlogs {
+		bytes += backlog.Bytes[r.ID]
+	}
+	return bytes
 }
 
 // laneState picks the gravest thing that is true of a route or its replicates.
@@ -100,12 +112,17 @@ func (x index) laneState(route catalog.Route) (LaneState, *Trouble) {
 
 // routeObstacle says what, if anything, stops frames from being applied.
 func (x index) routeObstacle(route catalog.Route) (LaneState, *Trouble) {
-	if target := x.Catalog.Server(route.Target.Server); x.Catalog.Suspended(target.ID) {
-		return LaneSuspended, &Trouble{Reason: fmt.Sprintf("delivery to server %s is suspended", target.Name), Fix: "run RESUME SERVER " + target.Name, Held: true}
+	if held, by := x.Catalog.Withheld(route.Source.Server, route.Target.Server); held {
+		target, from := x.Catalog.Server(route.Target.Server).Name, ""
+		if by != 0 {
+			from = " FROM " + x.Catalog.Server(by).Name
+		}
+		return LaneSuspended, &Trouble{Reason: fmt.Sprintf("delivery to server %s is suspended", target), Fix: "run RESUME SERVER " + target + from, Held: true}
 	}
+	broken, _ := x.way(route)
 	trouble := firstTrouble(
 		x.obstacle(route.Target.Server, x.appliers[route].Trouble),
-		x.obstacle(route.Source.Server, x.streams[route.Source].Trouble))
+		x.obstacle(route.Source.Server, x.streams[route.Source].Trouble), broken)
 	switch {
 	case trouble == nil:
 		return LaneOK, nil
@@ -140,7 +157,7 @@ func (d Domain) Queues() []QueueView {
 
 // queued is the size of a replicate's changes that are on their way along a route.
 func (x index) queued(r catalog.Replicate, route catalog.Route) int64 {
-	return x.sending(route).Bytes[r.ID] + x.appliers[route].Backlog.Bytes[r.ID]
+	return bytesOf(r, x.backlogs(route))
 }
 
 // Counts sums what this server has applied from a source server.

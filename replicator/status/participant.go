@@ -18,6 +18,13 @@ type index struct {
 	copies      map[course]Copy
 	appliers    map[catalog.Route]Applier
 	follows     map[course]Follow
+	queues      map[hop]Backlog
+}
+
+// hop is a stream on its way from a server to the next.
+type hop struct {
+	origin   catalog.Site
+	from, to catalog.ID
 }
 
 // place is a replicate in one database.
@@ -35,7 +42,7 @@ type course struct {
 func (d Domain) index() index {
 	x := index{
 		Domain: d, definitions: map[place]Definition{}, streams: map[catalog.Site]Stream{}, feeds: map[place]Feed{},
-		copies: map[course]Copy{}, appliers: map[catalog.Route]Applier{}, follows: map[course]Follow{},
+		copies: map[course]Copy{}, appliers: map[catalog.Route]Applier{}, follows: map[course]Follow{}, queues: map[hop]Backlog{},
 	}
 	for server, report := range d.Reports {
 		for _, def := range report.Definitions {
@@ -44,12 +51,16 @@ func (d Domain) index() index {
 		for _, stream := range report.Streams {
 			site := catalog.Site{Server: server, Database: stream.Database}
 			x.streams[site] = stream
+			x.addQueues(site, server, stream.Queues)
 			for _, feed := range stream.Feeds {
 				x.feeds[place{feed.Replicate, site}] = feed
 			}
 			for _, c := range stream.Copies {
 				x.copies[course{c.Replicate, catalog.Route{Source: site, Target: c.Target}}] = c
 			}
+		}
+		for _, forward := range report.Forwards {
+			x.addQueues(forward.Origin, server, forward.Queues)
 		}
 		for _, applier := range report.Appliers {
 			x.appliers[applier.Route] = applier
@@ -59,6 +70,12 @@ func (d Domain) index() index {
 		}
 	}
 	return x
+}
+
+func (x index) addQueues(origin catalog.Site, at catalog.ID, queues []Backlog) {
+	for _, backlog := range queues {
+		x.queues[hop{origin, at, backlog.Server}] = backlog
+	}
 }
 
 // Replicates gives every replicate's state, oldest first.
@@ -213,10 +230,10 @@ func (x index) obstacle(server catalog.ID, reported *Trouble) *Trouble {
 		return &Trouble{Code: catalog.CodeCannotConnect, Reason: fmt.Sprintf("server %s has not joined", s.Name), Fix: "start it with --join and its token"}
 	}
 	reason := fmt.Sprintf("server %s is unreachable", s.Name)
-	if why := x.Links[server].Error; why != "" {
+	if why := x.WhyUnreachable(server); why != "" {
 		reason += " (" + why + ")"
 	}
-	return &Trouble{Code: catalog.CodeCannotConnect, Reason: reason, Fix: "check that it runs and listens at " + s.Address}
+	return &Trouble{Code: catalog.CodeCannotConnect, Reason: reason, Fix: x.linkTrouble(x.Links[server]).Fix}
 }
 
 func firstTrouble(troubles ...*Trouble) *Trouble {

@@ -23,6 +23,9 @@ type Report struct {
 	Definitions []Definition `json:",omitempty"`
 	Streams     []Stream     `json:",omitempty"`
 	Appliers    []Applier    `json:",omitempty"`
+	Forwards    []Forward    `json:",omitempty"`
+	// Links holds its link to each neighbour.
+	Links map[catalog.ID]Link `json:",omitempty"`
 	// Cleanups says what it has yet to remove from its databases after a DROP.
 	Cleanups []Cleanup `json:",omitempty"`
 	// Journal and Conflicts are large, so each is nil unless it was asked for.
@@ -41,6 +44,8 @@ const (
 	// Neither goes to another server.
 	WithLocal
 	Unrefreshed
+	// Onlooker leaves idle links closed, and makes do with old reports from behind them.
+	Onlooker
 )
 
 // Trouble is why something cannot go on just now.
@@ -90,6 +95,12 @@ type Stream struct {
 // the rows that it took: once for each replicate that carries them.
 type Evaluation struct{ Commits, Rows, RowsTaken int64 }
 
+// Forward is another server's stream, which this one passes on.
+type Forward struct {
+	Origin catalog.Site
+	Queues []Backlog
+}
+
 // Feed is a replicate at its primary.
 type Feed struct {
 	Replicate catalog.ID
@@ -106,7 +117,7 @@ type Feed struct {
 
 // Backlog is what waits in a queue for one reader.
 type Backlog struct {
-	// Server is the destination, which has not yet acknowledged it.
+	// Server is the next hop, which has not yet acknowledged it.
 	Server catalog.ID
 	Txns   int64
 	// Bytes is the size of the changes of each replicate.

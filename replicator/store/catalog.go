@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"time"
 
 	"cdr.example/cdr/catalog"
@@ -25,9 +26,9 @@ func (s *Store) loadCatalog() error {
 // show publishes a catalog. A server that has been dropped sees an empty one.
 func (s *Store) show(c *catalog.Catalog) {
 	if c.Member(s.identity.Self) {
-		s.view.Store(&view{s.identity.Self, c})
+		s.view.Store(&view{self: s.identity.Self, catalog: c})
 	} else {
-		s.view.Store(&view{0, new(catalog.Catalog)})
+		s.view.Store(&view{catalog: new(catalog.Catalog), last: c, lastSelf: s.identity.Self})
 	}
 	s.Changed.Raise()
 }
@@ -35,12 +36,18 @@ func (s *Store) show(c *catalog.Catalog) {
 // Catalog returns the current catalog, which is empty outside a domain.
 func (s *Store) Catalog() *catalog.Catalog { return s.view.Load().catalog }
 
+// LastCatalog is Catalog and Self or, on a server that has been dropped, what they were with the drop merged in.
+func (s *Store) LastCatalog() (*catalog.Catalog, catalog.ID) {
+	v := s.view.Load()
+	return cmp.Or(v.last, v.catalog), cmp.Or(v.lastSelf, v.self)
+}
+
 // Self returns this server's id, which is zero outside a domain.
 func (s *Store) Self() catalog.ID { return s.view.Load().self }
 
 // Merge folds records in.
 func (s *Store) Merge(records catalog.Records) error {
-	_, err := s.Edit(func(catalog.Editor) (catalog.Records, error) { return records, nil })
+	_, err := s.edit(func(catalog.Editor) (catalog.Records, error) { return records, nil })
 	return err
 }
 
@@ -50,8 +57,15 @@ func (s *Store) Editor() catalog.Editor {
 	return catalog.Editor{Catalog: v.catalog, Self: v.self, Now: time.Now(), NewID: NewID, Zone: localZone()}
 }
 
-// Edit makes a change to the current catalog, and returns its records.
+// Edit makes a change to the current catalog, and returns its records. A leaf may make none.
 func (s *Store) Edit(edit func(catalog.Editor) (catalog.Records, error)) (catalog.Records, error) {
+	if err := s.Catalog().CheckMayEdit(s.Self()); err != nil {
+		return catalog.Records{}, err
+	}
+	return s.edit(edit)
+}
+
+func (s *Store) edit(edit func(catalog.Editor) (catalog.Records, error)) (catalog.Records, error) {
 	s.editing.Lock()
 	defer s.editing.Unlock()
 	editor := s.Editor()
@@ -92,6 +106,20 @@ func (s *Store) Enter(self catalog.ID, records catalog.Records) error {
 	if s.Self() != 0 {
 		return s.Inside()
 	}
+	return s.replace(self, records)
+}
+
+// Replace gives a leaf the catalog that its parent has made for it.
+func (s *Store) Replace(records catalog.Records) error {
+	s.editing.Lock()
+	defer s.editing.Unlock()
+	if s.Self() == 0 {
+		return s.Outside()
+	}
+	return s.replace(s.Self(), records)
+}
+
+func (s *Store) replace(self catalog.ID, records catalog.Records) error {
 	puts, err := s.Deletions(catalogPrefix)
 	if err != nil {
 		return err

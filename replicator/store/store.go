@@ -57,6 +57,9 @@ type Store struct {
 type view struct {
 	self    catalog.ID
 	catalog *catalog.Catalog
+	// last and lastSelf are set outside a domain.
+	last     *catalog.Catalog
+	lastSelf catalog.ID
 }
 
 // Open reads the store of the server with the given name, or starts one.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -19,12 +20,15 @@ const diskReserve = 256 << 20
 // RoomEvery is how many bytes a writer may store between two calls of Room.
 const RoomEvery = 256 << 10
 
-// txnsKey is where a tally counts transactions. Its other keys are replicates.
-const txnsKey = 0
+// Where a tally counts transactions and events. Its other keys are replicates.
+const (
+	txnsKey   = 0
+	eventsKey = math.MaxUint64
+)
 
 // Stream is the frames of one source database on this server: its send queue at
-// the origin, and a receive queue elsewhere. Its readers are the servers that
-// it is sent to and the local databases that it is applied to.
+// the origin, and a receive queue elsewhere. Its readers are the neighbours
+// that it is sent to and the local databases that it is applied to.
 type Stream struct {
 	*queue.Log
 	store *Store
@@ -60,6 +64,9 @@ func DatabaseReader(target catalog.Site) string { return SiteKey(target) }
 func Entry(frame *change.Frame, data []byte) queue.Entry {
 	tally := make(queue.Tally, 0, 1+len(frame.Tables))
 	tally = append(tally, queue.Amount{Key: txnsKey, N: int64(frame.Txns)})
+	if len(frame.Events) > 0 {
+		tally = append(tally, queue.Amount{Key: eventsKey, N: int64(len(frame.Events))})
+	}
 	for _, table := range frame.Tables {
 		tally = append(tally, queue.Amount{Key: uint64(table.Replicate), N: table.Bytes})
 	}
@@ -72,11 +79,35 @@ func (s Stream) Waiting(reader string) status.Backlog {
 	for key, n := range s.Backlog(reader).Amounts {
 		if key == txnsKey {
 			backlog.Txns = n
-		} else {
+		} else if key != eventsKey {
 			backlog.Bytes[catalog.ID(key)] = n
 		}
 	}
 	return backlog
+}
+
+// Queues returns what waits for each of the servers that the stream is sent to.
+func (s Stream) Queues(servers []catalog.ID) (queues []status.Backlog) {
+	for _, server := range servers {
+		if _, reads := s.Cursor(ServerReader(server)); reads {
+			backlog := s.Waiting(ServerReader(server))
+			backlog.Server = server
+			queues = append(queues, backlog)
+		}
+	}
+	return queues
+}
+
+// Owes reports whether a reader has yet to pass an event, a change of one of the
+// replicates, or more than maxBytes of anything.
+func (s Stream) Owes(reader string, replicates map[catalog.ID]bool, maxBytes int64) bool {
+	backlog := s.Backlog(reader)
+	for key := range backlog.Amounts {
+		if key == eventsKey || replicates[catalog.ID(key)] {
+			return true
+		}
+	}
+	return backlog.Bytes > maxBytes
 }
 
 // Room returns an error if the stream may not grow. The cap holds only between

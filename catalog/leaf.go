@@ -1,0 +1,72 @@
+package catalog
+
+import "slices"
+
+// RecordsFor returns what a server may hold: everything, unless it is a leaf.
+//
+// A leaf gets the runnable replicates that it takes part in, and their groups, with only
+// the members that it exchanges changes with; and the servers of those members, with
+// their ancestors. Such records replace the leaf's catalog, and must never be merged.
+func (c *Catalog) RecordsFor(server ID) Records {
+	if !c.IsLeaf(server) {
+		return c.Records()
+	}
+	var records Records
+	servers, groups := map[ID]bool{}, map[ID]Replicate{}
+	c.addLineage(servers, server)
+	for _, r := range c.liveReplicates {
+		if c.clashes[r.ID] != nil || !c.TakesPart(server, r.ID) {
+			continue
+		}
+		r = r.seenFrom(server)
+		for _, m := range slices.Concat(r.Members, r.Retired) {
+			c.addLineage(servers, m.Site.Server)
+		}
+		records.Replicates, groups[r.Group] = append(records.Replicates, r), r
+	}
+	for _, g := range c.liveGroups {
+		if r, ok := groups[g.ID]; ok {
+			g.Members = slices.DeleteFunc(slices.Clone(g.Members), func(m GroupMember) bool {
+				_, known := r.At(m.Site)
+				return !known
+			})
+			records.Groups = append(records.Groups, g)
+		}
+	}
+	for _, s := range sorted(c.servers) {
+		if s.Invite, s.Parent = (Invite{}), c.parents[s.ID]; servers[s.ID] {
+			records.Servers = append(records.Servers, s)
+		}
+	}
+	records.Settings = slices.DeleteFunc(sorted(c.settings), func(s Setting) bool { return !servers[s.Server] })
+	return records
+}
+
+func (c *Catalog) addLineage(servers map[ID]bool, server ID) {
+	for ; server != 0 && !servers[server]; server = c.parents[server] {
+		servers[server] = true
+	}
+}
+
+// seenFrom leaves out the members with which a server exchanges nothing.
+func (r Replicate) seenFrom(server ID) Replicate {
+	sends := slices.ContainsFunc(r.Members, func(m Member) bool { return m.Site.Server == server && m.Mode == Primary })
+	stranger := func(m Member) bool { return !sends && m.Site.Server != server && m.Mode != Primary }
+	r.Members, r.Retired = slices.DeleteFunc(slices.Clone(r.Members), stranger), slices.DeleteFunc(slices.Clone(r.Retired), stranger)
+	return r
+}
+
+// Clock returns the time of the newest version in the catalog.
+func (c *Catalog) Clock() int64 { return c.clock }
+
+// KnowsServersOf reports whether the catalog, with records merged in, would hold every
+// server that they refer to. If not, it would route their changes wrongly.
+func (c *Catalog) KnowsServersOf(records Records) bool {
+	known := func(id ID) bool {
+		return c.servers[id].ID == id || slices.ContainsFunc(records.Servers, func(s Server) bool { return s.ID == id })
+	}
+	return !slices.ContainsFunc(records.Servers, func(s Server) bool { return !known(s.Parent) }) &&
+		!slices.ContainsFunc(records.Replicates, func(r Replicate) bool {
+			return slices.ContainsFunc(r.Members, func(m Member) bool { return !known(m.Site.Server) })
+		})
+}

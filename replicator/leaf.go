@@ -1,0 +1,36 @@
+package replicator
+
+import (
+	"slices"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/link"
+	"cdr.example/cdr/replicator/status"
+)
+
+// allowLeaves lists the only calls that a leaf may make: those that its own replicates need.
+func (n *Node) allowLeaves() {
+	Describe.AllowLeaves(n.Mesh, func(call link.LeafCall, p Primaries) bool {
+		tables := map[catalog.Table]bool{}
+		for _, r := range call.Known.Replicates() {
+			if m, ok := r.At(catalog.Site{Server: call.To, Database: p.Database}); ok {
+				tables[m.Table] = true
+			}
+		}
+		return !slices.ContainsFunc(p.Tables, func(t catalog.Table) bool { return !tables[t] })
+	})
+	Flush.AllowLeaves(n.Mesh, func(call link.LeafCall, site catalog.Site) bool {
+		return slices.ContainsFunc(call.Known.Routes(), func(route catalog.Route) bool { return route.Source == site })
+	})
+	AwaitApplied.AllowLeaves(n.Mesh, func(call link.LeafCall, at RouteFrame) bool {
+		return at.Route.Source.Server == call.From
+	})
+	Greet.AllowLeaves(n.Mesh, func(call link.LeafCall, g Greeting) bool {
+		return call.Known.TakesPart(call.To, g.Replicate)
+	})
+	Share.AllowLeaves(n.Mesh, func(call link.LeafCall, h status.History) bool {
+		return !slices.ContainsFunc(h.Errors, func(e status.Error) bool { return e.Server != call.From }) &&
+			!slices.ContainsFunc(h.Audit, func(s status.Statement) bool { return s.Server != call.From })
+	})
+	rouseLinks.AllowLeaves(n.Mesh, func(link.LeafCall, struct{}) bool { return true })
+}
