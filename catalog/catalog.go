@@ -223,6 +223,9 @@ func (c *Catalog) Controller(r Replicate) Object {
 	return Object{KindReplicate, r.Name}
 }
 
+// UnitName returns the name of a group or replicate, even of one that has been dropped.
+func (c *Catalog) UnitName(id ID) string { return cmp.Or(c.groups[id].Name, c.replicates[id].Name) }
+
 // FindServer looks a server up by name.
 func (c *Catalog) FindServer(name string) (Server, error) {
 	s, ok := named(c.liveServers, name)

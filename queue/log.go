@@ -79,38 +79,60 @@ func (l *Log) Last() uint64 {
 
 // Append stores entries and keys atomically, and returns once they are durable.
 func (l *Log) Append(entries []Entry, puts ...Put) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	last := l.Last()
-	err := l.q.commit(pebble.Sync, func(b *pebble.Batch) error {
-		err := put(b, puts)
-		for _, e := range entries {
-			if e.Seq <= last {
-				return fmt.Errorf("entry %d of log %s does not follow %d", e.Seq, l.name, last)
-			}
-			last = e.Seq
-			err = errors.Join(err, b.Set(l.key(spaceEntry, e.Seq), e.Data, nil), b.Set(l.key(spaceTally, e.Seq), e.Tally.encode(len(e.Data)), nil))
-		}
-		return errors.Join(err, b.Set(l.prefix(spaceHead), binary.BigEndian.AppendUint64(nil, last), nil))
-	})
-	if err != nil {
-		return err
+	return l.q.AppendAll([]Addition{{l, entries}}, puts...)
+}
+
+// Addition is entries for the end of a log.
+type Addition struct {
+	Log     *Log
+	Entries []Entry
+}
+
+// AppendAll is Append for several of the queue's logs at once, each named once.
+func (q *Queue) AppendAll(additions []Addition, puts ...Put) error {
+	for _, a := range additions {
+		a.Log.writing.Lock()
+		defer a.Log.writing.Unlock()
 	}
+	err := q.commit(pebble.Sync, func(b *pebble.Batch) error {
+		err := put(b, puts)
+		for _, a := range additions {
+			err = errors.Join(err, a.write(b))
+		}
+		return err
+	})
+	for i := 0; i < len(additions) && err == nil; i++ {
+		additions[i].show()
+	}
+	return err
+}
+
+func (a Addition) write(b *pebble.Batch) (err error) {
+	l := a.Log
+	last := l.Last()
+	for _, e := range a.Entries {
+		if e.Seq <= last {
+			return fmt.Errorf("entry %d of log %s does not follow %d", e.Seq, l.name, last)
+		}
+		last = e.Seq
+		err = errors.Join(err, b.Set(l.key(spaceEntry, e.Seq), e.Data, nil), b.Set(l.key(spaceTally, e.Seq), e.Tally.encode(len(e.Data)), nil))
+	}
+	return errors.Join(err, b.Set(l.prefix(spaceHead), binary.BigEndian.AppendUint64(nil, last), nil))
+}
+
+func (a Addition) show() {
+	l := a.Log
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, r := range l.readers {
-		for _, e := range entries {
+	for _, e := range a.Entries {
+		for _, r := range l.readers {
 			r.backlog.add(len(e.Data), e.Tally, 1)
 		}
-	}
-	for _, e := range entries {
-		l.added.Entries++
+		l.last, l.added.Entries = e.Seq, l.added.Entries+1
 		l.added.add(len(e.Data), e.Tally, 1)
 	}
-	l.last = last
 	close(l.grown)
 	l.grown = make(chan struct{})
-	return nil
 }
 
 // Await returns once the log holds a durable entry after seq.

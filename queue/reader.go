@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -79,26 +80,55 @@ func (l *Log) storeCursor(b *pebble.Batch, name string, cursor uint64) error {
 	return b.Set(append(l.prefix(spaceCursor), name...), binary.BigEndian.AppendUint64(nil, cursor), nil)
 }
 
-// SetReaders durably makes names the log's readers. A new one starts at the end.
+// Fork names a reader that belongs to another, and goes with it.
+func Fork(parent, name string) string { return parent + forkMark + name }
+
+const forkMark = "#"
+
+// SetReaders durably makes names the log's readers, besides their forks. A new one starts at the end.
 func (l *Log) SetReaders(names []string) error {
+	wanted := make(map[string]bool, len(names))
+	for _, name := range names {
+		wanted[name] = true
+	}
+	return l.setReaders(names, func(name string) bool {
+		parent, _, _ := strings.Cut(name, forkMark)
+		return wanted[parent]
+	}, func() *reader { return &reader{cursor: l.last, backlog: Backlog{Amounts: map[uint64]int64{}}} })
+}
+
+// SetForks durably makes names a reader's forks. A new one starts where that reader is.
+func (l *Log) SetForks(parent string, names []string) error {
+	return l.setReaders(names, func(name string) bool {
+		return !strings.HasPrefix(name, parent+forkMark) || slices.Contains(names, name)
+	}, func() *reader {
+		if from := l.readers[parent]; from != nil {
+			return &reader{from.cursor, Backlog{from.backlog.Bytes, maps.Clone(from.backlog.Amounts)}}
+		}
+		return nil
+	})
+}
+
+// setReaders deletes the readers that are not to stay, and makes those of names that are missing.
+func (l *Log) setReaders(names []string, stays func(name string) bool, start func() *reader) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if slices.Equal(slices.Sorted(maps.Keys(l.readers)), slices.Compact(slices.Sorted(slices.Values(names)))) {
+	gone := slices.DeleteFunc(slices.Collect(maps.Keys(l.readers)), stays)
+	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return l.readers[name] != nil })
+	if len(gone)+len(missing) == 0 {
 		return nil
 	}
 	return l.q.commit(pebble.Sync, func(b *pebble.Batch) (err error) {
-		for name := range l.readers {
-			if !slices.Contains(names, name) {
-				delete(l.readers, name)
-				err = errors.Join(err, b.Delete(append(l.prefix(spaceCursor), name...), nil))
-			}
+		for _, name := range gone {
+			delete(l.readers, name)
+			err = errors.Join(err, b.Delete(append(l.prefix(spaceCursor), name...), nil))
 		}
-		for _, name := range names {
-			if l.readers[name] == nil {
-				l.readers[name] = &reader{cursor: l.last, backlog: Backlog{Amounts: map[uint64]int64{}}}
-				err = errors.Join(err, l.storeCursor(b, name, l.last))
+		for _, name := range missing {
+			if r := start(); r != nil {
+				l.readers[name] = r
+				err = errors.Join(err, l.storeCursor(b, name, r.cursor))
 			}
 		}
 		return errors.Join(err, l.trim(b, l.slowest().cursor))

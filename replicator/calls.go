@@ -26,7 +26,7 @@ const (
 	// Flush returns the number of a frame that follows all that a database has committed.
 	Flush link.Method[catalog.Site, uint64] = "flush"
 	// AwaitApplied returns once a target has applied a frame.
-	AwaitApplied link.Method[RouteFrame, struct{}] = "await"
+	AwaitApplied link.Method[LaneFrame, struct{}] = "await"
 	// ReadClock reads a database's clock.
 	ReadClock link.Method[string, time.Time] = "clock"
 	// Greet readies a member for a primary that starts.
@@ -54,9 +54,10 @@ type Prospects struct {
 	Tables   []engine.Prospect
 }
 
-// RouteFrame is a frame on its way to a target.
-type RouteFrame struct {
+// LaneFrame is a frame on its way to a target.
+type LaneFrame struct {
 	Route catalog.Route
+	Lane  catalog.ID
 	Frame uint64
 }
 
@@ -95,7 +96,7 @@ func (n *Node) answerCalls() {
 	})
 	Greet.Handle(n.Mesh, n.greet)
 	Flush.Handle(n.Mesh, n.flush)
-	AwaitApplied.Handle(n.Mesh, func(ctx context.Context, at RouteFrame) (struct{}, error) { return struct{}{}, n.awaitApplied(ctx, at) })
+	AwaitApplied.Handle(n.Mesh, func(ctx context.Context, at LaneFrame) (struct{}, error) { return struct{}{}, n.awaitApplied(ctx, at) })
 	Resolve.Handle(n.Mesh, n.resolve)
 	rouseLinks.Handle(n.Mesh, func(context.Context, struct{}) (struct{}, error) { return struct{}{}, nil })
 	n.allowLeaves()
@@ -145,12 +146,12 @@ func (n *Node) flush(ctx context.Context, site catalog.Site) (uint64, error) {
 	return s.capture.Flush(ctx)
 }
 
-func (n *Node) awaitApplied(ctx context.Context, at RouteFrame) error {
+func (n *Node) awaitApplied(ctx context.Context, at LaneFrame) error {
 	s, err := running[applyStage](ctx, n, duty{applyDuty, at.Route})
 	if err != nil {
 		return err
 	}
-	return s.AwaitApplied(ctx, at.Frame)
+	return s.AwaitApplied(ctx, at.Lane, at.Frame)
 }
 
 // unresolved lists the unresolved transaction with an id, if there is one.
@@ -168,9 +169,9 @@ func (n *Node) resolve(ctx context.Context, r Resolution) (bool, error) {
 	case r.To == status.SpoolDiscarded && err != nil:
 		return apply.Discard(n.Store, spools[0])
 	case r.To == status.SpoolDiscarded:
-		return s.Discard(spools[0])
+		return s.Owner(spools[0]).Discard(spools[0])
 	case err == nil:
-		err = s.Mend(ctx, spools[0], r.To)
+		err = s.Owner(spools[0]).Mend(ctx, spools[0], r.To)
 	}
 	if err != nil {
 		return false, fmt.Errorf("transaction %d stays as it is: %w", r.ID, withFix(err))

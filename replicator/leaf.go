@@ -22,7 +22,7 @@ func (n *Node) allowLeaves() {
 	Flush.AllowLeaves(n.Mesh, func(call link.LeafCall, site catalog.Site) bool {
 		return slices.ContainsFunc(call.Known.Routes(), func(route catalog.Route) bool { return route.Source == site })
 	})
-	AwaitApplied.AllowLeaves(n.Mesh, func(call link.LeafCall, at RouteFrame) bool {
+	AwaitApplied.AllowLeaves(n.Mesh, func(call link.LeafCall, at LaneFrame) bool {
 		return at.Route.Source.Server == call.From
 	})
 	Greet.AllowLeaves(n.Mesh, func(call link.LeafCall, g Greeting) bool {

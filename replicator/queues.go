@@ -34,6 +34,13 @@ func (n *Node) storedLogs(cat *catalog.Catalog) (logs []storedLog) {
 			add(route.Source, "", stream, err)
 		}
 	}
+	for _, s := range n.Report(0).Streams {
+		for _, hold := range s.Holds {
+			origin := catalog.Site{Server: n.Store.Self(), Database: s.Database}
+			stream, err := n.Store.Hold(origin, hold.Unit)
+			add(origin, cat.UnitName(hold.Unit), stream, err)
+		}
+	}
 	return logs
 }
 

@@ -79,9 +79,9 @@ func (n *Node) prune(ctx context.Context) error {
 
 // Greeting tells a member that a primary is about to start with a run.
 type Greeting struct {
-	Replicate catalog.ID
-	Site      catalog.Site
-	Run       catalog.Run
+	Replicate     catalog.ID
+	Site, Primary catalog.Site
+	Run           catalog.Run
 }
 
 // Welcome says where the starting primary's stamps and keys must begin.
@@ -94,13 +94,15 @@ type Welcome struct {
 // member that could have pruned versions or given out keys is asked for a floor.
 func (n *Node) prepare(ctx context.Context, site catalog.Site, r catalog.Replicate, fresh bool) (floor int64, altered string, err error) {
 	own, _ := r.At(site)
-	above := engine.Highs{}
+	// A target that becomes a primary has unversioned changes to work off itself.
+	promoted := own.AsSource().Run != own.Run
+	own, above := own.AsSource(), engine.Highs{}
 	for _, m := range r.Members {
-		if !fresh || m.Site == site || !m.Run.Active || m.Mode == catalog.Target && m.Run.Generation >= own.Run.Generation {
+		if !fresh || m.Site == site && !promoted || !m.Run.Active || m.Mode == catalog.Target && m.Run.Generation >= own.Run.Generation {
 			continue
 		}
 		bounded, cancel := context.WithTimeout(ctx, greetTimeout)
-		welcome, err := Greet.Call(bounded, n.Mesh, m.Site.Server, Greeting{r.ID, m.Site, own.Run})
+		welcome, err := Greet.Call(bounded, n.Mesh, m.Site.Server, Greeting{r.ID, m.Site, site, own.Run})
 		if cancel(); err != nil {
 			return 0, "", &engine.Waiting{Reason: fmt.Sprintf("waiting for %s: %v", n.Store.Catalog().SiteName(m.Site), err)}
 		}
@@ -126,7 +128,9 @@ func (n *Node) interleave(ctx context.Context, r catalog.Replicate, m catalog.Me
 
 // greet answers only once this server knows of the run, and so prunes nothing that it could need.
 func (n *Node) greet(ctx context.Context, g Greeting) (welcome Welcome, err error) {
-	if err := n.Store.Changed.Until(ctx, func() bool { return n.Store.Catalog().Knows(g.Replicate, g.Run.Generation, nil) }); err != nil {
+	if err := n.Store.Changed.Until(ctx, func() bool {
+		return n.Store.Catalog().Knows(g.Replicate, g.Run.Generation, map[catalog.Site]catalog.Generation{g.Primary: g.Run.Generation})
+	}); err != nil {
 		return welcome, err
 	}
 	r, _ := n.Store.Catalog().Runnable(g.Replicate)

@@ -60,16 +60,20 @@ func (n *Node) newCaptureStage(site catalog.Site, stream store.Stream) (stage, e
 		},
 		Site: site, Database: db, Source: db.Source(store.SiteKey(site)), Store: n.Store, Stream: stream,
 		Readers: func() error { return n.setReaders(site) }, QueueMax: n.config.QueueMax, RetryMax: n.config.RetryMax,
-	})
-	return captureStage{c, &refresh.Refresher{
-		Capture: c, AwaitHorizon: hub.AwaitHorizon, Hole: hub.Hole, Changed: &n.reported, Wishes: func() []refresh.Wish { return n.wishes(site) },
-		AwaitApplied: func(ctx context.Context, target catalog.Site, frame uint64) error {
-			_, err := AwaitApplied.Call(ctx, n.Mesh, target.Server, RouteFrame{catalog.Route{Source: site, Target: target}, frame})
+		Copying: func() map[catalog.ID]bool { return n.Observe(context.Background(), status.Unrefreshed).Copying() }, Reported: &n.reported,
+		AwaitApplied: func(ctx context.Context, target catalog.Site, lane catalog.ID, frame uint64) error {
+			if !n.Observe(ctx, status.Unrefreshed).Reachable(target.Server) {
+				return &engine.Waiting{Reason: "server " + n.Store.Catalog().Server(target.Server).Name + " is unreachable"}
+			}
+			_, err := AwaitApplied.Call(ctx, n.Mesh, target.Server, LaneFrame{catalog.Route{Source: site, Target: target}, lane, frame})
 			if errors.Is(err, link.ErrUnreachable) {
 				return &engine.Waiting{Reason: err.Error()}
 			}
 			return err
 		},
+	})
+	return captureStage{c, &refresh.Refresher{
+		Capture: c, AwaitHorizon: hub.AwaitHorizon, Hole: hub.Hole, Changed: &n.reported, Wishes: func() []refresh.Wish { return n.wishes(site) },
 	}}, err
 }
 
@@ -110,7 +114,7 @@ func (n *Node) wishes(source catalog.Site) []refresh.Wish {
 	return wishes
 }
 
-type applyStage struct{ *apply.Applier }
+type applyStage struct{ *apply.Lanes }
 
 func (n *Node) newApplyStage(route catalog.Route, stream store.Stream) (stage, error) {
 	db, err := n.database(route.Target.Database)
@@ -136,7 +140,7 @@ func (s applyStage) run(ctx context.Context)          { s.Run(ctx) }
 func (s applyStage) remove(ctx context.Context) error { return s.Remove(ctx) }
 
 func (s applyStage) report(report *status.Report) {
-	report.Appliers = append(report.Appliers, s.Report())
+	report.Appliers = append(report.Appliers, s.Report()...)
 }
 
 type receiveStage struct {

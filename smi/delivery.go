@@ -13,8 +13,8 @@ func lagTable() Table {
 		serverName("source", "Source server", func(l row) catalog.ID { return l.Route.Source.Server }),
 		serverName("target", "Target server", func(l row) catalog.ID { return l.Route.Target.Server }),
 		word("dbsname", "Source database", func(_ View, l row) string { return l.Route.Source.Database }),
-		word("lane", "Lane of the source's stream", func(_ View, l row) string { return l.Name }),
-		word("state", "OK, COPYING, BEHIND, SUSPENDED, HELD, UNREACHABLE or NEEDS SYNC", func(_ View, l row) string { return string(l.State) }),
+		word("lane", "main, or a replicate or group that is suspended, scheduled or parallel", func(_ View, l row) string { return l.Name }),
+		word("state", "OK, COPYING, BEHIND, SCHEDULED, SUSPENDED, HELD, UNREACHABLE or NEEDS SYNC", func(_ View, l row) string { return string(l.State) }),
 		bigint("lag_ms", "How far the target is behind; NULL until something is applied", func(_ View, l row) int64 { return l.Lag.Milliseconds() }).
 			when(func(_ View, l row) bool { return !l.AppliedCommitTime.IsZero() }),
 		bigint("queued_txns", "Transactions captured but not yet applied", func(_ View, l row) int64 { return l.QueuedTxns }),

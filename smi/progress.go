@@ -49,7 +49,7 @@ func progresses(v View) (all []progress) {
 	for _, s := range v.Catalog.Servers() {
 		for _, applier := range v.Reports[s.ID].Appliers {
 			for _, r := range v.Catalog.Replicates() {
-				if flow, flows := r.Flow(applier.Route); flows && flow.Run().Generation != 0 && applier.Offset != 0 {
+				if flow, flows := r.Flow(applier.Route); flows && r.Lane() == applier.Lane && flow.Run().Generation != 0 && applier.Offset != 0 {
 					all = append(all, progress{r.ID, &applier})
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"cdr.example/cdr/replicator/status"
@@ -46,7 +47,7 @@ var topics = []struct {
 	list func(View, *figures)
 }{
 	{"cat", catalogStats}, {"ddr", readerStats}, {"dss", applierStats}, {"dtc", pruningStats}, {"grp", evaluationStats},
-	{"nif", linkStats}, {"que", queueStats}, {"rcv", receivingStats}, {"rqm", logStats},
+	{"nif", linkStats}, {"que", queueStats}, {"rcv", receivingStats}, {"rep", scheduleStats}, {"rqm", logStats},
 }
 
 func statTable() Table {
@@ -107,7 +108,7 @@ func evaluationStats(v View, f *figures) {
 
 func applierStats(v View, f *figures) {
 	for _, a := range v.own().Appliers {
-		f.add(v.Catalog.SiteName(a.Route.Source)+" to "+a.Route.Target.Database, "state", v.condition(a.Trouble),
+		f.add(v.Catalog.SiteName(a.Route.Source)+" to "+strings.TrimSpace(a.Route.Target.Database+" "+v.Catalog.UnitName(a.Lane)), "state", v.condition(a.Trouble),
 			"position", a.Position, "commit_time", a.CommitTime, "delay_ms", a.Delay, "txns_committed", a.Counts.TxnsCommitted, "txns_aborted", a.Counts.TxnsAborted,
 			"rows_committed", a.Counts.RowsCommitted, "rows_aborted", a.Counts.RowsAborted)
 	}
@@ -149,6 +150,15 @@ func logStats(v View, f *figures) {
 		f.add(name, "last_frame", log.Last, "stored_bytes", log.Bytes)
 		for _, r := range log.Readers {
 			f.add(name+" for "+cmp.Or(r.Database, v.server(r.Server).Name, "release"), "passed_frame", r.Frame, "queued_txns", r.Txns, "queued_bytes", r.Bytes)
+		}
+	}
+}
+
+func scheduleStats(v View, f *figures) {
+	for _, s := range v.own().Streams {
+		for _, hold := range s.Holds {
+			r, _ := v.Catalog.Replicate(hold.Replicates[0])
+			f.add(v.Catalog.UnitName(hold.Unit)+" from "+s.Database, "frequency", r.Options.Frequency, "suspended", r.Suspended, "next_send", hold.Due, "waiting_txns", hold.Backlog.Txns)
 		}
 	}
 }

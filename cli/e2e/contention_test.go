@@ -63,9 +63,19 @@ func TestNewPartitionOfASharedTable(t *testing.T) {
 	m.west.db.exec(rename(100, "west"), remove(101))
 	m.wantEqual("item")
 
-	// Rows that a partition gets before it is noticed are in no log.
+	// A reader keeps a new partition from being followed.
+	m.west.db.exec("CREATE TABLE top PARTITION OF item FOR VALUES FROM (200) TO (300)")
+	m.east.stop()
+	m.east.db.exec("CREATE TABLE top PARTITION OF item FOR VALUES FROM (200) TO (300)")
+	_, commit := m.east.db.begin("SELECT FROM item")
+	m.east.start()
+	m.east.refuses("WAIT FOR REPLICATION TIMEOUT 2", 112, "new partition", "session")
+	commit()
+	m.east.wait()
+
+	// What a partition gets before it is noticed is in no log, even if it is empty again.
 	m.west.db.exec("CREATE TABLE late PARTITION OF item DEFAULT")
-	m.east.db.exec("CREATE TABLE late PARTITION OF item DEFAULT; " + add(500, "early"))
+	m.east.db.exec("CREATE TABLE late PARTITION OF item DEFAULT; " + add(500, "early") + "; " + remove(500))
 	m.east.refuses("WAIT FOR REPLICATION", 115, "new partition")
 	m.run("START REPLICATE item WITH SYNC FROM east")
 	m.wantEqual("item")

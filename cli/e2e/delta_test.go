@@ -63,7 +63,7 @@ func TestDeltaAgainstADeleteAsksForASync(t *testing.T) {
 	})
 	m.wantEqual()
 	m.east.db.want("SELECT * FROM stock WHERE id = 1", "1|7|2|west")
-	m.east.want("SELECT errorstmnt FROM syscdrerror WHERE errornum = 115", "")
+	m.wantNoSyncAskedFor()
 
 	// No WAIT follows, since it fails at a participant that needs a sync.
 	m.suspend()
@@ -97,6 +97,10 @@ func (m mesh) wantStockAsBooked(booking mesh) {
 	for id := 1; id <= 3; id++ {
 		m.east.db.want(fmt.Sprint("SELECT quantity, worth * 4 = quantity FROM stock WHERE id = ", id), fmt.Sprint(booking.booked(id), "|true"))
 	}
+}
+
+func (m mesh) wantNoSyncAskedFor() {
+	m.t.Helper()
 	m.east.want("SELECT errorstmnt FROM syscdrerror WHERE errornum = 115", "")
 }
 
@@ -116,6 +120,7 @@ func TestDeltaIsMendedWhileItIsUpdated(t *testing.T) {
 		m.east.wait()
 		stop()
 		m.wantStockAsBooked(m)
+		m.wantNoSyncAskedFor()
 	})
 }
 
@@ -129,4 +134,35 @@ func TestDeltaJoinerCountsWhatIsAddedDuringItsCopy(t *testing.T) {
 	m.run("ALTER REPLICATE stock ADD PRIMARY 'shop@north:public.stock'", "START REPLICATE stock ON north")
 	stop()
 	m.wantStockAsBooked(m.only(2))
+	m.wantNoSyncAskedFor()
+}
+
+// West has missed the inserts, so under DELETEWINS the copied rows beat its later updates.
+func TestDeltaCountsWhatAWinningCopyLacks(t *testing.T) {
+	t.Parallel()
+	m := newMesh(t, 2, createStock, createLedger)
+	m.share("stock", "DELTA (quantity, worth) CONFLICT DELETEWINS")
+	m.run("STOP REPLICATE stock ON west")
+	m.everywhere(fillStock, padStock)
+
+	m.east.exec("START REPLICATE stock ON west WITH SYNC FROM east")
+	stop := m.bookEverywhere()
+	m.east.wait()
+	stop()
+	m.wantStockAsBooked(m)
+}
+
+func TestDeltaIsNotAddedToTheValueThatASyncMends(t *testing.T) {
+	t.Parallel()
+	m := newMesh(t, 2, createStock, "ALTER TABLE stock ADD CHECK (quantity >= 0)")
+	m.east.db.exec(fillStock, padStock, "UPDATE stock SET quantity = 1000000 WHERE id = 3")
+	m.share("stock", "DELTA (quantity)")
+	m.east.exec("SUSPEND SERVER west")
+	m.west.db.superuser.exec("SELECT cdr.without_replication(); UPDATE stock SET quantity = 0 WHERE id = 3")
+
+	m.east.exec("START REPLICATE stock WITH SYNC FROM east")
+	stop := m.east.db.keepWriting("UPDATE stock SET quantity = quantity - 1 WHERE id = 3")
+	m.run("RESUME SERVER west")
+	stop()
+	m.wantEqual()
 }

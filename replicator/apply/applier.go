@@ -3,10 +3,12 @@ package apply
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/spoolfile"
@@ -17,7 +19,7 @@ import (
 // retryPatience is how long Mend waits for a lane that is failing for another reason.
 const retryPatience = 10 * time.Second
 
-// Config is what an Applier works with.
+// Config is what a route's Lanes work with.
 type Config struct {
 	Route catalog.Route
 	Hub   *Hub
@@ -37,6 +39,9 @@ type Config struct {
 // Applier applies one lane. Its methods are safe for concurrent use.
 type Applier struct {
 	Config
+	lanes *Lanes
+	// id is zero for the main lane.
+	id catalog.ID
 	// lane names its progress in the database, and origin is the source's ID.
 	lane     string
 	origin   catalog.ID
@@ -44,11 +49,11 @@ type Applier struct {
 	// resolving orders retries and discards.
 	resolving sync.Mutex
 	resolved  retry.Signal
-	advanced  retry.Signal
 
 	mu     sync.Mutex
 	report status.Applier
 	last   engine.Progress
+	state  state
 }
 
 type resolveRequest struct {
@@ -57,12 +62,16 @@ type resolveRequest struct {
 	result chan error
 }
 
-// New makes an Applier.
-func New(config Config) *Applier {
-	return &Applier{Config: config, lane: store.Lane(config.Route), origin: config.Route.Source.ID(), requests: make(chan resolveRequest), report: status.Applier{Route: config.Route}}
+func (l *Lanes) newApplier(id catalog.ID) *Applier {
+	return &Applier{
+		Config: l.Config, lanes: l, id: id, lane: store.Lane(l.Route, id), origin: l.Route.Source.ID(),
+		requests: make(chan resolveRequest), report: status.Applier{Route: l.Route, Lane: id},
+	}
 }
 
-func (a *Applier) name() string { return store.DatabaseReader(a.Route.Target) }
+func (a *Applier) name() string { return store.LaneReader(a.Route.Target, a.id) }
+
+func (a *Applier) owns(s store.Spool) bool { return s.Route == a.Route && s.Lane == a.id }
 
 // Run applies until ctx is done, connecting again after any failure.
 func (a *Applier) Run(ctx context.Context) {
@@ -77,19 +86,35 @@ func (a *Applier) Run(ctx context.Context) {
 	}
 }
 
-// Remove deletes the lane's progress, and gives up the transaction that it waits
-// for. Run must have returned.
-func (a *Applier) Remove(ctx context.Context) error {
-	for _, spool := range a.Store.Spools(func(s store.Spool) bool { return s.Route == a.Route && s.State == status.SpoolHeld }) {
+// remove deletes the lane's progress, and gives up the transaction that it waits for.
+// The main lane does so for all. Run must have returned.
+func (a *Applier) remove(ctx context.Context) error {
+	for _, spool := range a.Store.Spools(func(s store.Spool) bool {
+		return s.Route == a.Route && (a.id == 0 || s.Lane == a.id) && s.State == status.SpoolHeld
+	}) {
 		if _, err := Discard(a.Store, spool); err != nil {
 			return err
 		}
 	}
-	a.Hub.publish(a.Route.Source, laneState{})
-	if err := a.Hub.Versions.Settle(a.lane, 0); err != nil {
-		return err
+	a.Hub.forget(a.Route.Source, a.id)
+	if lane := a.Hub.Versions.InDoubt(); strings.HasPrefix(lane+queue.Fork("", ""), queue.Fork(a.lane, "")) {
+		if err := a.Hub.Versions.Settle(lane, 0); err != nil {
+			return err
+		}
 	}
 	return a.Database.Forget(ctx, a.lane)
+}
+
+// stored reads the state of a lane that is not running.
+func (a *Applier) stored(ctx context.Context) (state, error) {
+	target, err := a.Database.Target(ctx, a.lane)
+	if err != nil {
+		return state{}, err
+	}
+	defer target.Close()
+	s := &session{Applier: a, target: target}
+	err = s.read(ctx)
+	return s.state, err
 }
 
 func (a *Applier) raise(err error) *status.Trouble {
@@ -115,13 +140,15 @@ func (a *Applier) publish(progress engine.Progress, edited *state, counts *statu
 	}
 	a.last = progress
 	if edited != nil {
+		a.state = *edited
 		a.report.Gap, a.report.Follows = edited.Gap, make([]status.Follow, 0, len(edited.Follows))
 		for _, f := range edited.Follows {
 			a.report.Follows = append(a.report.Follows, f.Follow)
 		}
 	}
+	st := a.state
 	a.mu.Unlock()
-	if a.advanced.Raise(); edited != nil {
+	if a.Hub.publish(a.Route.Source, a.id, laneState{progress.Last.Stamp, st}); edited != nil {
 		a.Requested()
 	}
 }
@@ -139,20 +166,11 @@ func (a *Applier) Report() status.Applier {
 	return report
 }
 
-// ResetCounts zeroes the counts of its report.
-func (a *Applier) ResetCounts() {
+// committed returns the last frame that is wholly applied, and the state.
+func (a *Applier) committed() (frame uint64, st state) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.report.Counts = status.Counts{}
-}
-
-// AwaitApplied returns once a frame is wholly applied.
-func (a *Applier) AwaitApplied(ctx context.Context, frame uint64) error {
-	return a.advanced.Until(ctx, func() bool {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		return wholeFrames(a.last) >= frame
-	})
+	return wholeFrames(a.last), a.state
 }
 
 // Mend retries a spooled transaction, or has its rows repaired.

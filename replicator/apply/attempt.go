@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -71,7 +72,7 @@ func (s *session) attempt(ctx context.Context, pieces iter.Seq2[[]unit, error], 
 		case engine.FailureOf(err).Class == engine.Data && folded:
 			folded = false
 		case (tries >= maxTries || w.awaiting) && engine.FailureOf(err).Locked:
-			return &engine.Waiting{Reason: err.Error()} // the application's locks are no error
+			return &engine.Waiting{Reason: cmp.Or(w.occupied, err.Error())} // the application's locks are no error
 		case tries >= maxTries:
 			return err
 		case (w.written || w.exclusive) && contended(err):
@@ -84,8 +85,8 @@ func (s *session) attempt(ctx context.Context, pieces iter.Seq2[[]unit, error], 
 	}
 }
 
-// committed takes over what a writer has committed.
-func (s *session) committed(w *writer) error {
+// adopt takes over what a writer has committed.
+func (s *session) adopt(ctx context.Context, w *writer) error {
 	s.progress = w.progress
 	var edited *state
 	if w.prepared {
@@ -95,7 +96,7 @@ func (s *session) committed(w *writer) error {
 	}
 	if w.edited {
 		s.state, s.tended, edited = w.state, nil, &w.state
-		if err := s.carryOut(s.state.Notes); err != nil {
+		if err := cmp.Or(s.carryOut(s.state.Notes), s.matchLanes(ctx)); err != nil {
 			return err
 		}
 	}
@@ -106,7 +107,6 @@ func (s *session) committed(w *writer) error {
 		s.raise(notice)
 	}
 	s.fileConflicts(w.filed)
-	s.Hub.publish(s.Route.Source, laneState{s.progress.Last.Stamp, s.state.Follows})
 	s.publish(s.progress, edited, &w.counts)
 	return s.Stream.Advance(s.name(), wholeFrames(s.progress))
 }

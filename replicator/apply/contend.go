@@ -46,6 +46,8 @@ type stance struct {
 	// tables, if exclusive, are to be locked.
 	tables    []catalog.Table
 	exclusive bool
+	// occupied says why they could not be.
+	occupied string
 }
 
 func (w *writer) barrierWait() time.Duration { return barrierPatience << w.late }
@@ -53,7 +55,8 @@ func (w *writer) barrierWait() time.Duration { return barrierPatience << w.late 
 // takeStance follows the transaction's first write.
 func (w *writer) takeStance(ctx context.Context) error {
 	if w.exclusive {
-		if err := w.target.Exclude(ctx, w.stance.tables); !errors.Is(err, engine.ErrOccupied) {
+		var err error
+		if w.occupied, err = w.target.Exclude(ctx, w.stance.tables); w.occupied == "" {
 			return err
 		}
 		w.exclusive = false

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,6 +31,12 @@ func (w *writer) judgeDelta(ctx context.Context, t *table, m *meeting, v conflic
 			return false, err
 		}
 	}
+	// Added to a value that the copy is still to replace, it could break a constraint. The copy adds it then.
+	if t.noting && w.Hub.awaitsCopy(t.Replicate) {
+		if anchored, err := w.Hub.Versions.Anchored(m.key); !anchored {
+			return true, err
+		}
+	}
 	return true, w.addDifference(ctx, t, m.key, m.Old, m.New)
 }
 
@@ -52,17 +59,26 @@ func (w *writer) addDifference(ctx context.Context, t *table, key version.Key, b
 	return w.flushTable(ctx, t)
 }
 
-// rebase deals with a copied row that has lost to a later write. Its DELTA columns
-// still count, with the differences that were applied here and not at its source.
-func (w *writer) rebase(ctx context.Context, t *table, m *meeting) error {
+// copyDelta writes a copied row. Its DELTA columns count even if it loses to a later write.
+func (w *writer) copyDelta(ctx context.Context, t *table, m *meeting) error {
 	w.batch.Rely(m.key)
-	lacking, err := w.Hub.Versions.Lacking(m.key, w.origin, m.u.frame.Seen)
+	err := cmp.Or(w.Hub.Versions.Anchor(m.key, t.cutoff+1), w.flushAdds(ctx, t, m.key))
+	if err == nil {
+		err = w.takeCopy(ctx, t, m)
+	}
+	if err != nil || m.known.Time == 0 {
+		return err
+	}
+	return w.rebase(ctx, t, m)
+}
+
+// rebase gives a row its copy's DELTA columns, with the differences that have arrived here and not at its source.
+func (w *writer) rebase(ctx context.Context, t *table, m *meeting) error {
+	lacking, err := w.Hub.Versions.Lacking(m.key, w.origin, w.seen)
 	if err != nil || !w.exists[m.key] || slices.ContainsFunc(lacking, func(d version.Difference) bool { return d.Reset }) {
 		return err
 	}
-	if err = w.flushAdds(ctx, t, m.key); err == nil {
-		err = w.put(ctx, t, change.Change{Op: change.Update, New: m.New.Without(t.shape.Others(t.delta))})
-	}
+	err = w.put(ctx, t, change.Change{Op: change.Update, New: m.New.Without(t.shape.Others(t.delta))})
 	for i := 0; i < len(lacking) && err == nil; i++ {
 		if d := lacking[i]; d.Shape.Equal(t.shape) {
 			err = w.addDifference(ctx, t, m.key, d.Old, d.New)

@@ -56,15 +56,27 @@ func (w *writer) tail(ctx context.Context, frame *change.Frame) error {
 		}
 	}
 	for _, event := range frame.Events {
+		if !w.route(event, frame.Number) {
+			continue
+		}
 		if err := w.event(ctx, event, frame.Number); err != nil {
 			return err
+		}
+		// More may be waiting behind an event that has waited.
+		if f, following := w.state.Follows[event.Replicate]; following && frame.Released && f.Held == 0 && len(f.Key) > 0 {
+			w.update(event.Replicate, func(f *follow) { f.Held = 1 })
+		}
+	}
+	for _, held := range frame.Held {
+		if _, following := w.state.Follows[held.Replicate]; following {
+			w.update(held.Replicate, func(f *follow) { f.Held = held.Through })
 		}
 	}
 	return nil
 }
 
 func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err error) {
-	own := e.RunOf(w.Route.Target)
+	own := e.At(w.Route.Target).Run
 	run := catalog.Between(e.Run, own)
 	r, flow, ok := flowOf(w.cat, w.Route, e.Replicate, run.Generation)
 	f, following := w.state.Follows[e.Replicate]
@@ -74,7 +86,7 @@ func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err e
 			w.stop(r, f, ok)
 		}
 		return nil
-	case run.Generation > max(e.Previous, f.Generation): // a restored source announces old runs again
+	case e.At(w.Route.Target).Fresh && run.Generation > f.Generation: // a restored source announces old runs again
 		f, err = w.start(ctx, r, flow.Receiver, e, frame)
 	case !following:
 		return nil // its start was lost in a gap, which only a new run mends
@@ -82,7 +94,10 @@ func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err e
 		// The table has its rows already, and a new primary is no reason to copy it again.
 		_, err = w.Hub.Versions.UpdateJoin(r.ID, func(j *version.Join) { *j = version.Join{Run: own.Generation, Decided: true} })
 	}
-	if f.Key = e.Key; err == nil && e.Lost != "" && f.Lost == "" {
+	if f.Key = e.Key; len(f.Key) == 0 {
+		f.Held = 0
+	}
+	if err == nil && e.Lost != "" && f.Lost == "" {
 		w.needsSync(r, e.Lost)
 		f.lose(e.Lost)
 	}
@@ -105,7 +120,7 @@ func (w *writer) stop(r catalog.Replicate, f follow, matters bool) {
 
 // start returns the follow of a new run.
 func (w *writer) start(ctx context.Context, r catalog.Replicate, receiver catalog.Member, e change.Event, frame uint64) (follow, error) {
-	own := e.RunOf(w.Route.Target)
+	own := e.At(w.Route.Target).Run
 	run := catalog.Between(e.Run, own)
 	f := follow{Follow: status.Follow{Replicate: r.ID, Generation: run.Generation, Source: e.Run.Generation, Indexing: r.Options.CreateTables}}
 	if err := w.Defined(r); err != nil {

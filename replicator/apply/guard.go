@@ -30,7 +30,7 @@ const (
 // guarded reports whether a unit may be applied only while holding the hub's gate.
 func (u unit) guarded() bool {
 	if u.kind == tailUnit {
-		return slices.ContainsFunc(u.frame.Events, func(e change.Event) bool { return len(e.Key) > 0 })
+		return slices.ContainsFunc(u.frame.Events, func(e change.Event) bool { return len(e.Key) > 0 || e.From != e.Lane })
 	}
 	return u.kind != gapUnit && slices.ContainsFunc(u.frame.Tables, func(t change.Table) bool { return t.Versioned })
 }

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -31,8 +32,9 @@ type Hub struct {
 	gate     chan struct{}
 	advanced retry.Signal
 
-	mu    sync.Mutex
-	lanes map[catalog.Site]laneState
+	mu sync.Mutex
+	// lanes is by source, then by lane.
+	lanes map[catalog.Site]map[catalog.ID]laneState
 	// horizons holds each table's as of the last pruning, and kept the versions that it left.
 	horizons map[catalog.ID]int64
 	kept     int64
@@ -40,13 +42,13 @@ type Hub struct {
 
 // laneState is what a lane has committed.
 type laneState struct {
-	stamp   int64
-	follows map[catalog.ID]follow
+	stamp int64
+	state
 }
 
 // Open readies a Hub whose exported fields, apart from Versions, are set.
 func (h *Hub) Open() (err error) {
-	h.gate, h.lanes = make(chan struct{}, 1), map[catalog.Site]laneState{}
+	h.gate, h.lanes = make(chan struct{}, 1), map[catalog.Site]map[catalog.ID]laneState{}
 	h.Versions, err = version.Open(h.Store, "version/"+store.SiteKey(h.Site)+"/", h.Site.ID())
 	return err
 }
@@ -58,25 +60,47 @@ func (h *Hub) enter(ctx context.Context, lane string) (leave func(), err error) 
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	if !h.Versions.Free(lane) {
+	if doubt := h.Versions.InDoubt(); doubt != "" && doubt != lane {
 		<-h.gate
 		return nil, &engine.Waiting{Reason: "waiting to learn whether another source's transaction has committed"}
 	}
 	return func() { <-h.gate }, nil
 }
 
-func (h *Hub) publish(source catalog.Site, state laneState) {
+func (h *Hub) publish(source catalog.Site, lane catalog.ID, state laneState) {
 	h.mu.Lock()
-	h.lanes[source] = state
+	if h.lanes[source] == nil {
+		h.lanes[source] = map[catalog.ID]laneState{}
+	}
+	h.lanes[source][lane] = state
 	h.mu.Unlock()
 	h.advanced.Raise()
 }
 
-// follow returns how a replicate is followed from a primary, and how far that lane is.
+// forget deletes a side lane, or with the main one all of a source's.
+func (h *Hub) forget(source catalog.Site, lane catalog.ID) {
+	defer h.advanced.Raise()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if delete(h.lanes[source], lane); lane == 0 {
+		delete(h.lanes, source)
+	}
+}
+
+// follow returns how a replicate is followed from a primary, and the stamp up to which its changes are applied.
 func (h *Hub) follow(replicate catalog.ID, source catalog.Site) (f follow, stamp int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.lanes[source].follows[replicate], h.lanes[source].stamp
+	stamp = h.lanes[source][0].stamp
+	for _, lane := range h.lanes[source] {
+		if own, following := lane.Follows[replicate]; following {
+			f, stamp = own, lane.stamp
+			break
+		} else if left := lane.Left[replicate]; left.Follow != nil {
+			f, stamp = *left.Follow, left.Stamp
+		}
+	}
+	return f, min(stamp, cmp.Or(f.Held, stamp))
 }
 
 // Clock returns a stamp that is at least every one that has been applied or given out here.
@@ -84,8 +108,10 @@ func (h *Hub) Clock() int64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	highest := h.Versions.Witness(0)
-	for _, lane := range h.lanes {
-		highest = max(highest, lane.stamp)
+	for _, lanes := range h.lanes {
+		for _, lane := range lanes {
+			highest = max(highest, lane.stamp)
+		}
 	}
 	return highest
 }

@@ -53,6 +53,8 @@ func (h *Hub) chooseSource(r catalog.Replicate, own catalog.Run) (source catalog
 		}
 		// One that was running already may be empty only for now, and know of deletes.
 		worthCopying := own.Sync == catalog.SyncFill && (!f.SourceEmpty || f.Source < own.Generation)
+		// One that began to send later, with no copy, is taken to have the rows that are here.
+		worthCopying = worthCopying && (flow.Source.Run.Sync != catalog.SyncNone || f.Source <= own.Generation)
 		if flow.Source.Site == own.From || worthCopying && source == (catalog.Site{}) {
 			source = flow.Source.Site
 		}
@@ -119,7 +121,7 @@ func (s *session) sweep(ctx context.Context, table catalog.Table, f follow) erro
 		}
 		deletes := change.Builder{Extras: change.Extras{Copy: &change.Copy{Replicate: f.Replicate, Target: s.Route.Target}}}
 		for _, key := range chunk.Rows {
-			deletes.Add(change.Table{Replicate: f.Replicate, Generation: f.Source, Versioned: true, Shape: chunk.Shape}, change.Change{Op: change.Delete, Old: key})
+			deletes.Add(change.Table{Replicate: f.Replicate, Generation: f.Source, Lane: s.id, Versioned: true, Shape: chunk.Shape}, change.Change{Op: change.Delete, Old: key})
 			part.After = key
 		}
 		deletes.Commit(change.Commit{Time: time.Now().UnixMicro()})

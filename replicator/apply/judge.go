@@ -50,12 +50,12 @@ func (w *writer) judge(ctx context.Context, t *table, u unit, c change.Change) (
 	}
 	tag := conflict.ParseTag(c.Tag)
 	m := meeting{Change: c, u: u, key: w.keyOf(t, c.Row()), moved: tag.Moved}
-	if u.frame.Copy != nil {
+	if w.batch.Touch(t.ID, u.txn.Commit.Stamp); u.frame.Copy != nil {
 		return w.judgeCopy(ctx, t, &m, tag.Version)
 	}
 	m.incoming = conflict.Write{
 		Version: conflict.Version{Generation: tag.Generation, Time: u.txn.Commit.Stamp, Origin: w.origin},
-		Op:      c.Op, Reset: tag.Reset || c.Op != change.Update, Seen: u.frame.Seen,
+		Op:      c.Op, Reset: tag.Reset || c.Op != change.Update, Seen: w.seen,
 	}
 	if m.incoming.Time <= t.cutoff {
 		return nil
@@ -134,11 +134,16 @@ func (w *writer) judgeCopy(ctx context.Context, t *table, m *meeting, v conflict
 	if m.known, err = w.batch.Known(m.key, m.incoming, true); err != nil {
 		return err
 	}
-	f := w.state.Follows[t.ID]
-	switch lost := conflict.DecideCopy(m.incoming, m.known).Action == conflict.Discard; {
-	case lost && t.Delta && m.Op != change.Delete:
-		return w.rebase(ctx, t, m)
-	case lost:
+	if t.Delta && m.Op != change.Delete {
+		return w.copyDelta(ctx, t, m)
+	}
+	return w.takeCopy(ctx, t, m)
+}
+
+// takeCopy writes a copied row, unless it loses.
+func (w *writer) takeCopy(ctx context.Context, t *table, m *meeting) error {
+	switch f := w.state.Follows[t.ID]; {
+	case conflict.DecideCopy(m.incoming, m.known).Action == conflict.Discard:
 		return nil
 	case m.Op == change.Delete || !f.copying():
 	case f.Sweeping:

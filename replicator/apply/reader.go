@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
@@ -45,7 +46,9 @@ type unit struct {
 func (u unit) after(p engine.Progress) engine.Progress {
 	switch u.kind {
 	case txnUnit:
-		p.Frame, p.Txns, p.Last = u.frame.Number, int(u.index)+1, u.txn.Commit
+		if p.Frame, p.Txns = u.frame.Number, int(u.index)+1; !u.frame.Released {
+			p.Last = u.txn.Commit
+		}
 	case tailUnit:
 		if p.Frame, p.Txns = u.frame.Number, 0; u.frame.Last.Time != 0 {
 			p.Last = u.frame.Last
@@ -86,14 +89,15 @@ func (f *frames) next() (frame *change.Frame, err error) {
 // reader cuts a stream into batches.
 type reader struct {
 	frames
+	lane catalog.ID
 	// at is the progress that the units returned so far lead to.
 	at engine.Progress
 	// open is the first piece of a large transaction, which comes next.
 	open []unit
 }
 
-func newReader(stream store.Stream, decoder *change.Decoder, at engine.Progress) *reader {
-	return &reader{frames: frames{stream: stream, decoder: decoder, last: wholeFrames(at)}, at: at}
+func newReader(stream store.Stream, decoder *change.Decoder, lane catalog.ID, at engine.Progress) *reader {
+	return &reader{frames: frames{stream: stream, decoder: decoder, last: wholeFrames(at)}, lane: lane, at: at}
 }
 
 // batch returns the units that are waiting, up to about maxBytes. An openUnit
@@ -124,10 +128,13 @@ func (r *reader) wholeBatch(maxBytes int) (units []unit, err error) {
 	return units, nil
 }
 
-func (r *reader) appendUnits(units []unit, frame *change.Frame) ([]unit, error) {
-	txns, err := frame.Transactions()
-	if err != nil {
-		return nil, err
+func (r *reader) appendUnits(units []unit, frame *change.Frame) (_ []unit, err error) {
+	// The rows of a frame that is all another lane's are not unpacked.
+	var txns []change.Txn
+	if frame.Open || frame.Continues || len(frame.Tables) == 0 || slices.ContainsFunc(frame.Tables, func(t change.Table) bool { return t.Lane == r.lane }) {
+		if txns, err = frame.Transactions(); err != nil {
+			return nil, err
+		}
 	}
 	skip := 0
 	switch {

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -57,9 +58,9 @@ func (s *session) obstacle(cat *catalog.Catalog, u unit) string {
 	case gapUnit:
 		return ""
 	case tailUnit:
-		return s.unannounced(cat, u.frame.Events)
+		return cmp.Or(s.unreleased(cat, u.frame), s.unannounced(cat, u.frame.Events))
 	}
-	if c := u.frame.Copy; c != nil && c.Target == s.Route.Target && s.Hub.Versions.Noting(c.Replicate) {
+	if c := u.frame.Copy; c != nil && c.Target == s.Route.Target && s.state.Follows[c.Replicate].Request != nil && s.Hub.Versions.Noting(c.Replicate) {
 		if reason := s.Hub.Hole(c.Replicate); reason != "" {
 			return reason
 		}
@@ -72,9 +73,11 @@ func (s *session) obstacle(cat *catalog.Catalog, u unit) string {
 // unannounced says which start cannot be applied until this database's own writes have versions.
 func (s *session) unannounced(cat *catalog.Catalog, events []change.Event) string {
 	for _, e := range events {
-		own := e.RunOf(s.Route.Target)
+		own := e.At(s.Route.Target).Run
 		r, flow, ok := flowOf(cat, s.Route, e.Replicate, catalog.Between(e.Run, own).Generation)
-		if ok && len(e.Key) > 0 && own.Active && flow.Receiver.Mode == catalog.Primary && s.Hub.Announced(r.ID).Run.Generation < own.Generation {
+		// A target that is being made a primary announces that only after this.
+		starts := flow.Receiver.Mode == catalog.Primary && flow.Receiver.Sends.Generation <= own.Generation
+		if ok && e.Lane == s.id && len(e.Key) > 0 && own.Active && starts && s.Hub.Announced(r.ID).Run.Generation < own.Generation {
 			return "waiting for replicate " + r.Name + " to start here"
 		}
 	}
@@ -86,12 +89,13 @@ func (s *session) unannounced(cat *catalog.Catalog, events []change.Event) strin
 func (s *session) unseen(cat *catalog.Catalog, frame *change.Frame, match func(catalog.Replicate) bool) string {
 	for _, source := range frame.Tables {
 		r, _ := cat.Runnable(source.Replicate)
-		if !source.Versioned || !match(r) || frame.Copy != nil && frame.Copy.Target != s.Route.Target {
+		if !source.Versioned || source.Lane != s.id || !match(r) || frame.Copy != nil && frame.Copy.Target != s.Route.Target {
 			continue
 		}
+		applied, _ := s.Hub.Versions.Seen(r.ID)
 		at := slices.IndexFunc(r.Members, func(m catalog.Member) bool {
 			f, stamp := s.Hub.follow(r.ID, m.Site)
-			return m.Site != s.Route.Source && f.Generation != 0 && stamp < frame.Seen.Of(m.Site.ID())
+			return m.Site != s.Route.Source && f.Generation != 0 && max(stamp, applied.Of(m.Site.ID())) < source.Seen.Of(m.Site.ID())
 		})
 		if at >= 0 {
 			return "waiting for earlier changes from " + cat.SiteName(r.Members[at].Site)

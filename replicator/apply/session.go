@@ -64,7 +64,7 @@ func (a *Applier) session(ctx context.Context) error {
 	}
 }
 
-func (s *session) load(ctx context.Context) (err error) {
+func (s *session) read(ctx context.Context) (err error) {
 	if s.progress, err = s.target.Progress(ctx); err != nil {
 		return err
 	}
@@ -73,14 +73,27 @@ func (s *session) load(ctx context.Context) (err error) {
 			return fmt.Errorf("read progress: %w", err)
 		}
 	}
+	return nil
+}
+
+func (s *session) matchLanes(ctx context.Context) error {
+	if s.id != 0 {
+		return nil
+	}
+	return s.lanes.match(ctx, s.state.Sides)
+}
+
+func (s *session) load(ctx context.Context) error {
+	if err := s.read(ctx); err != nil {
+		return err
+	}
 	if s.progress.Count == 0 {
 		s.progress.Frame, _ = s.Stream.Cursor(s.name())
 	}
-	if err := s.settle(s.progress.Count); err != nil {
+	if err := errors.Join(s.settle(s.progress.Count), s.matchLanes(ctx)); err != nil {
 		return err
 	}
 	s.publish(s.progress, &s.state, nil)
-	s.Hub.publish(s.Route.Source, laneState{s.progress.Last.Stamp, s.state.Follows})
 	return s.loadSpools(ctx)
 }
 
@@ -118,19 +131,19 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 	cat := s.Store.Catalog()
 	if s.tended != cat {
 		s.tended = cat
-		waiting, err := s.tend(ctx)
+		again, err := s.tend(ctx)
 		if err != nil || s.tended == nil {
 			return true, err // what it committed may call for more, before any batch
 		}
-		if waiting {
-			s.tended, s.poll = nil, time.After(4*readyPoll)
+		if again > 0 {
+			s.tended, s.poll = nil, time.After(again)
 		}
 	}
 	if cat.WithheldAtTarget(s.Route) {
 		return false, nil
 	}
 	if s.reader == nil {
-		s.reader, s.waiting = newReader(s.Stream, &s.decoder, s.progress), nil
+		s.reader, s.waiting = newReader(s.Stream, &s.decoder, s.id, s.progress), nil
 	}
 	units := s.waiting
 	if len(units) == 0 {
@@ -195,7 +208,7 @@ func (s *session) overlap(ctx context.Context, units []unit) (failed []unit, err
 			}
 		}
 		if err = wait(); err == nil {
-			err = s.committed(w)
+			err = s.adopt(ctx, w)
 		}
 		if err != nil {
 			break

@@ -34,7 +34,7 @@ func (s *session) refuse(ctx context.Context, pieces iter.Seq2[[]unit, error], f
 		culprits = w.findCulprits(ctx, first, failure.Error())
 	}
 	spool := store.Spool{After: s.progress, Runs: map[catalog.ID]catalog.Generation{}}
-	spool.Spooled = status.Spooled{Route: s.Route, State: status.SpoolSpooled, Time: time.Now().UTC(), Error: failure.Error(), Detail: failure.Detail}
+	spool.Spooled = status.Spooled{Route: s.Route, Lane: s.id, State: status.SpoolSpooled, Time: time.Now().UTC(), Error: failure.Error(), Detail: failure.Detail}
 	for _, l := range culprits {
 		spool.Conflicts = append(spool.Conflicts, l.Conflict)
 	}
@@ -63,7 +63,7 @@ func (s *session) refuse(ctx context.Context, pieces iter.Seq2[[]unit, error], f
 
 // spoolPiece returns what this target wants of a piece, and adds that to the spool's description.
 func (w *writer) spoolPiece(spool *store.Spool, u unit) *change.Frame {
-	piece := change.Builder{Seen: u.frame.Seen, OpenStamp: u.txn.Commit.Stamp, Extras: change.Extras{Copy: u.frame.Copy}}
+	piece := change.Builder{OpenStamp: u.txn.Commit.Stamp, Extras: change.Extras{Copy: u.frame.Copy}}
 	for index, c := range u.txn.Changes.All() {
 		source := u.frame.Tables[index]
 		r, _, wanted := w.wanted(u.frame, &source)
@@ -111,7 +111,7 @@ func (s *session) loadSpools(ctx context.Context) error {
 	if err := s.carryOut(s.state.Notes); err != nil {
 		return err
 	}
-	spools := s.Store.Spools(func(spool store.Spool) bool { return spool.Route == s.Route })
+	spools := s.Store.Spools(s.owns)
 	if n := len(spools); n > 0 && spools[n-1].After.Count == s.progress.Count && spools[n-1].After.Frame >= s.progress.Frame {
 		if err := s.pass(ctx, spools[n-1]); err != nil {
 			return err

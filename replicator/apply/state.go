@@ -22,6 +22,11 @@ type state struct {
 	// Gap says why frames were last missing.
 	Gap   string `json:",omitempty"`
 	Notes notes  `json:",omitzero"`
+	// Left holds the replicates that have gone to another lane, until that has taken them.
+	Left map[catalog.ID]handover `json:",omitempty"`
+	// Sides gives, in the main lane, the frame of each side lane's last event. LastEvent is that in the side lane.
+	Sides     map[catalog.ID]uint64 `json:",omitempty"`
+	LastEvent uint64                `json:",omitempty"`
 }
 
 // versioned reports whether any replicate's changes are.
@@ -58,6 +63,8 @@ type follow struct {
 	// Own is the receiver's run, and SourceEmpty says whether the source had no rows at the start.
 	Own         catalog.Run `json:",omitzero"`
 	SourceEmpty bool        `json:",omitempty"`
+	// Held, if not zero, is the stamp after which the changes are waiting at their source.
+	Held int64 `json:",omitempty"`
 	// SweepFirst is set if the sweep is not to wait for the end of the copy.
 	SweepFirst bool `json:",omitempty"`
 }

@@ -120,6 +120,8 @@ func (w *writer) wanted(frame *change.Frame, source *change.Table) (catalog.Repl
 	r, flow, ok := flowOf(w.cat, w.Route, source.Replicate, generation)
 	switch {
 	case !ok || w.retrying != nil:
+	case source.Lane != w.id:
+		ok = false
 	case !following || f.Source != source.Generation || f.Lost != "":
 		if ok = false; flow.Run().Active && flow.Run().Generation == source.Generation && !w.warned[r.ID] {
 			w.needsSync(r, "its changes are being skipped")

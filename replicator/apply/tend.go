@@ -2,22 +2,28 @@ package apply
 
 import (
 	"context"
+	"time"
 
 	"cdr.example/cdr/catalog"
 )
 
 // tend does what the follows need between batches: it moves joins on, builds the
 // indexes of created tables whose copies are done, and forgets what was dropped.
-// It reports whether any is waiting for another lane.
-func (s *session) tend(ctx context.Context) (waiting bool, err error) {
+// If any is waiting for another lane, it says when to look again.
+func (s *session) tend(ctx context.Context) (again time.Duration, err error) {
 	for id, f := range s.state.Follows {
 		if _, flow, ok := flowOf(s.Store.Catalog(), s.Route, id, f.Generation); ok && f.sweepDue() {
 			if err := s.sweep(ctx, flow.Receiver.Table, f); err != nil {
-				return false, err
+				return 0, err
 			}
 		}
 	}
 	w := s.newWriter(true)
+	if waiting, err := w.tendLanes(ctx); err != nil {
+		return 0, err
+	} else if waiting {
+		again = 50 * readyPoll
+	}
 	for id := range s.state.Incomplete {
 		if _, ok := w.cat.Replicate(id); !ok {
 			delete(w.edit().Incomplete, id)
@@ -29,8 +35,9 @@ func (s *session) tend(ctx context.Context) (waiting bool, err error) {
 		case !takesPart || w.cat.Clash(id) != nil:
 			delete(w.edit().Follows, id)
 		case f.Joining:
-			err = w.join(ctx, r, f)
-			waiting = waiting || w.state.Follows[id].Joining
+			if err = w.join(ctx, r, f); w.state.Follows[id].Joining {
+				again = 4 * readyPoll
+			}
 		case f.sweepDue():
 			w.update(id, func(f *follow) { f.Sweeping = false })
 		case f.Indexing && !f.copying():
@@ -40,13 +47,13 @@ func (s *session) tend(ctx context.Context) (waiting bool, err error) {
 			w.update(id, func(f *follow) { f.Indexing = false })
 		}
 		if err != nil {
-			return false, err
+			return 0, err
 		}
 	}
 	if !w.edited {
-		return waiting, nil
+		return again, nil
 	}
-	return waiting, w.commit(ctx, whole(nil))
+	return again, w.commit(ctx, whole(nil))
 }
 
 // copies reports whether a table's copy, if it has one, is the given source's to finish.

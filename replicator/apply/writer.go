@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"iter"
-	"maps"
 	"time"
 
 	"cdr.example/cdr/catalog"
@@ -60,8 +59,9 @@ type guarding struct {
 	// parts counts those of a long batch so far, and stopAssist is set while it is assisted.
 	parts      int
 	stopAssist func()
-	// stamp is the highest so far.
+	// stamp is the highest so far, and seen what the current change was made after.
 	stamp int64
+	seen  change.Seen
 	// exists says of the rows that were to be locked whether they do.
 	exists map[version.Key]bool
 	locks  []locking
@@ -92,7 +92,7 @@ func (w *writer) commit(ctx context.Context, pieces iter.Seq2[[]unit, error]) er
 	if err != nil {
 		return w.doubt(ctx, w.rollBack(ctx, err))
 	}
-	return w.committed(w)
+	return w.adopt(ctx, w)
 }
 
 // rollBack returns the cause, unless the connection has been lost since.
@@ -165,10 +165,9 @@ func (w *writer) advance(ctx context.Context, state []byte) error {
 // edit returns the state, for changing.
 func (w *writer) edit() *state {
 	if !w.edited {
-		follows, incomplete := map[catalog.ID]follow{}, map[catalog.ID]string{}
-		maps.Copy(follows, w.state.Follows)
-		maps.Copy(incomplete, w.state.Incomplete)
-		w.state.Follows, w.state.Incomplete, w.state.Notes, w.edited = follows, incomplete, notes{}, true
+		st := &w.state
+		st.Follows, st.Incomplete, st.Left, st.Sides = cloned(st.Follows), cloned(st.Incomplete), cloned(st.Left), cloned(st.Sides)
+		st.Notes, w.edited = notes{}, true
 	}
 	return &w.state
 }
@@ -192,6 +191,7 @@ func (w *writer) unit(ctx context.Context, u unit) error {
 	for index, c := range u.txn.Changes.All() {
 		t, err := w.place(ctx, u.frame, index)
 		if err == nil && t != nowhere {
+			w.seen = u.frame.Tables[index].Seen
 			err = w.add(ctx, t, u, c)
 		}
 		if err != nil {

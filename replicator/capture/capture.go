@@ -30,9 +30,15 @@ type Config struct {
 	// none yet. It returns the floor of the run's stamps, and says what it altered.
 	Prepare func(ctx context.Context, r catalog.Replicate, fresh bool) (floor int64, altered string, err error)
 	// Readers brings the stream's readers up to date with the catalog.
-	Readers  func() error
-	QueueMax int64
-	RetryMax time.Duration
+	Readers func() error
+	// Copying gives the replicates and groups that some target is waiting for a copy of, and
+	// Reported is raised when that may have changed.
+	Copying  func() map[catalog.ID]bool
+	Reported *retry.Signal
+	// AwaitApplied returns once a lane of a target has applied a frame.
+	AwaitApplied func(ctx context.Context, target catalog.Site, lane catalog.ID, frame uint64) error
+	QueueMax     int64
+	RetryMax     time.Duration
 }
 
 // Capture reads one database's log. Its methods are safe for concurrent use.
@@ -49,6 +55,8 @@ type Capture struct {
 	// marked holds, for each replicate, the last marker written since the log was opened.
 	marked  map[catalog.ID]marking
 	trouble *status.Trouble
+	// unverified says why part of a table is not in the log yet.
+	unverified *status.Trouble
 	// retained is the catalog that the database's published tables last matched.
 	retained       *catalog.Catalog
 	retainedTables int
@@ -81,7 +89,7 @@ func (c *Capture) Run(ctx context.Context) {
 // session reads the log until something fails. Markers are written only during
 // a session, because Open counts them to find out whether the database was restored.
 func (c *Capture) session(ctx context.Context) error {
-	if err := errors.Join(c.Readers(), c.Stream.Room(c.QueueMax, c.snapshot().Open)); err != nil {
+	if err := errors.Join(c.Readers(), c.room(c.snapshot().Open)); err != nil {
 		return err
 	}
 	if err := c.attach(ctx); err != nil {
@@ -102,10 +110,14 @@ func (c *Capture) session(ctx context.Context) error {
 	group.Go(func() error {
 		sink := newSink(ctx, c, log, from)
 		defer sink.endLocal()
+		if err := sink.resume(); err != nil {
+			return err
+		}
 		return log.Read(ctx, sink)
 	})
 	group.Go(func() error { return c.beat(ctx) })
 	group.Go(func() error { return c.steward(ctx) })
+	group.Go(func() error { return c.keep(ctx) })
 	return group.Wait()
 }
 
@@ -124,7 +136,9 @@ func (c *Capture) attach(ctx context.Context) error {
 
 // recordGap makes the next session start a new log, and its first frame say so.
 func (c *Capture) recordGap(reason string) error {
-	return c.save(nil, head{Gap: reason, Open: c.snapshot().Open, Stamp: c.snapshot().Stamp}, nil, nil)
+	h := c.snapshot().head
+	h.Gap, h.Attached, h.Checkpoint = reason, false, engine.Checkpoint{}
+	return c.save(nil, h, nil, nil)
 }
 
 // beat writes heartbeats. They let an idle database release its log, and tell
@@ -155,6 +169,15 @@ func (c *Capture) Remove(ctx context.Context) error {
 	if err := c.Source.Detach(ctx); err != nil {
 		return err
 	}
+	for unit := range c.snapshot().Holds {
+		log, err := c.Store.Hold(c.Site, unit)
+		if err == nil {
+			err = log.Clear()
+		}
+		if err != nil {
+			return err
+		}
+	}
 	puts, err := c.Store.Deletions(c.prefix())
 	if err != nil {
 		return err
@@ -167,11 +190,11 @@ func (c *Capture) Report() (report status.Stream, cleanups []status.Cleanup) {
 	cat := c.Store.Catalog()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	report = status.Stream{Database: c.Site.Database, Position: c.Database.Spell(c.stored.Checkpoint.Position), Trouble: c.trouble}
-	report.Counts = c.counts.report()
+	report = status.Stream{Database: c.Site.Database, Position: c.Database.Spell(c.stored.Checkpoint.Position), Trouble: cmp.Or(c.trouble, c.unverified)}
+	report.Counts, report.Holds, report.Released = c.counts.report(), c.reportHolds(c.stored), c.stored.Released
 	for r := range c.replicates(cat) {
 		feed, marked := c.stored.feeds[r.ID], c.marked[r.ID]
-		entry := status.Feed{Replicate: r.ID, Generation: feed.Generation, Run: feed.Run.Generation, Frame: feed.Frame, Note: marked.altered, Trouble: marked.trouble}
+		entry := status.Feed{Replicate: r.ID, Generation: feed.Generation, Run: feed.Run.Generation, Frame: feed.Frame, Lane: feed.Lane, Lost: feed.Lost != "", Note: marked.altered, Trouble: marked.trouble}
 		if marked.Generation > feed.Generation {
 			entry.Generation, entry.Run, entry.Frame = marked.Generation, marked.Run.Generation, 0
 		}
@@ -188,7 +211,7 @@ func (c *Capture) Report() (report status.Stream, cleanups []status.Cleanup) {
 func (c *Capture) replicates(cat *catalog.Catalog) iter.Seq2[catalog.Replicate, catalog.Member] {
 	return func(yield func(catalog.Replicate, catalog.Member) bool) {
 		for _, r := range cat.Replicates() {
-			if m, _ := r.At(c.Site); m.Mode == catalog.Primary && m.Run.Generation != 0 && cat.Clash(r.ID) == nil && !yield(r, m) {
+			if m, _ := r.At(c.Site); m.Mode == catalog.Primary && m.Run.Generation != 0 && cat.Clash(r.ID) == nil && !yield(r, m.AsSource()) {
 				return
 			}
 		}

@@ -7,6 +7,8 @@
 //   - What the stream carries is decided by markers in the log, never by the catalog
 //     directly. The steward writes a marker for each start and stop that the catalog
 //     asks for; reading the same marker twice changes nothing.
+//   - The changes and events of a suspended or scheduled replicate go into a hold, in
+//     the same batch. A hold's cursor is stored with the frames that release it.
 //
 // A frame's number is the clock in microseconds, or one more than the last if
 // that is higher. So a data folder that is restored from a backup does not use

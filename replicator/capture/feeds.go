@@ -1,6 +1,8 @@
 package capture
 
 import (
+	"slices"
+
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
@@ -23,10 +25,13 @@ type flow struct {
 	shape     *change.Shape
 	canonical engine.Canonical
 	delta     []int
+	// seen is what its table held of other sites' changes after the sink's seenAt lanes' commits.
+	seen   change.Seen
+	seenAt int
 }
 
 func (f *flow) table(shape *change.Shape) change.Table {
-	return change.Table{Replicate: f.Replicate, Generation: f.Run.Generation, Versioned: len(f.Key) > 0, Shape: shape}
+	return change.Table{Replicate: f.Replicate, Generation: f.Run.Generation, Lane: f.Lane, Versioned: len(f.Key) > 0, Seen: f.seen, Shape: shape}
 }
 
 func newFeeds(all map[catalog.ID]Feed) feeds {
@@ -49,22 +54,32 @@ func newFeeds(all map[catalog.ID]Feed) feeds {
 }
 
 // update takes a feed from a marker, and returns it as it now is, if that is news.
+// The rest of feeds must then be made anew.
 func (f *feeds) update(feed Feed) (now Feed, news bool) {
 	switch old, known := f.all[feed.Replicate]; {
 	case feed.Dropped && known:
 		delete(f.all, feed.Replicate)
 	case feed.Lost != "" && feed.Run == old.Run && old.Flowing():
-		old.Lost, old.Previous = feed.Lost, old.Generation
-		feed, f.all[feed.Replicate] = old, old
+		old.Lost, old.Frame = feed.Lost, 0
+		feed = old.after(old)
+		f.all[feed.Replicate] = feed
 	case feed.Lost == "" && feed.Generation > old.Generation:
 		// Only a new run of its own mends a feed that is lost.
-		if feed.Previous = old.Generation; feed.Run == old.Run {
+		if feed = feed.after(old); feed.Run == old.Run {
 			feed.Lost = old.Lost
 		}
 		f.all[feed.Replicate] = feed
 	default:
 		return feed, false
 	}
-	*f = newFeeds(f.all)
 	return feed, true
+}
+
+// after says what is new in a feed that follows another.
+func (f Feed) after(old Feed) Feed {
+	f.From, f.Receivers = old.Lane, slices.Clone(f.Receivers)
+	for i, receiver := range f.Receivers {
+		f.Receivers[i].Fresh = f.Run != old.Run || receiver.Run != old.At(receiver.Site).Run
+	}
+	return f
 }

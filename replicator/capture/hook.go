@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -178,7 +179,7 @@ func (s *sink) runHook(id uint64, commit change.Commit) error {
 	}
 	defer close(h.done)
 	<-h.ready
-	if h.emit == nil && !h.quiet || s.builder.Size() > 0 {
+	if size, _, _ := s.size(); h.emit == nil && !h.quiet || size > 0 {
 		h.err = s.flush()
 	}
 	if h.emit != nil && h.err == nil {
@@ -191,7 +192,7 @@ func (s *sink) runHook(id uint64, commit change.Commit) error {
 // emit ends the session if it fails, which makes the pieces that it stored void.
 func (s *sink) emit(emit func(*Emitter) error, commit change.Commit) error {
 	if err := emit(&Emitter{s: s}); err != nil {
-		return fmt.Errorf("copy a table: %w", err)
+		return fmt.Errorf("add to the stream: %w", err)
 	}
 	s.builder.Commit(commit)
 	return s.flush()
@@ -204,12 +205,24 @@ type Emitter struct {
 	copy  change.Copy
 }
 
-// Begin says whose rows follow. It reports false, and nothing may be added, if
-// the stream no longer carries that generation.
-func (e *Emitter) Begin(generation catalog.Generation, versioned bool, c change.Copy) bool {
+// The reasons why a refresh may add nothing.
+var (
+	ErrEnded       = errors.New("the replicate has stopped")
+	ErrHeld  error = &engine.Waiting{Reason: "the replicate's changes are waiting at its source"}
+)
+
+// Begin says whose rows follow, or why none may.
+func (e *Emitter) Begin(generation catalog.Generation, versioned bool, c change.Copy) (refusal error) {
 	feed := e.s.feeds.all[c.Replicate]
-	e.table, e.copy = change.Table{Replicate: c.Replicate, Generation: generation, Versioned: versioned}, c
-	return feed.Flowing() && feed.Run.Generation == generation
+	_, seen := e.s.c.Versions.Seen(c.Replicate)
+	e.table, e.copy = change.Table{Replicate: c.Replicate, Generation: generation, Lane: feed.Lane, Versioned: versioned, Seen: seen}, c
+	switch {
+	case !feed.Flowing() || feed.Run.Generation != generation:
+		return ErrEnded
+	case e.s.held[c.Replicate] != nil:
+		return ErrHeld
+	}
+	return nil
 }
 
 // Add adds a change.

@@ -41,6 +41,12 @@ type sink struct {
 	log     engine.Log
 	builder change.Builder
 	feeds   feeds
+	// holdings is by unit, and held by replicate. Filling lists the builders that have anything, the stream's first.
+	holdings, held map[catalog.ID]*holding
+	filling        []*change.Builder
+	decoder        change.Decoder
+	// applied counts the lanes' commits, from one.
+	applied int
 
 	// head is where the last commit ended; dirty is set if a frame is due, and
 	// stored is where the last frame ended.
@@ -75,8 +81,24 @@ type txn struct {
 
 func newSink(ctx context.Context, c *Capture, log engine.Log, from state) *sink {
 	s := &sink{ctx: ctx, c: c, log: log, head: from.head, stored: from.Checkpoint.Position, markers: from.Checkpoint.Markers, feeds: newFeeds(maps.Clone(from.feeds))}
-	s.builder.Seen = c.Versions.Seen()
+	s.filling, s.applied = []*change.Builder{&s.builder}, 1
 	return s
+}
+
+// resume readies the holds, and finishes a transaction that was being released.
+func (s *sink) resume() error {
+	if err := s.openHolds(); err != nil || s.head.Releasing == 0 {
+		return err
+	}
+	return s.releaseSome(s.head.Releasing)
+}
+
+// size returns the bytes that are not stored yet, those of them in the current transaction, and whether part of that is stored.
+func (s *sink) size() (all, txn int, continues bool) {
+	for _, b := range s.filling {
+		all, txn, continues = all+b.Size(), txn+b.TxnSize(), continues || b.Continues()
+	}
+	return all, txn, continues
 }
 
 func (s *sink) Table(ref engine.TableRef) *engine.Published {
@@ -107,8 +129,8 @@ func (s *sink) Applied(lane string, count int64) error {
 	if !ours {
 		return nil
 	}
-	s.txn.from = source.ID()
-	return s.c.Versions.Reached(lane, count)
+	s.txn.from, s.applied = source.ID(), s.applied+1
+	return s.c.Versions.Read(lane, count)
 }
 
 func (s *sink) Change(table engine.TableRef, shape *change.Shape, c change.Change, before change.Row) error {
@@ -119,7 +141,7 @@ func (s *sink) Change(table engine.TableRef, shape *change.Shape, c change.Chang
 			continue
 		case !s.carries(f):
 		case len(f.Key) == 0:
-			s.builder.Add(f.table(shape), c)
+			s.builderOf(f.Replicate).Add(f.table(shape), c)
 		default:
 			if err := s.addVersioned(f, shape, c, before); err != nil {
 				return err
@@ -137,7 +159,7 @@ func (s *sink) Change(table engine.TableRef, shape *change.Shape, c change.Chang
 
 // cut stores a piece of a transaction that has grown large.
 func (s *sink) cut() error {
-	if s.builder.TxnSize() < PieceBytes {
+	if _, size, _ := s.size(); size < PieceBytes {
 		return nil
 	}
 	return s.flush()
@@ -183,30 +205,20 @@ func (s *sink) Commit(commit change.Commit) error {
 		commit.Stamp = s.c.Versions.Tick(commit.Time)
 	}
 	s.endLocal()
-	s.builder.Commit(commit)
+	for _, b := range s.filling {
+		b.Commit(commit)
+	}
+	size, _, continues := s.size()
 	s.head.Checkpoint, s.head.Stamp = engine.Checkpoint{Position: commit.Position, Markers: s.markers}, commit.Stamp
 	// A lane's commit makes no frame, or two sites would answer each other's for ever.
-	s.txn.open, s.dirty = false, s.dirty || s.txn.beat || s.builder.Size() > 0
+	s.txn.open, s.dirty = false, s.dirty || s.txn.beat || size > 0
 	switch {
 	case len(s.txn.notes) > 0:
 		return s.obey(commit)
-	case s.txn.from != 0:
-		return s.updateSeen()
-	case s.builder.Continues() || s.builder.Size() >= frameBytes:
+	case continues || size >= frameBytes:
 		return s.flush()
 	}
 	return nil
-}
-
-// updateSeen follows a lane's commit. The changes of one frame were all made having seen the same.
-func (s *sink) updateSeen() (err error) {
-	// Another lane's batch may be known already, and its commit still to be read.
-	seen := s.builder.Seen.With(s.txn.from, s.c.Versions.Seen().Of(s.txn.from))
-	if s.builder.Size() > 0 && seen != s.builder.Seen || s.builder.Continues() || s.builder.Size() >= frameBytes {
-		err = s.flush()
-	}
-	s.builder.Seen = seen
-	return err
 }
 
 // obey carries out the notes of the transaction that has just ended. Events end
@@ -219,8 +231,12 @@ func (s *sink) obey(commit change.Commit) error {
 				s.changed = append(s.changed, feed)
 			}
 			if news && !feed.Dropped {
-				s.builder.Events = append(s.builder.Events, feed.Event)
+				b := s.builderOf(feed.Replicate)
+				b.Events = append(b.Events, feed.Event)
 			}
+		}
+		if len(n.Feeds) > 0 {
+			s.feeds = newFeeds(s.feeds.all)
 		}
 		if n.Hook != 0 {
 			return s.runHook(n.Hook, commit)
@@ -249,34 +265,62 @@ func (s *sink) Idle() error {
 	return nil
 }
 
-// flush seals the frame, stores it, and only then lets the database forget it.
+// flush seals the frames, stores them, and only then lets the database forget them.
 func (s *sink) flush() error {
-	prev := s.c.Stream.Last()
-	number := max(prev+1, uint64(time.Now().UnixMicro()))
-	if s.head.Gap != "" {
-		prev, s.builder.Gap, s.head.Gap = 0, s.head.Gap, ""
-	}
+	number, prev, gap := s.number(s.c.Stream.Last())
+	s.builder.Gap = gap
 	frame := s.builder.Seal(number, prev)
-	s.head.Open = frame.Open
+	s.head.Open = frame.Open || s.txn.open
+	s.carried(frame)
 	data, err := frame.Encode(change.Fast)
 	if err != nil {
 		return err
 	}
+	held, err := s.sealHolds(number)
+	if err != nil {
+		return err
+	}
+	return s.store(append(held, queue.Addition{Log: s.c.Stream.Log, Entries: []queue.Entry{store.Entry(frame, data)}}))
+}
+
+// number places the stream's next frame after its last.
+func (s *sink) number(last uint64) (number, prev uint64, gap string) {
+	number = max(last+1, uint64(time.Now().UnixMicro()))
+	if gap, s.head.Gap = s.head.Gap, ""; gap != "" {
+		return number, 0, gap
+	}
+	return number, last, ""
+}
+
+// carried tells the changed feeds whose events a frame has.
+func (s *sink) carried(frame *change.Frame) {
+	generations := map[catalog.ID]catalog.Generation{}
+	for _, e := range frame.Events {
+		generations[e.Replicate] = e.Generation
+	}
 	for i := range s.changed {
-		if feed := &s.changed[i]; feed.Frame == 0 && !feed.Dropped {
-			feed.Frame = number
+		if feed := &s.changed[i]; !feed.Dropped && generations[feed.Replicate] == feed.Generation {
+			feed.Frame = frame.Number
 			s.feeds.all[feed.Replicate] = *feed
 		}
 	}
-	if err := s.c.save([]queue.Entry{store.Entry(frame, data)}, s.head, s.changed, s.puts); err != nil {
+}
+
+func (s *sink) store(additions []queue.Addition) error {
+	if err := s.c.save(additions, s.head, s.changed, s.puts); err != nil {
 		return err
 	}
 	s.stored = s.head.Checkpoint.Position
 	s.log.Confirm(s.stored)
 	s.dirty, s.changed, s.puts = false, nil, nil
-	if s.unchecked += len(data); s.unchecked < store.RoomEvery {
+	for _, a := range additions {
+		for _, entry := range a.Entries {
+			s.unchecked += len(entry.Data)
+		}
+	}
+	if s.unchecked < store.RoomEvery {
 		return nil
 	}
 	s.unchecked = 0
-	return s.c.Stream.Room(s.c.QueueMax, frame.Open)
+	return s.c.room(s.head.Open)
 }

@@ -27,6 +27,11 @@ type head struct {
 	Open bool `json:",omitempty"`
 	// Gap, if not empty, says why changes are missing before the next frame.
 	Gap string `json:",omitempty"`
+	// Holds is never changed in place. Releasing is the one whose transaction the last frame ends inside.
+	Holds     map[catalog.ID]hold `json:",omitempty"`
+	Releasing catalog.ID          `json:",omitempty"`
+	// Released is the last frame that came from a hold that is gone.
+	Released uint64 `json:",omitempty"`
 }
 
 // Feed is a replicate as the last marker that was read left it.
@@ -50,7 +55,7 @@ type Feed struct {
 // newFeed describes a replicate at one of its primaries.
 func newFeed(r catalog.Replicate, primary catalog.Member) Feed {
 	feed := Feed{Shared: r.Shared(), Generations: r.Rule() == catalog.RuleDeleteWins, Delta: r.Options.Delta}
-	feed.Event = change.Event{Replicate: r.ID, Generation: r.Generation, Run: primary.Run}
+	feed.Event = change.Event{Replicate: r.ID, Generation: r.Generation, Run: primary.Run, Lane: r.Lane()}
 	for _, m := range r.Members {
 		if m.Site != primary.Site && m.Run.Active {
 			feed.Receivers = append(feed.Receivers, change.Receiver{Site: m.Site, Run: m.Run})
@@ -96,7 +101,7 @@ func (c *Capture) snapshot() state {
 func (c *Capture) Feed(replicate catalog.ID) Feed { return c.snapshot().feeds[replicate] }
 
 // save stores frames with the state that they lead to, in one batch.
-func (c *Capture) save(entries []queue.Entry, h head, changed []Feed, puts []queue.Put) error {
+func (c *Capture) save(additions []queue.Addition, h head, changed []Feed, puts []queue.Put) error {
 	next := state{h, c.snapshot().feeds}
 	if len(changed) > 0 {
 		next.feeds = maps.Clone(next.feeds)
@@ -117,7 +122,7 @@ func (c *Capture) save(entries []queue.Entry, h head, changed []Feed, puts []que
 	if err := c.Versions.Flush(); err != nil {
 		return err
 	}
-	if err := c.Stream.Append(entries, append(puts, queue.JSON(c.prefix()+"head", h))...); err != nil {
+	if err := c.Store.AppendAll(additions, append(puts, queue.JSON(c.prefix()+"head", h))...); err != nil {
 		return err
 	}
 	c.mu.Lock()

@@ -37,7 +37,7 @@ func (c *Capture) steward(ctx context.Context) error {
 		if err := c.Readers(); err != nil {
 			return err
 		}
-		if err := errors.Join(c.stop(ctx, cat), c.Verify(ctx)); err != nil {
+		if err := errors.Join(c.stop(ctx, cat), c.verify(ctx)); err != nil {
 			return err
 		}
 		started, retained := c.start(ctx, cat), c.retain(ctx, cat)
@@ -98,7 +98,10 @@ func (c *Capture) stop(ctx context.Context, cat *catalog.Catalog) error {
 	latest := c.latest()
 	for r, m := range c.replicates(cat) {
 		if !m.Run.Active && r.Generation > latest[r.ID].Generation {
-			feeds = append(feeds, newFeed(r, m))
+			// Only a start changes lane: two lanes would wait for each other if one marker swapped replicates.
+			feed := newFeed(r, m)
+			feed.Lane = latest[r.ID].Lane
+			feeds = append(feeds, feed)
 		}
 		delete(latest, r.ID)
 	}
@@ -177,8 +180,19 @@ func (c *Capture) retain(ctx context.Context, cat *catalog.Catalog) (done bool) 
 	return err == nil
 }
 
-// Verify ends the feeds whose tables have stopped reaching the log. The steward does so every few seconds.
+// Verify ends the feeds whose tables have stopped reaching the log, and fails while
+// part of one is still to be put there. The steward does so every few seconds.
 func (c *Capture) Verify(ctx context.Context) error {
+	err := c.verify(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err == nil && c.unverified != nil {
+		return &engine.Waiting{Reason: c.unverified.Reason}
+	}
+	return err
+}
+
+func (c *Capture) verify(ctx context.Context) error {
 	if !c.hooks.reading() {
 		return c.notReading()
 	}
@@ -190,10 +204,15 @@ func (c *Capture) Verify(ctx context.Context) error {
 			feeds, tables = append(feeds, feed), append(tables, engine.Named{Published: feed.Table, Name: m.Table})
 		}
 	}
-	reasons, err := c.Source.Verify(ctx, tables)
+	reasons, waiting, err := c.Source.Verify(ctx, tables)
 	if err != nil {
 		return err
 	}
+	c.mu.Lock()
+	if c.unverified = nil; waiting != "" {
+		c.unverified = &status.Trouble{Reason: waiting}
+	}
+	c.mu.Unlock()
 	for i, reason := range reasons {
 		if feeds[i].Lost = reason; reason != "" {
 			lost = append(lost, feeds[i])

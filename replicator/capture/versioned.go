@@ -16,7 +16,7 @@ func (s *sink) addVersioned(f *flow, shape *change.Shape, c change.Change, befor
 		s.lose(f, "its table was truncated at a primary")
 		return nil
 	case c.Op == change.Truncate:
-		s.builder.Add(f.table(shape), c)
+		s.builderOf(f.Replicate).Add(f.table(shape), c)
 		return nil
 	case c.Op != change.Insert && before == nil:
 		s.lose(f, "its table no longer has REPLICA IDENTITY FULL at a primary")
@@ -27,8 +27,12 @@ func (s *sink) addVersioned(f *flow, shape *change.Shape, c change.Change, befor
 		}
 		f.shape, f.delta = shape, shape.Indexes(f.Delta)
 	}
+	if f.seenAt != s.applied {
+		_, f.seen = s.c.Versions.Seen(f.Replicate)
+		f.seenAt = s.applied
+	}
 	if s.txn.local.Stamp == 0 {
-		s.txn.local = s.c.Versions.Begin(s.txn.committed, s.builder.Seen)
+		s.txn.local = s.c.Versions.Begin(s.txn.committed)
 		s.builder.OpenStamp = s.txn.local.Stamp
 	}
 	return f.split(c, before, func(c change.Change, tag conflict.Tag) error { return s.record(f, c, tag) })
@@ -51,7 +55,7 @@ func (f *flow) split(c change.Change, before change.Row, yield func(change.Chang
 
 func (s *sink) record(f *flow, c change.Change, tag conflict.Tag) (err error) {
 	s.key = f.canonical(version.AppendTable(s.key[:0], f.Replicate), c.Row())
-	if tag.Generation, err = s.txn.local.Write(version.Key(s.key), c.Op, tag.Reset, f.Generations); err != nil {
+	if tag.Generation, err = s.txn.local.Write(version.Key(s.key), c.Op, f.seen, tag.Reset, f.Generations); err != nil {
 		return err
 	}
 	if s.txn.writes++; len(f.delta) > 0 && s.c.Versions.Noting(f.Replicate) {
@@ -62,7 +66,7 @@ func (s *sink) record(f *flow, c change.Change, tag conflict.Tag) (err error) {
 	}
 	s.tag = tag.Append(s.tag[:0])
 	c.Tag = s.tag
-	s.builder.Add(f.table(f.shape), c)
+	s.builderOf(f.Replicate).Add(f.table(f.shape), c)
 	return nil
 }
 

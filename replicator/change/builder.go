@@ -4,8 +4,7 @@ package change
 type Builder struct {
 	// Extras go into the next frame.
 	Extras
-	// Seen and OpenStamp go into every frame until they are changed.
-	Seen      Seen
+	// OpenStamp goes into every open frame until it is changed.
 	OpenStamp int64
 
 	frame Frame
@@ -64,7 +63,7 @@ func (b *Builder) Continues() bool { return b.frame.Continues }
 func (b *Builder) Seal(number, prev uint64) *Frame {
 	frame := b.frame
 	frame.Number, frame.Prev, frame.Open, frame.Extras = number, prev, b.inTxn, b.Extras
-	if frame.Seen = b.Seen; frame.Open {
+	if frame.Open {
 		frame.OpenStamp = b.OpenStamp
 	}
 	b.frame = Frame{Continues: b.inTxn, Last: frame.Last, body: reusable(frame.body)}

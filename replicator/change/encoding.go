@@ -14,6 +14,7 @@ const frameFormat = 1
 const (
 	flagContinues = 1 << iota
 	flagOpen
+	flagReleased
 )
 
 func flag(set bool, bit byte) byte {
@@ -25,20 +26,21 @@ func flag(set bool, bit byte) byte {
 
 // Encode returns the frame's bytes, with its body in the given codec if that pays.
 func (f *Frame) Encode(codec Codec) ([]byte, error) {
-	flags := flag(f.Continues, flagContinues) | flag(f.Open, flagOpen)
+	flags := flag(f.Continues, flagContinues) | flag(f.Open, flagOpen) | flag(f.Released, flagReleased)
 	data := binary.BigEndian.AppendUint64(append(make([]byte, 0, 256), frameFormat, flags), f.Number)
 	data = binary.BigEndian.AppendUint64(data, f.Prev)
 	data = binary.AppendUvarint(appendCommit(data, f.Last), uint64(f.Txns))
-	data = binary.AppendUvarint(appendSized(data, string(f.Seen)), uint64(f.OpenStamp))
+	data = binary.AppendUvarint(data, uint64(f.OpenStamp))
 	data = binary.AppendUvarint(data, uint64(len(f.Tables)))
 	var shape, extras []byte
 	for _, t := range f.Tables {
 		data = append(binary.BigEndian.AppendUint64(data, uint64(t.Replicate)), flag(t.Versioned, 1))
 		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(t.Generation)), uint64(t.Bytes))
+		data = appendSized(binary.AppendUvarint(data, uint64(t.Lane)), string(t.Seen))
 		shape = appendShape(shape[:0], t.Shape)
 		data = appendSized(data, shape)
 	}
-	if f.Copy != nil || len(f.Events) > 0 || f.Gap != "" {
+	if f.Copy != nil || len(f.Events)+len(f.Held) > 0 || f.Gap != "" {
 		var err error
 		if extras, err = json.Marshal(f.Extras); err != nil {
 			return nil, fmt.Errorf("encode frame: %w", err)
@@ -73,13 +75,14 @@ func (d *Decoder) Decode(data []byte) (*Frame, error) {
 		return nil, catalog.Errorf(catalog.CodeVersion, "a frame has format %d, and this release reads %d: upgrade cdr", format, frameFormat)
 	}
 	flags := r.byte()
-	f := &Frame{Continues: flags&flagContinues != 0, Open: flags&flagOpen != 0, Number: r.uint64(), Prev: r.uint64()}
+	f := &Frame{Continues: flags&flagContinues != 0, Open: flags&flagOpen != 0, Released: flags&flagReleased != 0, Number: r.uint64(), Prev: r.uint64()}
 	r.byte()
 	f.Last, f.Txns = r.commit(), int(uint32(r.uvarint()))
-	f.Seen, f.OpenStamp = Seen(r.sized()), int64(r.uvarint())
+	f.OpenStamp = int64(r.uvarint())
 	f.Tables = make([]Table, min(r.uvarint(), uint64(len(r.data))))
 	for i := 0; i < len(f.Tables) && !r.failed; i++ {
 		t := Table{Replicate: catalog.ID(r.uint64()), Versioned: r.byte() != 0, Generation: catalog.Generation(r.uvarint()), Bytes: int64(r.uvarint())}
+		t.Lane, t.Seen = catalog.ID(r.uvarint()), Seen(r.sized())
 		t.Shape = d.shape(r.sized())
 		f.Tables[i], r.failed = t, r.failed || t.Shape == nil
 	}

@@ -28,9 +28,9 @@ type Frame struct {
 	Last Commit
 	// Txns is the number of the application's transactions that end here.
 	Txns int
-	// Seen is what the source had applied when the frame's versioned changes committed.
-	Seen   Seen
-	Tables []Table
+	// Released is set if it has waited at its source, so that its transactions are older than those before it.
+	Released bool
+	Tables   []Table
 	Extras
 
 	codec Codec
@@ -43,8 +43,17 @@ type Extras struct {
 	Copy *Copy `json:",omitempty"`
 	// Events take effect after the frame's last whole transaction.
 	Events []Event `json:",omitempty"`
+	// Held takes effect after the events.
+	Held []Held `json:",omitempty"`
 	// Gap says why Prev is zero.
 	Gap string `json:",omitempty"`
+}
+
+// Held says that the stream has a versioned replicate's changes only up to a stamp,
+// because the rest wait at the source. Zero says that they come with the others again.
+type Held struct {
+	Replicate catalog.ID
+	Through   int64
 }
 
 // Table is a replicate's table, as the changes of one frame refer to it.
@@ -52,8 +61,12 @@ type Table struct {
 	Replicate catalog.ID
 	// Generation is that of the source's run.
 	Generation catalog.Generation
-	Versioned  bool
-	Shape      *Shape
+	// Lane applies the changes; zero is the main one.
+	Lane      catalog.ID
+	Versioned bool
+	// Seen is what the source's table held of other sites' changes when these were made.
+	Seen  Seen
+	Shape *Shape
 	// Bytes is the size of its changes in the frame.
 	Bytes int64
 }
@@ -74,9 +87,10 @@ type Event struct {
 	// Generation is the replicate's, Run the source's, and Receivers lists the other active members.
 	Generation catalog.Generation
 	Run        catalog.Run
-	// Previous is the Generation of the event before. A run that is not newer has been announced already.
-	Previous  catalog.Generation `json:",omitempty"`
-	Receivers []Receiver         `json:",omitempty"`
+	// Lane applies the replicate from here on, and From has until here.
+	Lane      catalog.ID `json:",omitempty"`
+	From      catalog.ID `json:",omitempty"`
+	Receivers []Receiver `json:",omitempty"`
 	// Key names the key's columns if the changes are versioned from here on.
 	Key []string `json:",omitempty"`
 	// Empty is set if the source's table has no rows at this point.
@@ -89,16 +103,27 @@ type Event struct {
 type Receiver struct {
 	Site catalog.Site
 	Run  catalog.Run
+	// Fresh is set if the flow to it begins here, and has not been announced before.
+	Fresh bool `json:",omitempty"`
 }
 
-// RunOf returns a member's run, which is not active if the member is no receiver.
-func (e Event) RunOf(site catalog.Site) catalog.Run {
+// At returns a member, whose run is not active if it is no receiver.
+func (e Event) At(site catalog.Site) Receiver {
 	for _, receiver := range e.Receivers {
 		if receiver.Site == site {
-			return receiver.Run
+			return receiver
 		}
 	}
-	return catalog.Run{}
+	return Receiver{}
+}
+
+// Runs gives the generation of each run that the event of a source names.
+func (e Event) Runs(source catalog.Site) map[catalog.Site]catalog.Generation {
+	runs := map[catalog.Site]catalog.Generation{source: e.Run.Generation}
+	for _, receiver := range e.Receivers {
+		runs[receiver.Site] = receiver.Run.Generation
+	}
+	return runs
 }
 
 // Txn is a transaction of a frame, or a piece of one.

@@ -38,7 +38,7 @@ func records(t *rapid.T, frame *Frame) (all []record) {
 
 // build makes a random frame, and lists what went into it.
 func build(t *rapid.T) (*Frame, []record) {
-	b := Builder{Seen: Seen("").With(3, 4), OpenStamp: 6}
+	b := Builder{OpenStamp: 6}
 	var want []record
 	shapes := []*Shape{shapeWithKey(0), shapeWithKey(1), {Format: PostgresBinary, Columns: []Column{{"a b", "_int4", -1}}}}
 	for i := range rapid.IntRange(0, 30).Draw(t, "changes") {

@@ -59,9 +59,10 @@ type Policy struct {
 	Delta    bool
 }
 
-// PolicyOf returns a replicate's Policy.
+// PolicyOf returns the Policy for a replicate's versioned changes. Some may still be on
+// their way when it has only one primary left, so the unstated rule does not depend on that.
 func PolicyOf(r catalog.Replicate) Policy {
-	return Policy{Rule: r.Rule(), Function: r.Options.Procedure.Name != "", Optimize: r.Options.Optimize, Delta: len(r.Options.Delta) > 0}
+	return Policy{Rule: cmp.Or(r.Options.Conflict, catalog.RuleTimestamp), Function: r.Options.Procedure.Name != "", Optimize: r.Options.Optimize, Delta: len(r.Options.Delta) > 0}
 }
 
 // NeedsRow reports whether what is done with a write depends on whether its row exists.

@@ -34,7 +34,7 @@ type Database interface {
 	// Target connects to the database as the end of the lane with the given
 	// name, which is unique across domains.
 	Target(ctx context.Context, lane string) (Target, error)
-	// Forget removes what a lane keeps in the database.
+	// Forget removes what a lane keeps in the database, and any whose name is its own followed by # and more.
 	Forget(ctx context.Context, lane string) error
 	// Canonical returns the function that spells the keys of a shape so that those
 	// which the database holds equal are equal bytes, whatever their Format. The

@@ -33,8 +33,8 @@ type Source interface {
 	// refs nor has one of the names, and undoes what Publish altered.
 	Retain(ctx context.Context, refs []TableRef, names []catalog.Table) error
 	// Verify says, for each table, why some of its changes no longer reach the
-	// log, or "" if they all do. It first puts new, empty partitions there.
-	Verify(ctx context.Context, tables []Named) ([]string, error)
+	// log, or "" if they all do. It first puts new, empty partitions there, or says what that is waiting for.
+	Verify(ctx context.Context, tables []Named) (reasons []string, waiting string, err error)
 
 	Reader
 }

@@ -24,9 +24,9 @@ type Target interface {
 	// or Probe it returns the indexes of the rows that it did not find. It may use
 	// the step's rows until the transaction has ended.
 	Write(ctx context.Context, to Destination, step change.Step) (missing []int, err error)
-	// Exclude keeps others from writing tables until the transaction ends. It returns
-	// ErrOccupied, after which the transaction may go on, if one has a long transaction.
-	Exclude(ctx context.Context, tables []catalog.Table) error
+	// Exclude keeps others from writing tables until the transaction ends. If one has a long
+	// transaction, behind which all its writers would queue, it does not, and says whom it waits for.
+	Exclude(ctx context.Context, tables []catalog.Table) (waiting string, err error)
 	// Flush returns once all that was written so far is in the database.
 	Flush(ctx context.Context) error
 	// Commit starts to commit, and wait returns once the transaction is durable.
@@ -111,9 +111,6 @@ type Progress struct {
 // ErrAltered says that a table's definition, or the progress, was no longer as
 // the Target had read it. After Rollback it reads the definition again.
 var ErrAltered error = &Waiting{Reason: "a table or the progress was altered meanwhile"}
-
-// ErrOccupied says that waiting for a table's lock would hold up its other writers for too long.
-var ErrOccupied error = &Waiting{Reason: "a long transaction is writing the table"}
 
 // Class says what to do about an error in applying.
 type Class int

@@ -130,7 +130,7 @@ func (r *receiver) awaitDefinitions(ctx context.Context, events []change.Event) 
 		defer cancel()
 	}
 	for _, e := range events {
-		if err := r.Store.Changed.Until(ctx, func() bool { return r.Store.Catalog().Knows(e.Replicate, e.Generation, nil) }); err != nil {
+		if err := r.Store.Changed.Until(ctx, func() bool { return r.Store.Catalog().Knows(e.Replicate, e.Generation, e.Runs(r.origin)) }); err != nil {
 			return err
 		}
 	}

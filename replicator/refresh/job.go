@@ -1,8 +1,8 @@
 package refresh
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"cdr.example/cdr/catalog"
@@ -19,9 +19,6 @@ const (
 	// firstRows is the size of the first chunk, before the rows' size is known.
 	firstRows = 1000
 )
-
-// errEnded says that the stream no longer carries the job's replicate.
-var errEnded = errors.New("the replicate has stopped")
 
 // progress is what is stored of a job, with each of its frames.
 type progress struct {
@@ -68,9 +65,9 @@ func (j *job) load() error {
 
 // emit adds a transaction at a marker. Fill adds its rows and returns the progress made.
 func (j *job) emit(ctx context.Context, mark func(context.Context, []byte) error, fill func(add adder) (progress, error)) error {
-	next, size, ended := j.progress, 0, false
+	next, size, refusal := j.progress, 0, error(nil)
 	frame, err := j.Capture.Inject(ctx, mark, func(e *capture.Emitter) (err error) {
-		if ended = !e.Begin(j.wish.Generation, j.wish.Request.Versioned, change.Copy{Replicate: j.wish.Replicate, Target: j.wish.Target, Request: j.wish.Request.ID}); ended {
+		if refusal = e.Begin(j.wish.Generation, j.wish.Request.Versioned, change.Copy{Replicate: j.wish.Replicate, Target: j.wish.Target, Request: j.wish.Request.ID}); refusal != nil {
 			return nil
 		}
 		if !j.progress.Begun && j.wish.Request.Kind == change.Replace {
@@ -86,14 +83,11 @@ func (j *job) emit(ctx context.Context, mark func(context.Context, []byte) error
 		e.End(next.Rows, next.Done, queue.JSON(j.key(), next))
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	if ended {
-		return errEnded
+	if err != nil || refusal != nil {
+		return cmp.Or(err, refusal)
 	}
 	j.progress = next
-	j.pace.sent(frame, size)
+	j.pace.sent(sentFrame{frame, j.Capture.Feed(j.wish.Replicate).Lane, size})
 	return nil
 }
 

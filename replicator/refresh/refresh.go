@@ -41,9 +41,6 @@ type Refresher struct {
 	// Wishes lists the current requests, and Changed is raised when they may have changed.
 	Wishes  func() []Wish
 	Changed *retry.Signal
-	// AwaitApplied returns once a target has applied a frame.
-	AwaitApplied func(ctx context.Context, target catalog.Site, frame uint64) error
-
 	// AwaitHorizon returns once this database has applied every primary of a replicate up to a stamp.
 	AwaitHorizon func(ctx context.Context, replicate catalog.ID, stamp int64, waiting func(reason string)) error
 	// Hole says which spooled transaction a replicate's table here lacks, if any.
@@ -130,7 +127,7 @@ func (r *Refresher) start(ctx context.Context, wish Wish) {
 func (r *Refresher) answer(ctx context.Context, wish Wish, pace *pace, report func(func(*status.Copy))) {
 	for backoff := (retry.Backoff{Max: r.Capture.RetryMax}); ; {
 		err := r.attempt(ctx, &job{Refresher: r, wish: wish, pace: pace}, report)
-		if err == nil || errors.Is(err, errEnded) || ctx.Err() != nil {
+		if err == nil || errors.Is(err, capture.ErrEnded) || ctx.Err() != nil {
 			return
 		}
 		cat := r.Capture.Store.Catalog()
@@ -149,7 +146,7 @@ func (r *Refresher) attempt(ctx context.Context, j *job, report func(func(*statu
 	}
 	feed := r.Capture.Feed(j.wish.Replicate)
 	if !feed.Flowing() || feed.Run.Generation != j.wish.Generation {
-		return errEnded
+		return capture.ErrEnded
 	}
 	if err := j.load(); err != nil || j.progress.Done {
 		return err
@@ -160,6 +157,9 @@ func (r *Refresher) attempt(ctx context.Context, j *job, report func(func(*statu
 				c.Trouble = &status.Trouble{Reason: reason}
 			}
 		})
+	}
+	if err := r.Capture.Changed.Until(ctx, func() bool { return !r.Capture.Held(j.wish.Replicate) }); err != nil {
+		return err
 	}
 	if err := j.awaitCutoff(ctx); err != nil {
 		return err
@@ -196,7 +196,7 @@ func (r *Refresher) Report() []status.Copy {
 // pace lets jobs take turns at one target, and keeps them from running far ahead of it.
 type pace struct {
 	turn         chan struct{}
-	awaitApplied func(ctx context.Context, frame uint64) error
+	awaitApplied func(context.Context, sentFrame) error
 	// ahead lists the frames that may not be applied yet, and bytes is their size.
 	ahead []sentFrame
 	bytes int
@@ -204,23 +204,26 @@ type pace struct {
 
 type sentFrame struct {
 	number uint64
+	lane   catalog.ID
 	bytes  int
 }
 
 func (r *Refresher) newPace(target catalog.Site) *pace {
 	return &pace{
-		turn:         make(chan struct{}, 1),
-		awaitApplied: func(ctx context.Context, frame uint64) error { return r.AwaitApplied(ctx, target, frame) },
+		turn: make(chan struct{}, 1),
+		awaitApplied: func(ctx context.Context, frame sentFrame) error {
+			return r.Capture.AwaitApplied(ctx, target, frame.lane, frame.number)
+		},
 	}
 }
 
-func (p *pace) sent(frame uint64, bytes int) {
-	p.ahead, p.bytes = append(p.ahead, sentFrame{frame, bytes}), p.bytes+bytes
+func (p *pace) sent(frame sentFrame) {
+	p.ahead, p.bytes = append(p.ahead, frame), p.bytes+frame.bytes
 }
 
 func (p *pace) wait(ctx context.Context) error {
 	for p.bytes > aheadBytes {
-		if err := p.awaitApplied(ctx, p.ahead[0].number); err != nil {
+		if err := p.awaitApplied(ctx, p.ahead[0]); err != nil {
 			return err
 		}
 		p.ahead, p.bytes = p.ahead[1:], p.bytes-p.ahead[0].bytes

@@ -38,9 +38,10 @@ func (d Domain) Unmet(goals []Goal, frames map[catalog.Site]uint64) (unmet []Goa
 }
 
 func (x index) unmet(goal Goal, r catalog.Replicate, flow catalog.Flow, frame uint64) *Trouble {
-	follow, applier := x.follows[course{r.ID, goal.Route}], x.appliers[goal.Route]
+	follow, applier := x.follows[course{r.ID, goal.Route}], x.appliers[x.track(r, goal.Route)]
 	state, trouble := x.flowState(r, flow)
-	_, obstacle := x.routeObstacle(goal.Route)
+	_, obstacle := x.routeObstacle(x.track(r, goal.Route))
+	held := x.unreleased(r, goal.Route.Source, frame)
 	switch {
 	case state == Inactive, goal.DataOnly && (state == NeedsSync || x.nothingOnItsWay(goal, r, frame)):
 		return nil
@@ -48,10 +49,14 @@ func (x index) unmet(goal Goal, r catalog.Replicate, flow catalog.Flow, frame ui
 		return &Trouble{Code: catalog.CodeNeedsSync, Reason: "needs a sync: " + trouble.String()}
 	case state != Active:
 		return because("is "+string(state), firstTrouble(trouble, x.definitions[place{r.ID, goal.Route.Target}].Trouble))
-	case frame == 0 || applier.Frame < frame:
+	case held != nil:
+		return held
+	case frame == 0 || applier.Frame < max(frame, x.released(r, goal.Route.Source)):
 		return because("is behind", obstacle)
 	case follow.Refreshing():
 		return because("is being copied", firstTrouble(obstacle, x.copies[course{r.ID, goal.Route}].Trouble))
+	case x.unheld(r, flow.Source):
+		return because("has yet to go back to its schedule", obstacle)
 	}
 	return nil
 }
@@ -65,7 +70,7 @@ func (x index) nothingOnItsWay(goal Goal, r catalog.Replicate, frame uint64) boo
 	if _, capturing := x.streams[goal.Route.Source]; capturing && x.feeds[place{r.ID, goal.Route.Source}].Generation == 0 {
 		return true // it never got as far as a marker
 	}
-	applier, reported := x.appliers[goal.Route]
+	applier, reported := x.appliers[x.track(r, goal.Route)]
 	held := applier.Trouble != nil && applier.Trouble.Code == catalog.CodeData
 	return frame != 0 && reported && !held && x.follows[course{r.ID, goal.Route}].Request == nil && x.queued(r, goal.Route) == 0
 }

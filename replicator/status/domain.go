@@ -40,7 +40,7 @@ const (
 type ReplicateView struct {
 	catalog.Replicate
 	State State
-	// Marked is set once every primary has written the marker of the last start or stop.
+	// Marked is set once every primary has written the marker of the last start or stop, and holds its changes if it is to.
 	Marked bool
 	// Parts lists the members, in their order.
 	Parts []PartView
@@ -64,6 +64,7 @@ const (
 	LaneOK          LaneState = "OK"
 	LaneCopying     LaneState = "COPYING"
 	LaneBehind      LaneState = "BEHIND"
+	LaneScheduled   LaneState = "SCHEDULED"
 	LaneSuspended   LaneState = "SUSPENDED"
 	LaneHeld        LaneState = "HELD"
 	LaneUnreachable LaneState = "UNREACHABLE"

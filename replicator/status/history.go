@@ -35,7 +35,10 @@ func (x index) job(r catalog.Replicate, flow catalog.Flow, follow Follow) JobVie
 		return view
 	}
 	view.Left = -1
-	_, trouble := x.routeObstacle(flow.Route())
+	_, trouble := x.routeObstacle(x.track(r, flow.Route()))
+	if r.Suspended {
+		_, trouble = x.holdTrouble(r, nil)
+	}
 	if trouble = firstTrouble(trouble, source.Trouble); trouble != nil {
 		view.Reason = trouble.String()
 	}

@@ -17,29 +17,70 @@ const (
 	mainLane = "main"
 )
 
-// Lanes gives the state of delivery on every route.
+// Lanes gives the state of delivery on every route: that of the immediate, sequential
+// replicates together, and that of each other replicate or group.
 func (d Domain) Lanes() []LaneView {
 	x := d.index()
-	var views []LaneView
-	for _, route := range d.Catalog.Routes() {
-		view := x.lane(route)
-		state, trouble := x.laneState(route)
-		if view.State = state; trouble != nil {
-			view.Reason, view.Fix = trouble.Reason, trouble.Fix
-		} else if _, idle := x.way(route); idle && view.QueuedBytes == 0 {
-			// Only heartbeats are waiting, so the target lacks nothing.
-			view.Lag, view.QueuedTxns, view.Reason = 0, 0, "a link is idle, and reopens when there are changes"
-		} else if view.AppliedCommitTime.IsZero() || view.Lag > behindAfter {
-			view.State, view.Reason = LaneBehind, "catching up"
+	type bundle struct {
+		route catalog.Route
+		unit  catalog.ID
+	}
+	var bundles []bundle
+	replicates := map[bundle][]catalog.Replicate{}
+	for _, r := range d.Catalog.Replicates() {
+		for _, flow := range r.Flows() {
+			b := bundle{route: flow.Route()}
+			if r.Deferred() || r.Options.Parallel || x.holds[place{r.ID, b.route.Source}] != nil {
+				b.unit = r.Unit()
+			}
+			if d.Catalog.Clash(r.ID) != nil {
+				continue
+			} else if replicates[b] == nil {
+				bundles = append(bundles, b)
+			}
+			replicates[b] = append(replicates[b], r)
 		}
-		views = append(views, view)
+	}
+	views := make([]LaneView, len(bundles))
+	for i, b := range bundles {
+		views[i] = x.laneView(b.route, b.unit, replicates[b])
 	}
 	return views
 }
 
-func (x index) lane(route catalog.Route) LaneView {
-	applier := x.appliers[route]
-	backlogs := x.backlogs(route)
+func (x index) laneView(route catalog.Route, unit catalog.ID, replicates []catalog.Replicate) LaneView {
+	t, hold := x.track(replicates[0], route), x.holds[place{replicates[0].ID, route.Source}]
+	view := x.lane(t, replicates)
+	if unit != 0 {
+		view.Name = x.Catalog.UnitName(unit)
+	}
+	// A queue counts the transactions of all its stream's replicates together.
+	if view.QueuedBytes == 0 {
+		view.QueuedTxns = 0
+	}
+	if hold != nil && hold.Oldest != 0 {
+		view.Lag, view.QueuedTxns = max(view.Lag, x.Now.Sub(time.UnixMicro(int64(hold.Oldest)))), view.QueuedTxns+hold.Backlog.Txns
+		for _, r := range replicates {
+			view.QueuedBytes += hold.Backlog.Bytes[r.ID]
+		}
+	}
+	state, trouble := x.laneState(t, replicates)
+	if held, why := x.holdTrouble(replicates[0], hold); why != nil && (trouble == nil || held == LaneSuspended && state != LaneNeedsSync) {
+		state, trouble = held, why
+	}
+	if view.State = state; trouble != nil {
+		view.Reason, view.Fix = trouble.Reason, trouble.Fix
+	} else if _, idle := x.way(route); idle && view.QueuedBytes == 0 {
+		// Only heartbeats are waiting, so the target lacks nothing.
+		view.Lag, view.Reason = 0, "a link is idle, and reopens when there are changes"
+	} else if view.AppliedCommitTime.IsZero() || view.Lag > behindAfter {
+		view.State, view.Reason = LaneBehind, "catching up"
+	}
+	return view
+}
+
+func (x index) lane(t track, replicates []catalog.Replicate) LaneView {
+	route, applier, backlogs := t.Route, x.appliers[t], x.backlogs(t)
 	view := LaneView{
 		Route: route, Name: mainLane, CapturedPosition: x.streams[route.Source].Position,
 		AppliedPosition: applier.Position, AppliedCommitTime: applier.CommitTime,
@@ -51,10 +92,8 @@ func (x index) lane(route catalog.Route) LaneView {
 		// A heartbeat that is overdue shows that everything since the last one is waiting.
 		view.Lag = max(0, applier.Delay, x.Now.Sub(applier.CommitTime)-Heartbeat)
 	}
-	for _, r := range x.Catalog.Replicates() {
-		if _, ok := r.Flow(route); ok {
-			view.QueuedBytes += bytesOf(r, backlogs)
-		}
+	for _, r := range replicates {
+		view.QueuedBytes += bytesOf(r, backlogs)
 	}
 	for _, server := range []catalog.ID{route.Source.Server, route.Target.Server} {
 		if report, ok := x.Reports[server]; ok && (view.AsOf.IsZero() || report.AsOf.Before(view.AsOf)) {
@@ -65,7 +104,7 @@ func (x index) lane(route catalog.Route) LaneView {
 }
 
 // backlogs lists what waits along a route: at each hop, and to be applied.
-func (x index) backlogs(route catalog.Route) []Backlog {
+func (x index) backlogs(route track) []Backlog {
 	backlogs := []Backlog{x.appliers[route].Backlog}
 	path := x.Catalog.Path(route.Source.Server, route.Target.Server)
 	for i := 1; i < len(path); i++ {
@@ -82,11 +121,12 @@ func bytesOf(r catalog.Replicate, backlogs []Backlog) (bytes int64) {
 }
 
 // laneState picks the gravest thing that is true of a route or its replicates.
-func (x index) laneState(route catalog.Route) (LaneState, *Trouble) {
+func (x index) laneState(t track, replicates []catalog.Replicate) (LaneState, *Trouble) {
+	route := t.Route
 	var starting, copying *Trouble
-	for _, r := range x.Catalog.Replicates() {
-		flow, ok := r.Flow(route)
-		if !ok || !flow.Run().Active || x.Catalog.Clash(r.ID) != nil {
+	for _, r := range replicates {
+		flow, _ := r.Flow(route)
+		if !flow.Run().Active {
 			continue
 		}
 		follow := x.follows[course{r.ID, route}]
@@ -99,7 +139,7 @@ func (x index) laneState(route catalog.Route) (LaneState, *Trouble) {
 			copying = because(fmt.Sprintf("replicate %s is being copied", r.Name), x.copies[course{r.ID, route}].Trouble)
 		}
 	}
-	switch state, trouble := x.routeObstacle(route); {
+	switch state, trouble := x.routeObstacle(t); {
 	case trouble != nil:
 		return state, trouble
 	case starting != nil:
@@ -111,7 +151,7 @@ func (x index) laneState(route catalog.Route) (LaneState, *Trouble) {
 }
 
 // routeObstacle says what, if anything, stops frames from being applied.
-func (x index) routeObstacle(route catalog.Route) (LaneState, *Trouble) {
+func (x index) routeObstacle(route track) (LaneState, *Trouble) {
 	if held, by := x.Catalog.Withheld(route.Source.Server, route.Target.Server); held {
 		target, from := x.Catalog.Server(route.Target.Server).Name, ""
 		if by != 0 {
@@ -119,7 +159,7 @@ func (x index) routeObstacle(route catalog.Route) (LaneState, *Trouble) {
 		}
 		return LaneSuspended, &Trouble{Reason: fmt.Sprintf("delivery to server %s is suspended", target), Fix: "run RESUME SERVER " + target + from, Held: true}
 	}
-	broken, _ := x.way(route)
+	broken, _ := x.way(route.Route)
 	trouble := firstTrouble(
 		x.obstacle(route.Target.Server, x.appliers[route].Trouble),
 		x.obstacle(route.Source.Server, x.streams[route.Source].Trouble), broken)
@@ -157,7 +197,11 @@ func (d Domain) Queues() []QueueView {
 
 // queued is the size of a replicate's changes that are on their way along a route.
 func (x index) queued(r catalog.Replicate, route catalog.Route) int64 {
-	return bytesOf(r, x.backlogs(route))
+	bytes := bytesOf(r, x.backlogs(x.track(r, route)))
+	if hold := x.holds[place{r.ID, route.Source}]; hold != nil {
+		bytes += hold.Backlog.Bytes[r.ID]
+	}
+	return bytes
 }
 
 // Counts sums what this server has applied from a source server.

@@ -16,7 +16,9 @@ type index struct {
 	streams     map[catalog.Site]Stream
 	feeds       map[place]Feed
 	copies      map[course]Copy
-	appliers    map[catalog.Route]Applier
+	appliers    map[track]Applier
+	holds       map[place]*Hold
+	copying     map[catalog.ID]bool
 	follows     map[course]Follow
 	queues      map[hop]Backlog
 }
@@ -39,10 +41,26 @@ type course struct {
 	route     catalog.Route
 }
 
+// track is one lane of a route.
+type track struct {
+	catalog.Route
+	lane catalog.ID
+}
+
+// track returns the lane that applies a replicate. One that is gone, or still to come, is stood in for by the main one.
+func (x index) track(r catalog.Replicate, route catalog.Route) track {
+	t := track{route, x.feeds[place{r.ID, route.Source}].Lane}
+	if _, runs := x.appliers[t]; !runs {
+		t.lane = 0
+	}
+	return t
+}
+
 func (d Domain) index() index {
 	x := index{
 		Domain: d, definitions: map[place]Definition{}, streams: map[catalog.Site]Stream{}, feeds: map[place]Feed{},
-		copies: map[course]Copy{}, appliers: map[catalog.Route]Applier{}, follows: map[course]Follow{}, queues: map[hop]Backlog{},
+		copies: map[course]Copy{}, appliers: map[track]Applier{}, follows: map[course]Follow{}, queues: map[hop]Backlog{},
+		holds: map[place]*Hold{}, copying: d.Copying(),
 	}
 	for server, report := range d.Reports {
 		for _, def := range report.Definitions {
@@ -55,6 +73,11 @@ func (d Domain) index() index {
 			for _, feed := range stream.Feeds {
 				x.feeds[place{feed.Replicate, site}] = feed
 			}
+			for _, hold := range stream.Holds {
+				for _, id := range hold.Replicates {
+					x.holds[place{id, site}] = &hold
+				}
+			}
 			for _, c := range stream.Copies {
 				x.copies[course{c.Replicate, catalog.Route{Source: site, Target: c.Target}}] = c
 			}
@@ -63,7 +86,7 @@ func (d Domain) index() index {
 			x.addQueues(forward.Origin, server, forward.Queues)
 		}
 		for _, applier := range report.Appliers {
-			x.appliers[applier.Route] = applier
+			x.appliers[track{applier.Route, applier.Lane}] = applier
 			for _, follow := range applier.Follows {
 				x.follows[course{follow.Replicate, applier.Route}] = follow
 			}
@@ -90,7 +113,9 @@ func (x index) replicates() []ReplicateView {
 		}
 		flows := r.Flows()
 		view.State = overall(view.Parts)
-		view.Marked = len(flows) > 0 && !slices.ContainsFunc(flows, func(f catalog.Flow) bool { return x.feeds[place{r.ID, f.Source.Site}].Generation != r.Generation })
+		view.Marked = len(flows) > 0 && !slices.ContainsFunc(flows, func(f catalog.Flow) bool {
+			return x.feeds[place{r.ID, f.Source.Site}].Generation != r.Generation || x.unheld(r, f.Source)
+		})
 		views = append(views, view)
 	}
 	return views
@@ -98,7 +123,7 @@ func (x index) replicates() []ReplicateView {
 
 // overall is active if any participant is.
 func overall(parts []PartView) State {
-	for _, state := range []State{Active, Quiescent, DefnFailed, Pending, NeedsSync} {
+	for _, state := range []State{Active, Suspended, Quiescent, DefnFailed, Pending, NeedsSync} {
 		if slices.ContainsFunc(parts, func(p PartView) bool { return p.State == state }) {
 			return state
 		}
@@ -121,7 +146,9 @@ func (x index) part(r catalog.Replicate, p catalog.Member) PartView {
 	case p.Run.Generation == 0:
 		view.State = Inactive
 	default:
-		x.running(r, &view)
+		if x.running(r, &view); view.State == Active && r.Suspended {
+			view.State = Suspended
+		}
 	}
 	return view
 }
@@ -150,8 +177,10 @@ func passage(run catalog.Run) State {
 // running gives the state of a member that has been started: that of its own
 // marker, or else the gravest of its flows.
 func (x index) running(r catalog.Replicate, view *PartView) {
-	feed := x.feeds[place{r.ID, view.Site}]
-	if view.Mode == catalog.Primary && feed.Run != view.Run.Generation && slices.ContainsFunc(r.Flows(), func(f catalog.Flow) bool { return f.Source.Site == view.Site }) {
+	feed, source := x.feeds[place{r.ID, view.Site}], view.AsSource()
+	// A change of lane or rule needs a marker too.
+	behind := feed.Run != source.Run.Generation || source.Run.Active && feed.Generation < r.Generation || x.unheld(r, source)
+	if view.Mode == catalog.Primary && behind && slices.ContainsFunc(r.Flows(), func(f catalog.Flow) bool { return f.Source.Site == view.Site }) {
 		view.waits(passage(view.Run), x.sourceObstacle(r, view.Site))
 		return
 	}
@@ -189,15 +218,19 @@ func (x index) flowState(r catalog.Replicate, flow catalog.Flow) (State, *Troubl
 	route, run := flow.Route(), flow.Run()
 	feed, follow := x.feeds[place{r.ID, route.Source}], x.follows[course{r.ID, route}]
 	following := follow.Generation == run.Generation
-	arrived := feed.Generation >= run.Generation && feed.Frame != 0 && x.appliers[route].Frame >= feed.Frame
+	applier := x.appliers[x.track(r, route)]
+	arrived := feed.Generation == r.Generation && feed.Frame != 0 && applier.Frame >= feed.Frame
 	switch {
 	case !following && !arrived:
-		_, trouble := x.routeObstacle(route)
+		_, trouble := x.routeObstacle(x.track(r, route))
+		if r.Suspended {
+			_, trouble = x.holdTrouble(r, nil)
+		}
 		return passage(run), firstTrouble(x.sourceObstacle(r, route.Source), trouble)
 	case !run.Active:
 		return Inactive, nil
 	case !following || follow.Lost != "":
-		reason := cmp.Or(follow.Lost, x.appliers[route].Gap, "the target has lost its record of what was applied")
+		reason := cmp.Or(follow.Lost, applier.Gap, "the target has lost its record of what was applied")
 		return NeedsSync, &Trouble{Code: catalog.CodeNeedsSync, Reason: reason, Fix: SyncFix(x.Catalog, r, route.Source)}
 	case follow.Joining:
 		return Pending, nil

@@ -73,6 +73,7 @@ func (r Report) Within(c *catalog.Catalog) Report {
 	for _, s := range r.Streams {
 		s.Feeds = keep(s.Feeds, func(f Feed) bool { return known(f.Replicate, r.Server, s.Database) })
 		s.Copies = keep(s.Copies, func(x Copy) bool { return known(x.Replicate, x.Target.Server, x.Target.Database) })
+		s.Holds = keep(s.Holds, func(h Hold) bool { return c.UnitName(h.Unit) != "" })
 		if s.Queues = backlogsWithin(c, s.Queues); len(s.Feeds) > 0 {
 			out.Streams = append(out.Streams, s)
 		}

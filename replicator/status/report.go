@@ -87,6 +87,9 @@ type Stream struct {
 	Feeds    []Feed    `json:",omitempty"`
 	Queues   []Backlog `json:",omitempty"`
 	Copies   []Copy    `json:",omitempty"`
+	Holds    []Hold    `json:",omitempty"`
+	// Released is the last frame that came from a hold which is gone.
+	Released uint64 `json:",omitempty"`
 	Counts   Evaluation
 	Trouble  *Trouble `json:",omitempty"`
 }
@@ -107,8 +110,11 @@ type Feed struct {
 	// Generation is the replicate's as of the last marker written, and Run that of this primary's own run.
 	Generation catalog.Generation
 	Run        catalog.Generation
-	// Frame carries that marker. It is zero until capture has read it.
+	// Frame carries that marker. It is zero until that is in the stream.
 	Frame uint64
+	// Lane applies its changes, unless they are Lost.
+	Lane catalog.ID `json:",omitempty"`
+	Lost bool       `json:",omitempty"`
 	// Note says what starting it altered in the database.
 	Note string `json:",omitempty"`
 	// Trouble keeps the next marker from being written.
@@ -134,9 +140,11 @@ type Copy struct {
 	Trouble  *Trouble `json:",omitempty"`
 }
 
-// Applier is one target database's progress in one stream.
+// Applier is one lane's progress in one stream.
 type Applier struct {
 	Route catalog.Route
+	// Lane is zero for the main one.
+	Lane catalog.ID `json:",omitempty"`
 	// Frame is the last frame that is wholly applied.
 	Frame uint64
 	// Within is how many transactions of the next frame are applied too, and Commits how often progress was stored.
@@ -216,6 +224,7 @@ func (s SpoolState) Unresolved() bool { return s == SpoolHeld || s == SpoolSpool
 type Spooled struct {
 	ID    int64
 	Route catalog.Route
+	Lane  catalog.ID `json:",omitempty"`
 	State SpoolState
 	// Time is when it was spooled.
 	Time       time.Time

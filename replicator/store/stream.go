@@ -43,12 +43,27 @@ func (s *Store) Stream(origin catalog.Site) (Stream, error) {
 // SiteKey spells a site for use in keys and names.
 func SiteKey(site catalog.Site) string { return site.Server.String() + "/" + site.Database }
 
-// Lane names a route's progress in its target database.
-func Lane(route catalog.Route) string { return SiteKey(route.Source) + " to " + SiteKey(route.Target) }
+// Lane names the progress of one of a route's lanes in its target database. That of a side lane is a fork of the main one's.
+func Lane(route catalog.Route, lane catalog.ID) string {
+	return forked(SiteKey(route.Source)+" to "+SiteKey(route.Target), lane)
+}
+
+// LaneReader names the reader that applies a lane of a stream to a local database.
+func LaneReader(target catalog.Site, lane catalog.ID) string {
+	return forked(DatabaseReader(target), lane)
+}
+
+func forked(name string, lane catalog.ID) string {
+	if lane == 0 {
+		return name
+	}
+	return queue.Fork(name, lane.String())
+}
 
 // LaneSource returns the source of a lane that ends at a site, and is not another domain's.
 func LaneSource(lane string, target catalog.Site) (source catalog.Site, ours bool) {
-	key, ours := strings.CutSuffix(lane, " to "+SiteKey(target))
+	main, _, _ := strings.Cut(lane, queue.Fork("", ""))
+	key, ours := strings.CutSuffix(main, " to "+SiteKey(target))
 	server, database, _ := strings.Cut(key, "/")
 	id, err := strconv.ParseUint(server, 16, 64)
 	return catalog.Site{Server: catalog.ID(id), Database: database}, ours && err == nil

@@ -160,13 +160,13 @@ func (b *Batch) Prepare(ctx context.Context, stamp int64) error {
 		if b.Relies() && !b.Unwritten {
 			s.head.Clock = max(s.head.Clock, stamp)
 		}
-		b.pending.Stamp, b.pending.First, b.pending.Parts = stamp, cmp.Or(b.pending.First, s.head.Clock), b.pending.Parts+1
+		b.pending.First, b.pending.Parts = cmp.Or(b.pending.First, s.head.Clock), b.pending.Parts+1
 		if b.pending.Seq == 0 {
 			s.head.Batches++
 			b.pending.Seq = s.head.Batches
 		}
 		s.head.Pending = new(b.pending)
-		s.head.Pending.Shares = slices.Clone(b.pending.Shares)
+		s.head.Pending.Shares, s.head.Pending.Stamps = slices.Clone(b.pending.Shares), maps.Clone(b.pending.Stamps)
 		err = s.flush(s.disk.Stage, queue.Put{Key: s.partKey(&b.pending, b.pending.Parts-1), Value: part})
 	}
 	s.mu.Unlock()

@@ -44,13 +44,29 @@ func (s *Store) Note(key Key, txn, place uint64, d Difference) error {
 	for _, n := range []uint64{uint64(d.Origin), txn, place} {
 		name = binary.BigEndian.AppendUint64(name, n)
 	}
+	if d.Reset {
+		if err := s.Anchor(key, d.Stamp); err != nil {
+			return err
+		}
+	}
 	return s.disk.Stage(queue.JSON(string(name), d))
+}
+
+// Anchor notes that a row's DELTA columns were given their values at a stamp above the cutoff.
+func (s *Store) Anchor(key Key, stamp int64) error {
+	return s.disk.Stage(queue.JSON(s.differencesKey()+string(key), Difference{Stamp: stamp}))
+}
+
+// Anchored reports whether they were. If not, they may still be the wrong ones that the copy is to replace.
+func (s *Store) Anchored(key Key) (bool, error) {
+	data, err := s.disk.Get(s.differencesKey() + string(key))
+	return data != nil, err
 }
 
 // Lacking lists the differences that a row here holds and its copy does not, given
 // the copy's source and what that had seen. It needs the barrier, as Known does.
 func (s *Store) Lacking(key Key, source catalog.ID, seen change.Seen) (lacking []Difference, err error) {
-	applied := s.Seen()
+	applied, _ := s.Seen(key.table())
 	err = s.disk.ScanAfter(s.differencesKey()+string(key), "", func(_ string, data []byte) error {
 		var d Difference
 		err := json.Unmarshal(data, &d)

@@ -24,7 +24,7 @@ func (w *world) join() {
 	case w.phase == absent:
 		w.admit()
 	case w.phase == starting && j.applying == nil && j.lanes[w.sites[0]].started && j.lanes[w.sites[1]].started:
-		if j.versions.Free("") {
+		if j.versions.InDoubt() == "" {
 			_, err := j.versions.Cut(w.ctx, replicate, max(j.lanes[w.sites[0]].stamp, j.lanes[w.sites[1]].stamp), false)
 			w.must(err)
 			w.phase = cut

@@ -46,7 +46,7 @@ func (s *site) begin(l *lane, sweep bool) {
 	if a.txns = l.from.stream[l.next:min(len(l.from.stream), l.next+1+s.random.IntN(4))]; sweep {
 		a.txns = []txn{s.sweeping()}
 	}
-	if !s.versions.Free(l.name()) || len(a.txns) == 0 {
+	if doubt := s.versions.InDoubt(); doubt != "" && doubt != l.name() || len(a.txns) == 0 {
 		return
 	}
 	a.batch = s.versions.NewBatch(l.name(), l.count+1, l.from.id)
@@ -74,7 +74,7 @@ func plain(c change.Change) change.Change {
 func (s *site) judge(a *applying, t txn, c change.Change) bool {
 	key, tag, cutoff := versionKey(c.Row()), conflict.ParseTag(c.Tag), s.versions.Join(replicate).Cutoff
 	incoming := conflict.Write{Version: conflict.Version{Generation: tag.Generation, Time: t.stamp, Origin: a.lane.from.id}, Op: c.Op, Seen: t.seen}
-	if t.copied {
+	if a.batch.Touch(replicate, t.stamp); t.copied {
 		incoming = conflict.Write{Version: tag.Version, Op: c.Op}
 	}
 	if incoming.Time == 0 {

@@ -26,32 +26,37 @@ func (s *Store) Tick(committed int64) int64 {
 type Local struct {
 	store *Store
 	Stamp int64
-	Seen  change.Seen
-	// plain holds the encoded write of each Op, which rows with no generation share.
+	// plain holds the encoded write of each Op, which rows with no generation share if they were made having seen the same.
+	seen  change.Seen
 	plain [change.Delete + 1][]byte
 }
 
-// Begin stamps a local transaction, which was made having seen so much. It must be ended.
-func (s *Store) Begin(committed int64, seen change.Seen) Local {
+// Begin stamps a local transaction. It must be ended.
+func (s *Store) Begin(committed int64) Local {
 	s.order <- struct{}{}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.head.Clock, s.written = max(s.head.Clock+1, committed), time.Now()
-	return Local{store: s, Stamp: s.head.Clock, Seen: seen}
+	return Local{store: s, Stamp: s.head.Clock}
 }
 
 // End lets appliers go on.
 func (l *Local) End() { <-l.store.order }
 
-// Write records a write of a row. With generations, as DELETEWINS has them, it returns the write's.
-func (l *Local) Write(key Key, op change.Op, reset, generations bool) (generation uint64, err error) {
+// Write records a write of a row, which was made having seen so much. With generations, as
+// DELETEWINS has them, it returns the write's.
+func (l *Local) Write(key Key, op change.Op, seen change.Seen, reset, generations bool) (generation uint64, err error) {
 	s := l.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.watch != nil && len(s.watch.keys) < maxWatched {
 		s.watch.keys = append(s.watch.keys, key)
 	}
-	w := conflict.Write{Version: conflict.Version{Time: l.Stamp, Origin: s.self}, Op: op, Reset: reset || op != change.Update, Seen: l.Seen}
+	w := conflict.Write{Version: conflict.Version{Time: l.Stamp, Origin: s.self}, Op: op, Reset: reset || op != change.Update, Seen: seen}
+	if seen != l.seen {
+		l.seen = seen
+		clear(l.plain[:])
+	}
 	if !generations && !reset {
 		if l.plain[op] == nil {
 			l.plain[op] = w.Append(nil)

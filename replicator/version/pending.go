@@ -6,7 +6,6 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/queue"
-	"cdr.example/cdr/replicator/change"
 )
 
 // pending describes a Batch whose writes are stored as it listed them, not yet row by row.
@@ -17,8 +16,9 @@ type pending struct {
 	// Count is the lane's progress count, which reaches this if it commits.
 	Count  int64
 	Origin catalog.ID
-	// Stamp is the highest that it applies, and First the clock when it was first prepared.
-	Stamp, First int64
+	// Stamps gives the highest that it applies to each table, and First is the clock when it was first prepared.
+	Stamps map[catalog.ID]int64 `json:",omitempty"`
+	First  int64
 	// Lowest is the lowest stamp of its writes.
 	Lowest int64
 	// Deletes is the highest generation of its deletes.
@@ -64,11 +64,14 @@ func (s *Store) deletions(p *pending) []queue.Put {
 	return puts
 }
 
-// Free reports whether a lane may begin a batch: no other's is in doubt.
-func (s *Store) Free(lane string) bool {
+// InDoubt returns the lane whose batch is pending, if any. No other may begin one.
+func (s *Store) InDoubt() (lane string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.head.Pending == nil || s.head.Pending.Lane == lane
+	if s.head.Pending == nil {
+		return ""
+	}
+	return s.head.Pending.Lane
 }
 
 // Committed says that the batch's transaction has.
@@ -83,7 +86,8 @@ func (s *Store) Reached(lane string, count int64) error {
 	if p == nil || p.Lane != lane || p.Count > count {
 		return nil
 	}
-	s.head.Pending, s.head.Seen = nil, []byte(change.Seen(s.head.Seen).With(p.Origin, p.Stamp))
+	s.see(p)
+	s.head.Pending, p.Stamps = nil, nil
 	if len(p.Shares) == 0 {
 		return s.flush(s.disk.Stage, s.deletions(p)...)
 	}

@@ -60,7 +60,6 @@ type site struct {
 	// read is how far capture is, and unsent what it has yet to store.
 	read   int
 	unsent []txn
-	seen   change.Seen
 	// applying is the open apply transaction, if there is one.
 	applying *applying
 }
@@ -69,7 +68,7 @@ func (s *site) open() {
 	var err error
 	s.versions, err = version.Open(s.disk, "v/", s.id)
 	s.must(err)
-	if s.read, s.unsent, s.applying, s.seen = s.captured, nil, nil, s.versions.Seen(); len(s.stream) > 0 {
+	if s.read, s.unsent, s.applying = s.captured, nil, nil; len(s.stream) > 0 {
 		s.versions.Witness(s.stream[len(s.stream)-1].stamp)
 	}
 	for _, l := range s.lanes {
@@ -117,8 +116,7 @@ func (s *site) capture() bool {
 	s.read++
 	switch s.versions.Witness(t.floor); {
 	case t.lane != "":
-		s.must(s.versions.Reached(t.lane, t.count))
-		s.seen = s.versions.Seen()
+		s.must(s.versions.Read(t.lane, t.count))
 		return true
 	case t.copied:
 		t.changes, t.stamp = s.tagCopy(t), s.versions.Tick(t.time)
@@ -127,16 +125,16 @@ func (s *site) capture() bool {
 	default:
 		t.changes, t.stamp = s.record(t)
 	}
-	t.seen = s.seen
+	_, t.seen = s.versions.Seen(replicate)
 	s.unsent = append(s.unsent, t)
 	return true
 }
 
 func (s *site) record(t txn) (tagged []change.Change, stamp int64) {
-	local := s.versions.Begin(t.time, s.seen)
+	local := s.versions.Begin(t.time)
 	defer local.End()
 	for _, c := range t.changes {
-		generation, err := local.Write(versionKey(c.Row()), c.Op, false, s.policy.Rule == catalog.RuleDeleteWins)
+		generation, err := local.Write(versionKey(c.Row()), c.Op, t.seen, false, s.policy.Rule == catalog.RuleDeleteWins)
 		s.must(err)
 		c.Tag = conflict.Tag{Version: conflict.Version{Generation: generation}}.Append(nil)
 		tagged = append(tagged, c)

@@ -43,6 +43,7 @@ type Store struct {
 	// committed holds the batches that are still lists, oldest first, and listed counts their rows.
 	committed []*pending
 	listed    int64
+	unread    map[string]unread
 	// watch, if not nil, gathers the rows that are written locally during a Batch.
 	watch *watch
 	// spare belongs to whoever may begin a Batch.
@@ -55,7 +56,6 @@ type Store struct {
 type head struct {
 	Clock   int64
 	Batches int64    `json:",omitempty"`
-	Seen    []byte   `json:",omitempty"`
 	Pending *pending `json:",omitempty"`
 }
 
@@ -67,6 +67,9 @@ type table struct {
 	// Pruned is the stamp up to which writes may have been forgotten.
 	Pruned int64
 	Join   Join
+	// Seen is a change.Seen, and logged is as of the point of the log that capture has reached.
+	Seen   []byte `json:",omitempty"`
+	logged change.Seen
 	dirty  bool
 }
 
@@ -105,7 +108,7 @@ func (k Key) Row() change.Row { return change.Row(k[8:]) }
 
 // Open opens the store of the site with an ID, whose keys start with prefix.
 func Open(disk Disk, prefix string, self catalog.ID) (*Store, error) {
-	s := &Store{disk: disk, prefix: prefix, self: self, order: make(chan struct{}, 1), tables: map[catalog.ID]*table{}, fresh: map[Key][]byte{}}
+	s := &Store{disk: disk, prefix: prefix, self: self, order: make(chan struct{}, 1), tables: map[catalog.ID]*table{}, fresh: map[Key][]byte{}, unread: map[string]unread{}}
 	data, err := disk.Get(prefix + "head")
 	if data != nil {
 		err = json.Unmarshal(data, &s.head)
@@ -114,7 +117,7 @@ func Open(disk Disk, prefix string, self catalog.ID) (*Store, error) {
 		err = disk.ScanAfter(prefix+"table/", "", func(_ string, data []byte) error {
 			t := new(table)
 			err := json.Unmarshal(data, t)
-			s.tables[t.ID] = t
+			s.tables[t.ID], t.logged = t, change.Seen(t.Seen)
 			return err
 		})
 	}
@@ -146,13 +149,6 @@ func (s *Store) Witness(stamp int64) int64 {
 	defer s.mu.Unlock()
 	s.head.Clock = max(s.head.Clock, stamp)
 	return s.head.Clock
-}
-
-// Seen returns how far the database has applied other sites' versioned changes.
-func (s *Store) Seen() change.Seen {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return change.Seen(s.head.Seen)
 }
 
 // Busy reports whether the application has written a versioned table within a time.

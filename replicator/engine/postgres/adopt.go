@@ -11,9 +11,9 @@ import (
 )
 
 // adopt publishes the new partitions of tables that are published leaf by leaf, if
-// they are still empty, so that no row has been missed. It returns the empty ones
-// that it cannot lock just now.
-func (s *source) adopt(ctx context.Context, tables []engine.Named) (later []int64, err error) {
+// they have never had a row, so that no row has been missed. It returns the ones
+// that it cannot lock just now, and why.
+func (s *source) adopt(ctx context.Context, tables []engine.Named) (later []int64, waiting string, err error) {
 	for _, table := range tables {
 		if !table.Partitioned {
 			continue
@@ -21,14 +21,14 @@ func (s *source) adopt(ctx context.Context, tables []engine.Named) (later []int6
 		leaves, err := s.unpublishedLeaves(ctx, uint32(table.Ref))
 		for i := 0; i < len(leaves) && err == nil; i++ {
 			if err = s.adoptLeaf(ctx, leaves[i]); errors.As(err, new(*engine.Waiting)) {
-				later, err = append(later, int64(leaves[i])), nil
+				later, waiting, err = append(later, int64(leaves[i])), "a new partition is not followed yet: "+err.Error(), nil
 			}
 		}
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 	}
-	return later, nil
+	return later, waiting, nil
 }
 
 func (s *source) unpublishedLeaves(ctx context.Context, root uint32) ([]uint32, error) {
@@ -50,11 +50,11 @@ func (s *source) adoptLeaf(ctx context.Context, oid uint32) error {
 	if s.checkLeaf(leaf, true) != nil || !leaf.owned {
 		return nil //nolint:nilerr // it stays unpublished, which Verify reports
 	}
-	if empty, err := isEmpty(ctx, s.pool, leaf); !empty {
+	if unused, err := neverWritten(ctx, s.pool, leaf); !unused {
 		return err
 	}
 	return s.withLock(ctx, leaf, lockOutEveryone, func(tx *sql.Tx) error {
-		if empty, err := isEmpty(ctx, tx, leaf); !empty {
+		if unused, err := neverWritten(ctx, tx, leaf); !unused {
 			return err
 		}
 		plan := publishing{members: []*relation{leaf}}
@@ -65,7 +65,8 @@ func (s *source) adoptLeaf(ctx context.Context, oid uint32) error {
 	})
 }
 
-func isEmpty(ctx context.Context, q querier, r *relation) (empty bool, err error) {
-	err = q.QueryRowContext(ctx, "SELECT NOT EXISTS (SELECT FROM "+r.only()+")").Scan(&empty)
-	return empty, err
+// neverWritten is stricter than empty: the delete of a row that another site has may have been missed.
+func neverWritten(ctx context.Context, q querier, r *relation) (unused bool, err error) {
+	err = q.QueryRowContext(ctx, "SELECT coalesce(pg_relation_size($1::oid) = 0, false)", r.oid).Scan(&unused)
+	return unused, err
 }

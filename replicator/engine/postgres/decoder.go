@@ -71,8 +71,9 @@ func (d *decoder) decode(data []byte) error {
 	case d.stale && kind != pglogrepl.MessageTypeRelation && kind != pglogrepl.MessageTypeType:
 		return nil
 	case kind == pglogrepl.MessageTypeCommit && len(data) == 26:
-		d.rows = 0
-		return d.sink.Commit(change.Commit{Position: change.Position(binary.BigEndian.Uint64(data[10:])), Time: d.committed})
+		// The stream that follows a sprint begins at what is confirmed, which may be before this.
+		d.rows, d.from = 0, change.Position(binary.BigEndian.Uint64(data[10:]))
+		return d.sink.Commit(change.Commit{Position: d.from, Time: d.committed})
 	case kind == pglogrepl.MessageTypeInsert:
 		return d.row(change.Insert, data[1:])
 	case kind == pglogrepl.MessageTypeUpdate:

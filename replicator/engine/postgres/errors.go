@@ -31,6 +31,7 @@ const (
 	stateNoSchema        = "3F000"
 	stateNoDatabase      = "3D000"
 	stateReadOnly        = "25006"
+	stateCanceled        = "57014"
 	stateDeadlock        = "40P01"
 	stateLockUnavailable = "55P03"
 )
@@ -83,7 +84,7 @@ func classify(doing string, err error) *engine.Failure {
 		locked := failure(engine.Passing, catalog.CodeDatabase, e.Message, "")
 		locked.Locked = true
 		return locked
-	case class == "08", class == "57" && e.Code != "57014":
+	case class == "08", class == "57" && e.Code != stateCanceled:
 		return failure(engine.Passing, catalog.CodeCannotConnect, e.Message, "")
 	}
 	return failure(engine.Passing, catalog.CodeDatabase, e.Message, e.Hint)

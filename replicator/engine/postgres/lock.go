@@ -3,15 +3,12 @@ package postgres
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/lib/pq"
 
-	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/retry"
 )
@@ -75,56 +72,9 @@ var (
 // ifFrozen ends a transaction that holds up the application, should we stop in the middle of it.
 const ifFrozen = "SET LOCAL idle_in_transaction_session_timeout = '5s'"
 
-// lock returns the statements that lock a table. The first lock holds up no
-// application, and waits long enough to drive autovacuum off.
-func (r *relation) lock(mode string) []string {
-	return []string{
-		"SET LOCAL lock_timeout = '1500ms'", "LOCK " + r.only() + " IN " + lockDefinition.name + " MODE",
-		"SET LOCAL lock_timeout = '250ms'", "LOCK " + r.only() + " IN " + mode + " MODE",
-	}
-}
-
-// shortTransaction is how long a table's writers may stay for Exclude to queue behind them.
-const shortTransaction = 500 * time.Millisecond
-
-func (t *target) Exclude(ctx context.Context, names []catalog.Table) error {
-	var statements []string
-	for _, name := range names {
-		table, err := t.table(ctx, name)
-		if err == nil {
-			err = t.outlast(ctx, table.oid)
-		}
-		if errors.Is(err, engine.ErrOccupied) {
-			return err
-		} else if err != nil {
-			return t.failure(ctx, err)
-		}
-		statements = append(statements, table.lock("EXCLUSIVE")...)
-	}
-	// The manner that follows sets lock_timeout anew.
-	err := t.act(ctx, manner{patience: shortTransaction})
-	for i := 0; i < len(statements) && err == nil; i++ {
-		err = t.run(ctx, statements[i], params{}, queued{})
-	}
-	if err == nil {
-		err = t.flush(ctx)
-	}
-	return t.failure(ctx, err)
-}
-
-// outlast waits, holding up nobody, for those who now have rows of a table locked.
-func (t *target) outlast(ctx context.Context, table uint32) error {
-	open, err := t.holders(ctx, table, lockers)
-	for began := time.Now(); len(open) > 0 && err == nil; {
-		if time.Since(began) > shortTransaction {
-			return engine.ErrOccupied
-		}
-		if err = retry.Sleep(ctx, shortTransaction/50, nil); err == nil {
-			open, err = t.stillHolding(ctx, table, lockers, open)
-		}
-	}
-	return err
-}
+// outwaitVacuum is for taking lockDefinition first. That holds up no application, and
+// the wait is long enough to drive autovacuum off.
+const outwaitVacuum = "SET LOCAL lock_timeout = '1500ms'"
 
 // withLock runs work in a transaction that holds a lock on a table. While we wait
 // for the lock the application queues behind us, so the wait is short, and is not
@@ -140,7 +90,8 @@ func (s *source) withLock(ctx context.Context, r *relation, mode lockMode, work 
 	s.mu.Unlock()
 	if len(blockers) == 0 {
 		err = s.inTx(ctx, func(tx *sql.Tx) error {
-			if err := execAll(ctx, tx, append([]string{ifFrozen}, r.lock(mode.name)...)...); err != nil {
+			lock := "LOCK " + r.only() + " IN "
+			if err := execAll(ctx, tx, ifFrozen, outwaitVacuum, lock+lockDefinition.name+" MODE", "SET LOCAL lock_timeout = '250ms'", lock+mode.name+" MODE"); err != nil {
 				return err
 			}
 			return work(tx)

@@ -112,7 +112,7 @@ func (s *source) Publish(ctx context.Context, table catalog.Table, whole bool, n
 		}
 		var empty bool
 		if whole {
-			if empty, err = isEmpty(ctx, tx, r); err != nil {
+			if err := tx.QueryRowContext(ctx, "SELECT NOT EXISTS (SELECT FROM "+r.only()+")").Scan(&empty); err != nil {
 				return err
 			}
 		}

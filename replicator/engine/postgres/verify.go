@@ -40,17 +40,17 @@ const verify = `
 
 const keyChanged = "its key or replica identity was changed at the primary, or no longer works"
 
-func (s *source) Verify(ctx context.Context, tables []engine.Named) (reasons []string, err error) {
+func (s *source) Verify(ctx context.Context, tables []engine.Named) (reasons []string, waiting string, err error) {
 	wanted, err := json.Marshal(append([]engine.Named{}, tables...))
 	if err == nil {
 		err = s.checkPublication(ctx)
 	}
 	var later []int64
 	if err == nil {
-		later, err = s.adopt(ctx, tables)
+		later, waiting, err = s.adopt(ctx, tables)
 	}
 	if err == nil {
 		reasons, err = list[string](ctx, s.planned(s.pool), verify, s.name, string(wanted), pq.Array(append([]int64{}, later...)))
 	}
-	return reasons, s.explain("check the publication", err)
+	return reasons, waiting, s.explain("check the publication", err)
 }

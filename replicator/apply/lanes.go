@@ -1,0 +1,167 @@
+package apply
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/store"
+)
+
+// Lanes applies one stream to one database: in the main lane and, for each parallel
+// replicate or group, in a side lane with its own connection, progress and place in the
+// queue. The main lane reads every event, and its state says which side lanes there are.
+// Its methods are safe for concurrent use.
+type Lanes struct {
+	Config
+	main *Applier
+
+	mu    sync.Mutex
+	sides map[catalog.ID]*side
+	// retired sums the counts of the side lanes that are gone.
+	retired status.Counts
+}
+
+type side struct {
+	*Applier
+	stop func()
+}
+
+// New makes the Lanes of a route.
+func New(config Config) *Lanes {
+	l := &Lanes{Config: config, sides: map[catalog.ID]*side{}}
+	l.main = l.newApplier(0)
+	return l
+}
+
+// Run applies until ctx is done.
+func (l *Lanes) Run(ctx context.Context) {
+	l.main.Run(ctx)
+	for _, a := range l.all()[1:] {
+		l.halt(a.id)
+	}
+}
+
+// all lists the lanes, the main one first.
+func (l *Lanes) all() []*Applier {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	all := []*Applier{l.main}
+	for _, id := range slices.Sorted(maps.Keys(l.sides)) {
+		all = append(all, l.sides[id].Applier)
+	}
+	return all
+}
+
+// find returns a lane or, if there is none, the main one, which is then past all that it had.
+func (l *Lanes) find(id catalog.ID) *Applier {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.sides[id]; s != nil {
+		return s.Applier
+	}
+	return l.main
+}
+
+// match runs the side lanes of the main one's state. A new one begins where the main one
+// last gave up frames, which must be before its first event.
+func (l *Lanes) match(ctx context.Context, wanted map[catalog.ID]uint64) error {
+	var readers []string
+	for id := range wanted {
+		readers = append(readers, store.LaneReader(l.Route.Target, id))
+	}
+	if err := l.Stream.SetForks(l.main.name(), readers); err != nil {
+		return err
+	}
+	for _, a := range l.all()[1:] {
+		if _, ok := wanted[a.id]; !ok {
+			l.halt(a.id)
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for id, lastEvent := range wanted {
+		if l.sides[id] == nil && lastEvent != retiring {
+			var running sync.WaitGroup
+			// It outlives the main lane's connection, and so its context.
+			ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+			a := l.newApplier(id)
+			l.sides[id] = &side{a, func() { cancel(); running.Wait() }}
+			running.Go(func() { a.Run(ctx) })
+		}
+	}
+	return nil
+}
+
+// halt stops a side lane, and keeps its counts.
+func (l *Lanes) halt(id catalog.ID) {
+	l.mu.Lock()
+	s := l.sides[id]
+	l.mu.Unlock()
+	if s == nil {
+		return
+	}
+	s.stop()
+	counts := s.Report().Counts
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.retired.Add(counts)
+	delete(l.sides, id)
+}
+
+// Remove deletes the lanes' progress, and gives up the transactions that they wait for. Run must have returned.
+func (l *Lanes) Remove(ctx context.Context) error { return l.main.remove(ctx) }
+
+// Report describes the lanes.
+func (l *Lanes) Report() (reports []status.Applier) {
+	for _, a := range l.all() {
+		reports = append(reports, a.Report())
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	reports[0].Counts.Add(l.retired)
+	return reports
+}
+
+// ResetCounts zeroes the counts of the reports.
+func (l *Lanes) ResetCounts() {
+	for _, a := range l.all() {
+		a.mu.Lock()
+		a.report.Counts = status.Counts{}
+		a.mu.Unlock()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.retired = status.Counts{}
+}
+
+// AwaitApplied returns once a lane has wholly applied a frame.
+func (l *Lanes) AwaitApplied(ctx context.Context, lane catalog.ID, frame uint64) error {
+	return l.Hub.advanced.Until(ctx, func() bool { return l.passed(lane, frame) })
+}
+
+// passed reports whether a lane has applied a frame, or has no part in it.
+func (l *Lanes) passed(lane catalog.ID, frame uint64) bool {
+	// The main lane is asked first: it makes a side lane before it says that it has passed the reason.
+	mainFrame, _ := l.main.committed()
+	if a := l.find(lane); a != l.main {
+		mainFrame, _ = a.committed()
+	}
+	return mainFrame >= frame
+}
+
+// Owner returns the lane that can retry, repair or discard a spooled transaction.
+func (l *Lanes) Owner(spool store.Spool) *Applier {
+	for _, a := range l.all() {
+		_, st := a.committed()
+		for id := range spool.Runs {
+			if _, follows := st.Follows[id]; follows && spool.State != status.SpoolHeld {
+				return a
+			}
+		}
+	}
+	return l.find(spool.Lane)
+}

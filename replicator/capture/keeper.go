@@ -1,0 +1,212 @@
+package capture
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/store"
+)
+
+// paceWait is how long a release waits for a target, before it goes on without it.
+const paceWait = 5 * time.Second
+
+type orderKind int
+
+const (
+	// fillHold makes a hold, or brings its replicates and frequency up to date.
+	fillHold orderKind = iota
+	// emptyHold releases what it has, and endHold then lets the changes flow again.
+	emptyHold
+	endHold
+	// discardHold gives up one whose replicates are all gone.
+	discardHold
+)
+
+// order is something to do about the hold of a replicate or group.
+type order struct {
+	kind       orderKind
+	unit       catalog.ID
+	replicates []catalog.ID
+	frequency  catalog.Frequency
+}
+
+// keep parks and releases changes as the catalog and the clock say. It looks at the clock
+// every second, so that one which is set, or a machine that has slept, makes no difference.
+func (c *Capture) keep(ctx context.Context) error {
+	lagging := map[catalog.Site]bool{}
+	for {
+		changed, stored, reported := c.Store.Changed.Next(), c.Changed.Next(), c.Reported.Next()
+		orders, holding := c.orders(c.Store.Catalog(), c.snapshot(), time.Now())
+		for _, o := range orders {
+			if err := c.carryOut(ctx, o, lagging); err != nil {
+				return err
+			}
+		}
+		if len(orders) > 0 {
+			continue
+		}
+		var tick <-chan time.Time
+		if clear(lagging); holding {
+			tick = time.After(time.Second / 4)
+		} else {
+			reported = nil
+		}
+		select {
+		case <-changed:
+		case <-stored:
+		case <-reported:
+		case <-tick:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// orders lists what there is to do, and reports whether any replicate is or should be held.
+func (c *Capture) orders(cat *catalog.Catalog, st state, now time.Time) (orders []order, holding bool) {
+	wanted := c.wantedHolds(cat, st)
+	held := map[catalog.ID]bool{}
+	for unit, h := range st.Holds {
+		for _, id := range h.Replicates {
+			held[id] = true
+		}
+		want := wanted[unit]
+		switch {
+		case !slices.ContainsFunc(h.Replicates, func(id catalog.ID) bool { return st.feeds[id].Replicate != 0 }):
+			orders = append(orders, order{kind: discardHold, unit: unit})
+		case c.suspended(h):
+		case slices.ContainsFunc(h.Replicates, func(id catalog.ID) bool { return st.feeds[id].Replicate != 0 && !slices.Contains(want.replicates, id) }):
+			orders = append(orders, order{kind: endHold, unit: unit})
+		case want.frequency != h.Frequency:
+			orders = append(orders, want)
+		case !now.Before(h.due()) || slices.ContainsFunc(h.Replicates, func(id catalog.ID) bool { return st.feeds[id].Replicate != 0 && st.feeds[id].Frame == 0 }):
+			// A start or stop does not wait for the schedule.
+			orders = append(orders, order{kind: emptyHold, unit: unit})
+		}
+	}
+	for _, want := range wanted {
+		if slices.ContainsFunc(want.replicates, func(id catalog.ID) bool { return !held[id] }) {
+			orders = append(orders, want)
+		}
+	}
+	return orders, len(st.Holds)+len(wanted) > 0
+}
+
+// wantedHolds gives an order for each unit that is deferred. It has no replicates
+// while a schedule gives way to a copy, which needs the changes as they come.
+func (c *Capture) wantedHolds(cat *catalog.Catalog, st state) map[catalog.ID]order {
+	wanted, copying := map[catalog.ID]order{}, sync.OnceValue(c.Copying)
+	for r := range c.replicates(cat) {
+		if !r.Deferred() || !st.feeds[r.ID].Flowing() {
+			continue
+		}
+		o := wanted[r.Unit()]
+		if o.unit, o.frequency = r.Unit(), r.Options.Frequency; r.Suspended || !copying()[r.Unit()] {
+			o.replicates = append(o.replicates, r.ID)
+		}
+		wanted[o.unit] = o
+	}
+	return wanted
+}
+
+func (c *Capture) suspended(h hold) bool {
+	return slices.ContainsFunc(h.Replicates, func(id catalog.ID) bool {
+		r, _ := c.Store.Catalog().Runnable(id)
+		return r.Suspended
+	})
+}
+
+func (c *Capture) carryOut(ctx context.Context, o order, lagging map[catalog.Site]bool) error {
+	before := c.snapshot().Holds[o.unit]
+	_, err := c.Inject(ctx, c.Source.Mark, func(e *Emitter) error {
+		switch o.kind {
+		case fillHold:
+			return e.s.park(o)
+		case discardHold:
+			return e.s.giveUp(o.unit)
+		}
+		return e.s.release(o)
+	})
+	if c.Changed.Raise(); err == nil && o.kind != fillHold && c.snapshot().Holds[o.unit].Oldest != 0 {
+		c.pace(ctx, before, lagging)
+	}
+	return err
+}
+
+// pace waits for the targets to apply what was released before, so that the other
+// replicates' changes never queue behind much of a backlog. It does not wait again for one that is lagging.
+func (c *Capture) pace(ctx context.Context, h hold, lagging map[catalog.Site]bool) {
+	targets := map[catalog.Site]catalog.ID{}
+	for _, id := range h.Replicates {
+		feed := c.Feed(id)
+		for _, receiver := range feed.Receivers {
+			targets[receiver.Site] = feed.Lane
+		}
+	}
+	maps.DeleteFunc(targets, func(site catalog.Site, _ catalog.ID) bool { return lagging[site] })
+	ctx, cancel := context.WithTimeout(ctx, paceWait)
+	defer cancel()
+	var mu sync.Mutex
+	var waiting sync.WaitGroup
+	defer waiting.Wait()
+	for site, lane := range targets {
+		waiting.Go(func() {
+			err := c.AwaitApplied(ctx, site, lane, h.Released)
+			mu.Lock()
+			defer mu.Unlock()
+			lagging[site] = err != nil
+		})
+	}
+}
+
+// Held reports whether a replicate's changes are going into a hold.
+func (c *Capture) Held(replicate catalog.ID) bool {
+	for _, h := range c.snapshot().Holds {
+		if slices.Contains(h.Replicates, replicate) {
+			return true
+		}
+	}
+	return false
+}
+
+// room returns an error if the stream may not grow, or a hold that is not to be emptied.
+func (c *Capture) room(inTxn bool) error {
+	st := c.snapshot()
+	err := c.Stream.Room(c.QueueMax, inTxn)
+	for unit, h := range st.Holds {
+		log, failed := c.Store.Hold(c.Site, unit)
+		if failed == nil && log.Bytes() >= c.QueueMax && !inTxn {
+			if orders, _ := c.orders(c.Store.Catalog(), st, time.Now()); !slices.ContainsFunc(orders, func(o order) bool { return o.unit == unit }) && !c.dropped(h) {
+				failed = store.HoldFull(c.Store.Catalog().UnitName(unit))
+			}
+		}
+		if err == nil {
+			err = failed
+		}
+	}
+	return err
+}
+
+func (c *Capture) dropped(h hold) bool {
+	return !slices.ContainsFunc(h.Replicates, func(id catalog.ID) bool { _, ok := c.Store.Catalog().Runnable(id); return ok })
+}
+
+// reportHolds describes the holds of a state.
+func (c *Capture) reportHolds(st state) (holds []status.Hold) {
+	for unit, h := range st.Holds {
+		report := status.Hold{Unit: unit, Replicates: h.Replicates, Oldest: h.Oldest, Released: h.Released}
+		if h.Frequency.Period != catalog.Immediate {
+			report.Due = h.due()
+		}
+		if log, err := c.Store.Hold(c.Site, unit); err == nil { // capture reports the error
+			report.Backlog = log.Waiting(store.HoldReader)
+		}
+		holds = append(holds, report)
+	}
+	return holds
+}
