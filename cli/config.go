@@ -14,6 +14,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/cli/input"
+	"cdr.example/cdr/replicator/status"
 )
 
 // values are what one source says of one option. As a flag it keeps commas,
@@ -26,6 +27,14 @@ func (v *values) Set(text string) error {
 		*v = append(*v, text)
 	}
 	return nil
+}
+
+// last returns the value that counts, if there is any.
+func (v *values) last() string {
+	if len(*v) == 0 {
+		return ""
+	}
+	return (*v)[len(*v)-1]
 }
 
 // String is empty, which keeps secrets out of the library's messages.
@@ -76,29 +85,32 @@ func loadSettings(c *cli.Context) (*settings, error) {
 		return nil, err
 	}
 	for _, o := range s.options() {
-		given, origin := o.choose(*c.Generic(o.name).(*values), os.Getenv(o.variable()), file[o.name])
+		given, origin, source := o.choose(*c.Generic(o.name).(*values), os.Getenv(o.variable()), file[o.name])
 		for _, text := range given {
 			if err := o.set(text); err != nil {
 				return nil, badValue(origin, err)
 			}
 		}
+		if !o.secret {
+			s.listed = append(s.listed, status.Setting{Name: o.name, Value: given.last(), Source: source})
+		}
 	}
 	return s, s.check()
 }
 
-// choose returns the values that count, and words for where they come from.
-func (o option) choose(flag values, variable string, file values) (values, string) {
+// choose returns the values that count, and where they come from: in words for an error, and in one.
+func (o option) choose(flag values, variable string, file values) (given values, origin, source string) {
 	switch {
 	case len(flag) > 0:
-		return flag, "--" + o.name
+		return flag, "--" + o.name, "flag"
 	case variable != "" && o.repeats:
-		return strings.FieldsFunc(variable, func(r rune) bool { return r == '\n' || r == '\r' }), "$" + o.variable()
+		return strings.FieldsFunc(variable, func(r rune) bool { return r == '\n' || r == '\r' }), "$" + o.variable(), "environment"
 	case variable != "":
-		return values{variable}, "$" + o.variable()
+		return values{variable}, "$" + o.variable(), "environment"
 	case len(file) > 0:
-		return file, o.name + " in the config file"
+		return file, o.name + " in the config file", "file"
 	}
-	return strings.Fields(o.fallback), "default of --" + o.name
+	return strings.Fields(o.fallback), "default of --" + o.name, "default"
 }
 
 func badValue(origin string, err error) error {

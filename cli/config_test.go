@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/tuning"
 )
 
 func load(args ...string) (s *settings, err error) {
@@ -31,10 +34,17 @@ func TestFlagBeatsEnvironmentBeatsFile(t *testing.T) {
 	t.Setenv("CDR_QUEUE_MEM", "1.5 gb")
 	want := &settings{
 		name: "flag", data: "environment", peer: "file:1", databases: []database{{"f", "x"}}, sql: "127.0.0.1:3307", http: "127.0.0.1:8307",
-		queueMem: 1536 << 20, queueMax: 10 << 30, lockWait: 1500 * time.Millisecond, retryMax: 5 * time.Second, compress: -1, logLevel: slog.LevelInfo,
+		Values: tuning.Values{QueueMem: 1536 << 20, QueueMax: 10 << 30, LockWait: 1500 * time.Millisecond, RetryMax: 5 * time.Second, Compress: -1, LogLevel: slog.LevelInfo},
 	}
-	if got, err := load("--name", "flag"); err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("got  %+v, %v\nwant %+v", got, err, want)
+	got := must(load("--name", "flag"))
+	for _, s := range []status.Setting{{Name: "name", Value: "flag", Source: "flag"}, {Name: "data", Value: "environment", Source: "environment"},
+		{Name: "peer", Value: "file:1", Source: "file"}, {Name: "sql", Value: "127.0.0.1:3307", Source: "default"}} {
+		if !slices.Contains(got.listed, s) {
+			t.Errorf("%+v is missing from %+v", s, got.listed)
+		}
+	}
+	if got.listed = nil; !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }
 

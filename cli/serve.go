@@ -17,6 +17,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/cli/login"
 	"cdr.example/cdr/replicator/control"
+	"cdr.example/cdr/replicator/tuning"
 	"cdr.example/cdr/sqlfront"
 )
 
@@ -43,6 +44,9 @@ func serveCommand(open opener) *cli.Command {
 			if err != nil {
 				return err
 			}
+			if s.live, err = tuning.Open(s.data, s.Values, s.listed, limitMemory); err != nil {
+				return err
+			}
 			out := c.App.ErrWriter
 			if s.logFile != "" {
 				file, err := os.OpenFile(s.logFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
@@ -52,7 +56,7 @@ func serveCommand(open opener) *cli.Command {
 				defer func() { _ = file.Close() }()
 				out = file
 			}
-			log := slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: s.logLevel}))
+			log := slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: s.live}))
 			slog.SetDefault(log)
 			if err = serve(c.Context, s, open, log); err != nil && s.logFile != "" {
 				log.Error("failed", "error", err)
@@ -65,11 +69,14 @@ func serveCommand(open opener) *cli.Command {
 // memoryAllowance is what the process needs beside the changes that it holds.
 const memoryAllowance = 128 << 20
 
+func limitMemory(v tuning.Values) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(v.QueueMem + memoryAllowance)
+	}
+}
+
 // serve runs a server until ctx ends or one of its parts fails.
 func serve(ctx context.Context, s *settings, open opener, log *slog.Logger) (err error) {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(s.queueMem + memoryAllowance)
-	}
 	if err := makeDataFolder(s.data, log); err != nil {
 		return fmt.Errorf("make data folder: %w", err)
 	}
@@ -147,7 +154,7 @@ const firstJoinPause = 100 * time.Millisecond
 
 // join redeems the token of --join, for as long as its issuer cannot be reached.
 func join(ctx context.Context, s *settings, node replication, log *slog.Logger) error {
-	for pause := firstJoinPause; s.join != "" && !node.Joined(); pause = min(2*pause, s.retryMax) {
+	for pause := firstJoinPause; s.join != "" && !node.Joined(); pause = min(2*pause, s.live.RetryMax()) {
 		_, err := node.Execute(ctx, control.JoinDomain{Token: s.join})
 		if err == nil || ctx.Err() != nil {
 			return nil

@@ -33,7 +33,7 @@ func openNode(s *settings, log *slog.Logger) (replication, error) {
 	}
 	n, err := replicator.Open(replicator.Config{
 		Name: s.name, Dir: s.data, Listen: s.peer, Advertise: s.advertise, Databases: opened,
-		QueueMem: s.queueMem, QueueMax: s.queueMax, RetryMax: s.retryMax, Compress: s.compress, Log: log,
+		Tuning: s.live, Log: log,
 	})
 	if err != nil {
 		opened.close()
@@ -55,7 +55,7 @@ type databases map[string]engine.Database
 func openDatabases(s *settings) (databases, error) {
 	opened := databases{}
 	for _, d := range s.databases {
-		db, err := postgres.Open(postgres.Config{Name: d.name, Address: d.address, LockWait: s.lockWait})
+		db, err := postgres.Open(postgres.Config{Name: d.name, Address: d.address, LockWait: s.live.LockWait})
 		if err != nil {
 			opened.close()
 			return nil, badValue("--db "+d.name, err)

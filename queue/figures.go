@@ -43,3 +43,7 @@ func (l *Log) Readers() (readers []Reader) {
 	}
 	return readers
 }
+
+// Free returns the bytes that are free on the log's disk. Pebble ends the
+// process if a write fails, so writers must stop before there are none.
+func (l *Log) Free() (int64, error) { return l.q.FreeAt(l.q.dir) }

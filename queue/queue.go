@@ -29,6 +29,8 @@ type Options struct {
 	// Memory is roughly what Pebble may use for its tables and cache.
 	Memory int64
 	Log    *slog.Logger
+	// MustExist makes Open fail with fs.ErrNotExist where it would create the queue.
+	MustExist bool
 	// FS replaces the real file system, for crash tests.
 	FS vfs.FS
 }
@@ -48,11 +50,12 @@ func Open(dir string, options Options) (*Queue, error) {
 	if options.FS == nil {
 		options.FS = vfs.Default
 	}
-	if err := options.FS.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("create queue: %w", err)
+	if _, err := options.FS.Stat(dir); err != nil && options.MustExist {
+		return nil, fmt.Errorf("find queue: %w", err)
 	}
 	config := &pebble.Options{
-		FS:                 options.FS,
+		FS:                 privateFS{options.FS},
+		ErrorIfNotExists:   options.MustExist,
 		Logger:             logger{options.Log},
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		MemTableSize:       uint64(min(max(options.Memory/4, 1<<20), 256<<20)),
@@ -67,6 +70,9 @@ func Open(dir string, options Options) (*Queue, error) {
 	// Entries come compressed.
 	config.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	db, err := pebble.Open(dir, config)
+	if errors.Is(err, pebble.ErrDBDoesNotExist) {
+		return nil, fmt.Errorf("find queue: %w", os.ErrNotExist)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open queue (is another server using this data folder?): %w", err)
 	}
@@ -75,13 +81,6 @@ func Open(dir string, options Options) (*Queue, error) {
 
 // Close closes the queue. Nothing may be using it.
 func (q *Queue) Close() error { return q.db.Close() }
-
-// Free returns the bytes that are free on the queue's disk. Pebble ends the
-// process if a write fails, so writers must stop before there are none.
-func (q *Queue) Free() (int64, error) {
-	usage, err := q.fs.GetDiskUsage(q.dir)
-	return int64(usage.AvailBytes), err
-}
 
 // Put is the write of one key. A nil Value deletes it.
 type Put struct {

@@ -170,6 +170,8 @@ func (n *Node) resolve(ctx context.Context, r Resolution) (bool, error) {
 		return apply.Discard(n.Store, spools[0])
 	case r.To == status.SpoolDiscarded:
 		return s.Owner(spools[0]).Discard(spools[0])
+	case n.Store.Stopped():
+		err = n.CheckRunning()
 	case err == nil:
 		err = s.Owner(spools[0]).Mend(ctx, spools[0], r.To)
 	}

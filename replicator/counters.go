@@ -7,6 +7,7 @@ func (n *Node) ResetStatistics() {
 	for _, log := range n.storedLogs(n.Store.Catalog()) {
 		log.stream.ResetAdded()
 	}
+	n.Mesh.ResetTraffic()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.pruning.Passes, n.countedSince = 0, time.Now().UTC()

@@ -108,7 +108,7 @@ func (p Pairing) Targets(replicates []catalog.Replicate, primaries []engine.Desc
 // define checks each new local participant, making its table if it is to be made,
 // and keeps trying those that fail.
 func (n *Node) define(ctx context.Context) error {
-	for backoff := (retry.Backoff{Max: n.config.RetryMax}); ; {
+	for backoff := (retry.Backoff{Max: n.config.Tuning.RetryMax}); ; {
 		changed := n.Store.Changed.Next()
 		due, err := n.dueDefinitions()
 		for pairing, replicates := range due {

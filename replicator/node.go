@@ -30,6 +30,7 @@ import (
 	"cdr.example/cdr/replicator/spoolfile"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
+	"cdr.example/cdr/replicator/tuning"
 )
 
 // Config is a server's own settings.
@@ -42,15 +43,9 @@ type Config struct {
 	Advertise string
 	// Databases holds the local databases by their folded names. The caller closes them.
 	Databases map[string]engine.Database
-	// QueueMem bounds the memory of queues and batches, and QueueMax the disk of each stream.
-	QueueMem int64
-	QueueMax int64
-	RetryMax time.Duration
-	Compress int
-	Log      *slog.Logger
+	Tuning    *tuning.Live
+	Log       *slog.Logger
 }
-
-func (c Config) queueDir() string { return filepath.Join(c.Dir, "queue") }
 
 // Node is one server's replicator.
 type Node struct {
@@ -84,26 +79,24 @@ func Open(config Config) (*Node, error) {
 	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
 		return nil, fmt.Errorf("find the data folder: %w", err)
 	}
-	q, err := queue.Open(config.queueDir(), queue.Options{Memory: config.QueueMem / 4, Log: config.Log})
+	s, err := store.OpenHome(store.Home{Dir: config.Dir, Name: config.Name, Options: queue.Options{Memory: config.Tuning.QueueMem() / 4, Log: config.Log}})
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, workers: map[duty]*worker{}, hubs: map[catalog.Site]*apply.Hub{}, countedSince: time.Now().UTC()}
-	n.ris = &spoolfile.Folder{Kind: "ris", Path: filepath.Join(config.Dir, "ris")}
-	n.ats = &spoolfile.Folder{Kind: "ats", Path: filepath.Join(config.Dir, "ats"), Keep: func(id int64) bool { return len(n.unresolved(id)) > 0 }}
-	if n.Store, err = store.Open(q, config.Name, config.Log); err == nil {
-		err = n.loadDefinitions()
-	}
-	if err == nil {
+	n := &Node{Store: s, config: config, workers: map[duty]*worker{}, hubs: map[catalog.Site]*apply.Hub{}, countedSince: time.Now().UTC()}
+	n.ris = &spoolfile.Folder{Kind: "ris", Path: n.spoolDir(catalog.OptionRISDirectory, "ris")}
+	n.ats = &spoolfile.Folder{Kind: "ats", Path: n.spoolDir(catalog.OptionATSDirectory, "ats"), Keep: func(id int64) bool { return len(n.unresolved(id)) > 0 }}
+	if err = n.loadDefinitions(); err == nil {
 		n.Mesh, err = link.Listen(link.Config{
 			Store: n.Store, Listen: config.Listen, Advertise: config.Advertise, Report: n.Report, Reported: &n.reported,
-			Compress: config.Compress, QueueMax: config.QueueMax, RetryMax: config.RetryMax,
+			Compress: config.Tuning.Compress, QueueMax: config.Tuning.QueueMax, RetryMax: config.Tuning.RetryMax,
 		})
 	}
 	if err != nil {
-		return nil, errors.Join(err, q.Close())
+		return nil, errors.Join(err, s.Close())
 	}
 	n.answerCalls()
+	n.answerSettings()
 	return n, nil
 }
 
@@ -147,7 +140,7 @@ func (n *Node) database(name string) (engine.Database, error) {
 func (n *Node) Report(detail status.Detail) status.Report {
 	report := status.Report{Server: n.Store.Self(), AsOf: time.Now().UTC(), Definitions: n.definitions.report()}
 	report.Links = n.Mesh.Links()
-	report.QueueDir, report.ATSDir, report.RISDir = n.config.queueDir(), n.ats.Path, n.ris.Path
+	report.QueueDir, report.ReceiveDir, report.ATSDir, report.RISDir = n.Store.SendDir, n.Store.ReceiveDir, n.ats.Path(), n.ris.Path()
 	for _, hub := range n.openHubs() {
 		report.Versions += hub.Kept()
 	}
@@ -160,6 +153,7 @@ func (n *Node) Report(detail status.Detail) status.Report {
 	for _, w := range workers {
 		w.report(&report)
 	}
+	n.reportStop(&report)
 	if detail&status.WithJournal != 0 {
 		report.Journal = n.Store.Journal()
 	}

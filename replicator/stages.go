@@ -59,7 +59,7 @@ func (n *Node) newCaptureStage(site catalog.Site, stream store.Stream) (stage, e
 			return n.prepare(ctx, site, r, fresh)
 		},
 		Site: site, Database: db, Source: db.Source(store.SiteKey(site)), Store: n.Store, Stream: stream,
-		Readers: func() error { return n.setReaders(site) }, QueueMax: n.config.QueueMax, RetryMax: n.config.RetryMax,
+		Readers: func() error { return n.setReaders(site) }, QueueMax: n.config.Tuning.QueueMax, RetryMax: n.config.Tuning.RetryMax,
 		Copying: func() map[catalog.ID]bool { return n.Observe(context.Background(), status.Unrefreshed).Copying() }, Reported: &n.reported,
 		AwaitApplied: func(ctx context.Context, target catalog.Site, lane catalog.ID, frame uint64) error {
 			if !n.Observe(ctx, status.Unrefreshed).Reachable(target.Server) {
@@ -132,7 +132,7 @@ func (n *Node) newApplyStage(route catalog.Route, stream store.Stream) (stage, e
 			n.Mesh.Announce(route.Source.Server)
 			n.reported.Raise()
 		},
-		BatchBytes: int(min(batchBytes, n.config.QueueMem/16)), RetryMax: n.config.RetryMax,
+		BatchBytes: func() int { return int(min(batchBytes, n.config.Tuning.QueueMem()/16)) }, RetryMax: n.config.Tuning.RetryMax,
 	})}, nil
 }
 

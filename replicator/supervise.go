@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/queue"
@@ -64,6 +65,8 @@ type worker struct {
 	wanted bool
 	cancel context.CancelFunc
 	done   chan struct{}
+	// turn is the latest run of its stage.
+	turn atomic.Pointer[turn]
 
 	mu sync.Mutex
 	// stage is nil until the duty's previous worker has ended.
@@ -165,10 +168,10 @@ func (n *Node) work(ctx context.Context, w *worker) {
 	w.stage = stage
 	w.mu.Unlock()
 	if n.progressed.Raise(); w.wanted {
-		stage.run(ctx)
+		n.runTurns(ctx, w, stage)
 		return
 	}
-	for backoff := (retry.Backoff{Max: n.config.RetryMax}); ; {
+	for backoff := (retry.Backoff{Max: n.config.Tuning.RetryMax}); ; {
 		err := stage.remove(ctx)
 		if err == nil {
 			err = n.forget(w)

@@ -17,7 +17,7 @@ func serverTable() Table {
 		word("servername", "Server name", func(_ View, s row) string { return s.Name }),
 		letter("connstate", "Path from this server: C connected, D dropped and retried, T idle time-out, X closed by command, L local", connectionState),
 		bigint("connstatechange", "When connstate last changed, in Unix seconds", func(v View, s row) int64 { return connectionChange(v, s).Unix() }),
-		letter("servstate", "A active, S suspended from any server, Q invited but not yet joined", serverState),
+		letter("servstate", "A active, S suspended from any server, H held by STOP REPLICATION, Q invited but not yet joined", serverState),
 		letter("ishub", "Y if it has children, for which it forwards", func(v View, s row) string { return yesNo(len(v.Catalog.Children(s.ID)) > 0) }),
 		letter("isleaf", "Y if it is a leaf", func(_ View, s row) string { return yesNo(s.Leaf) }),
 		integer("rootserverid", "Id of its root; a root's own", func(v View, s row) int { return v.server(v.Catalog.Root(s.ID)).Number }),
@@ -26,7 +26,7 @@ func serverTable() Table {
 		integer("idletimeout", "Minutes, rounded up, before an idle link closes; 0 for never",
 			func(v View, s row) int { return int(math.Ceil(v.Catalog.IdleTimeout(s.ID).Minutes())) }),
 		prose("sendqueueloc", "Folder of its send queues", queueDir).orNull(),
-		prose("rcvqueueloc", "Folder of its receive queues", queueDir).orNull(),
+		prose("rcvqueueloc", "Folder of its receive queues", func(v View, s row) string { return v.Reports[s.ID].ReceiveDir }).orNull(),
 		prose("atsdir", "Folder of its transaction spool files", func(v View, s row) string { return v.Reports[s.ID].ATSDir }).orNull(),
 		prose("risdir", "Folder of its row spool files", func(v View, s row) string { return v.Reports[s.ID].RISDir }).orNull(),
 		prose("address", "Where other servers dial it", func(_ View, s row) string { return s.Address }).orNull(),
@@ -61,6 +61,8 @@ func connectionChange(v View, s catalog.Server) time.Time {
 
 func serverState(v View, s catalog.Server) string {
 	switch {
+	case v.Reports[s.ID].Stopped:
+		return "H"
 	case len(v.Catalog.SuspendedFrom(s.ID)) > 0:
 		return "S"
 	case !s.Joined():

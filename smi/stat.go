@@ -82,6 +82,9 @@ func catalogStats(v View, f *figures) {
 
 // condition says how a stage is doing.
 func (v View) condition(trouble *status.Trouble) string {
+	if v.own().Stopped {
+		return "stopped"
+	}
 	if trouble != nil {
 		return trouble.String()
 	}

@@ -42,7 +42,8 @@ type Table struct {
 func Tables() []Table { return tables }
 
 var tables = byName(append(queuedTables(),
-	auditTable().needing(status.WithJournal), statTable().needing(status.WithLocal), briefServerTable(), queuedTable(), progressTable(), processedTable(),
+	auditTable().needing(status.WithJournal), statTable().needing(status.WithLocal), configTable().needing(status.WithLocal),
+	briefServerTable(), queuedTable(), progressTable(), processedTable(),
 	spoolTable().needing(status.WithJournal), errorTable().needing(status.WithJournal), groupTable(), groupPartTable(), jobTable(), lagTable(),
 	participantTable(), queueTable(), replicateTable(), conflictTable().needing(status.WithConflicts), serverTable(), transactionTable(),
 ))

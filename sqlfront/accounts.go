@@ -14,6 +14,7 @@ import (
 	ast "github.com/dolthub/vitess/go/vt/sqlparser"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/folder"
 )
 
 const (
@@ -46,7 +47,7 @@ func (path accountStore) Persist(_ *sql.Context, grants []byte) error {
 	if err != nil {
 		return fmt.Errorf("encode accounts: %w", err)
 	}
-	return writePrivate(string(path), data)
+	return folder.WritePrivate(string(path), data)
 }
 
 func (a accounts) load(config Config) error {
@@ -77,7 +78,7 @@ func (a accounts) createAdmin(config Config) error {
 	password, path := config.AdminPassword, filepath.Join(config.Dir, PasswordFile)
 	if password == "" {
 		password = rand.Text()
-		if err := writePrivate(path, []byte(password+"\n")); err != nil {
+		if err := folder.WritePrivate(path, []byte(password+"\n")); err != nil {
 			return err
 		}
 		config.Log.Info("made an account with a random password", "account", Admin, "file", path)

@@ -20,6 +20,7 @@ import (
 	"github.com/dolthub/vitess/go/mysql"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/folder"
 )
 
 // CertificateFile, in the data folder, is the self-signed certificate.
@@ -46,10 +47,10 @@ func SelfSignedTLS(dir string, hosts ...string) (*tls.Config, error) {
 			return nil, fmt.Errorf("make certificate: %w", err)
 		}
 		// The key goes first, since the certificate's presence stands for both.
-		if err := writePrivate(keyPath, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})); err != nil {
+		if err := folder.WritePrivate(keyPath, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})); err != nil {
 			return nil, err
 		}
-		if err := writePrivate(certificatePath, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})); err != nil {
+		if err := folder.WritePrivate(certificatePath, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})); err != nil {
 			return nil, err
 		}
 	}

@@ -32,8 +32,8 @@ type Config struct {
 	Defined func(catalog.Replicate) error
 	// Requested is called when the requests in the report may have changed.
 	Requested  func()
-	BatchBytes int
-	RetryMax   time.Duration
+	BatchBytes func() int
+	RetryMax   func() time.Duration
 }
 
 // Applier applies one lane. Its methods are safe for concurrent use.

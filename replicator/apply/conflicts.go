@@ -166,5 +166,5 @@ func fileError(folder *spoolfile.Folder, err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}
-	return catalog.Errorf(catalog.CodeFatal, "write a file in %s: %v", folder.Path, err)
+	return catalog.Errorf(catalog.CodeFatal, "write a file in %s: %v", folder.Path(), err)
 }

@@ -147,7 +147,7 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 	}
 	units := s.waiting
 	if len(units) == 0 {
-		units, err = s.reader.batch(s.BatchBytes)
+		units, err = s.reader.batch(s.BatchBytes())
 	}
 	switch s.waiting = nil; {
 	case err != nil:
@@ -201,7 +201,7 @@ func (s *session) overlap(ctx context.Context, units []unit) (failed []unit, err
 		var nextErr error
 		next := s.newWriter(true)
 		if next.progress, next.state = w.progress, w.state; time.Since(began) < overlapFor {
-			if nextUnits, nextErr = s.reader.wholeBatch(s.BatchBytes); anyGuarded(nextUnits) {
+			if nextUnits, nextErr = s.reader.wholeBatch(s.BatchBytes()); anyGuarded(nextUnits) {
 				nextErr = errGuarded
 			} else if len(nextUnits) > 0 {
 				nextErr = next.write(ctx, whole(nextUnits))

@@ -200,9 +200,9 @@ func (w *writer) unit(ctx context.Context, u unit) error {
 	}
 	w.count(u)
 	switch w.size += len(u.txn.Changes); {
-	case w.batch != nil && w.size >= min(judgedBytes<<min(w.parts, 8), w.BatchBytes):
+	case w.batch != nil && w.size >= min(judgedBytes<<min(w.parts, 8), w.BatchBytes()):
 		return w.flushPart(ctx)
-	case u.frame.Open && w.size >= w.BatchBytes:
+	case u.frame.Open && w.size >= w.BatchBytes():
 		return w.flush(ctx)
 	}
 	return nil

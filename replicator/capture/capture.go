@@ -37,8 +37,8 @@ type Config struct {
 	Reported *retry.Signal
 	// AwaitApplied returns once a lane of a target has applied a frame.
 	AwaitApplied func(ctx context.Context, target catalog.Site, lane catalog.ID, frame uint64) error
-	QueueMax     int64
-	RetryMax     time.Duration
+	QueueMax     func() int64
+	RetryMax     func() time.Duration
 }
 
 // Capture reads one database's log. Its methods are safe for concurrent use.

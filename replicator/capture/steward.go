@@ -31,7 +31,7 @@ type marking struct {
 
 // steward writes the markers that make the stream carry what the catalog says.
 func (c *Capture) steward(ctx context.Context) error {
-	for backoff := (retry.Backoff{Max: blockedPause}); ; {
+	for backoff := retry.UpTo(blockedPause); ; {
 		changed, cat := c.Store.Changed.Next(), c.Store.Catalog()
 		// A target must be a reader before its start is stored.
 		if err := c.Readers(); err != nil {

@@ -36,7 +36,12 @@ func (c *Controller) Observe(ctx context.Context, detail status.Detail) status.D
 
 // Execute carries out a command. A refusal has a catalog.Code, and changes nothing.
 func (c *Controller) Execute(ctx context.Context, command Command) (Result, error) {
+	if err := c.checkRunning(command); err != nil {
+		return Result{}, err
+	}
 	switch command := command.(type) {
+	case StartReplication:
+		return Result{}, c.startReplication()
 	case CreateServer:
 		return c.createServer(ctx, command)
 	case JoinDomain:
@@ -48,6 +53,10 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 	switch command := command.(type) {
 	case ConnectServer:
 		return Result{}, c.connect(ctx, command)
+	case ConfigureServer:
+		return c.configureServer(ctx, command)
+	case StopReplication:
+		return Result{}, c.node.Stop(ctx)
 	case Wait:
 		return Result{}, c.wait(ctx, command)
 	case ReviewErrors:
@@ -73,7 +82,7 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 		})
 		return Result{}, err
 	case AlterServer:
-		return Result{}, c.alterServer(ctx, command)
+		return c.alterServer(ctx, command)
 	case Explain:
 		return c.explain(ctx, command.Command)
 	}

@@ -29,6 +29,9 @@ func (c *Controller) explain(ctx context.Context, command Command) (Result, erro
 	if err == nil && needsCheck(command) {
 		err = c.check(ctx, records.Replicates)
 	}
+	if alter, ok := command.(AlterServer); ok && err == nil {
+		_, err = c.tryDirectories(ctx, alter.Name, alter.Options)
+	}
 	if drop, ok := command.(Drop); ok && err == nil && !drop.Force {
 		err = c.checkDrained(ctx, drop.Object, records.Replicates)
 	}

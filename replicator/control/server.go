@@ -4,12 +4,16 @@ import (
 	"context"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator"
 	"cdr.example/cdr/replicator/status"
 )
 
 func (c *Controller) createServer(ctx context.Context, command CreateServer) (Result, error) {
 	if !c.node.Joined() {
-		return Result{}, c.found(command)
+		return Result{Outcomes: queueMoves(command.Name, command.Options)}, c.found(command)
+	}
+	if err := replicator.CheckDirectories(command.Options); err != nil {
+		return Result{}, err
 	}
 	invite, token := c.node.Mesh.Invite()
 	records, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) {
@@ -32,12 +36,21 @@ func (c *Controller) found(command CreateServer) error {
 	if catalog.Fold(command.Name) != catalog.Fold(c.node.Store.Name()) {
 		return c.node.Store.Outside()
 	}
+	if err := c.node.TryDirectories(command.Options); err != nil {
+		return err
+	}
 	return c.node.Store.Enter(records.Servers[0].ID, records)
 }
 
-func (c *Controller) alterServer(ctx context.Context, command AlterServer) error {
-	_, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.AlterServer(command.Name, command.Options) })
-	return err
+func (c *Controller) alterServer(ctx context.Context, command AlterServer) (Result, error) {
+	outcomes, err := c.tryDirectories(ctx, command.Name, command.Options)
+	if err == nil {
+		_, err = c.change(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.AlterServer(command.Name, command.Options) })
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{Outcomes: outcomes}, nil
 }
 
 func (c *Controller) connect(ctx context.Context, command ConnectServer) error {

@@ -74,6 +74,7 @@ func (p *peer) exchange(ctx context.Context, conn *grpc.ClientConn, ours offer) 
 	if err != nil {
 		return err
 	}
+	p.delivered(ours.Reports)
 	return p.take(theirs)
 }
 
@@ -154,7 +155,7 @@ func (p *peer) take(theirs offer) error {
 	for _, server := range theirs.Toward {
 		m.hurry(server)
 	}
-	return nil
+	return p.confirm(theirs.Digest)
 }
 
 func (p *peer) takeCatalog(theirs offer) error {

@@ -31,9 +31,9 @@ type Config struct {
 	// Reported is raised when a report brings news, and every second.
 	Reported *retry.Signal
 	// Compress is -1 for never, or this server's wish from 0 to 9.
-	Compress int
-	QueueMax int64
-	RetryMax time.Duration
+	Compress func() int
+	QueueMax func() int64
+	RetryMax func() time.Duration
 }
 
 // Mesh is this server's links to its neighbours. It is safe for concurrent use.

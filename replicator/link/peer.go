@@ -35,7 +35,8 @@ type peer struct {
 	changed retry.Signal
 	outlook atomic.Pointer[outlook]
 	// told is the name of the view that a leaf last said it holds.
-	told atomic.Uint64
+	told  atomic.Uint64
+	known known
 
 	mu sync.Mutex
 	// session is nil unless the link is open.

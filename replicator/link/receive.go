@@ -20,6 +20,8 @@ import (
 const (
 	// ackEvery spares the path of each frame the work of acknowledging it.
 	ackEvery = 25 * time.Millisecond
+	// ackSize is that of a frame's number.
+	ackSize = 8
 	// fullPause is how often a full receiver looks for room.
 	fullPause = 200 * time.Millisecond
 )
@@ -52,6 +54,8 @@ type receiver struct {
 	decoder change.Decoder
 	// open is set if the last frame may end inside a transaction.
 	open bool
+	// ending is the last frame of the last message that ends a transaction, if any does.
+	ending *change.Frame
 }
 
 func (r *receiver) raise(err error) {
@@ -69,11 +73,12 @@ func (r *receiver) run(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.ctx, func() { cancel(ErrUnreachable) })()
-	in, err := open(ctx, s.conn, streamMethod, subscription{r.origin, r.stream.Last(), r.Compress})
+	in, err := open(ctx, s.conn, streamMethod, subscription{r.origin, r.stream.Last(), r.Compress()})
 	if err != nil {
 		return ErrUnreachable
 	}
 	acked := r.stream.Last()
+	r.from.known.acknowledged(r.origin, acked)
 	acking.Go(func() { r.acknowledge(ctx, in, acked) })
 	r.open = true
 	for unchecked := store.RoomEvery; ; {
@@ -91,13 +96,16 @@ func (r *receiver) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if r.ending != nil {
+			r.from.known.store(r.origin, r.ending)
+		}
 	}
 }
 
 // unpack reads a message, and reports whether it begins inside a transaction or
 // after one that was broken off, which an applier cannot get past without it.
 func (r *receiver) unpack(ctx context.Context, message []byte) (entries []queue.Entry, inTxn bool, err error) {
-	for inTxn = r.open; len(message) > 0; {
+	for inTxn, r.ending = r.open, nil; len(message) > 0; {
 		size, n := binary.Uvarint(message)
 		if n <= 0 || size > uint64(len(message)-n) {
 			return nil, false, errors.New("a message of frames is cut short")
@@ -109,6 +117,9 @@ func (r *receiver) unpack(ctx context.Context, message []byte) (entries []queue.
 		}
 		if err != nil {
 			return nil, false, err
+		}
+		if frame.Txns > 0 {
+			r.ending = frame
 		}
 		if len(frame.Tables)+len(frame.Events) > 0 {
 			r.from.touch()
@@ -144,7 +155,7 @@ func (r *receiver) awaitRoom(ctx context.Context, inTxn bool) error {
 			return nil
 		}
 		// A queue that is full only while its applier catches up is no trouble.
-		if time.Since(since) > r.RetryMax {
+		if time.Since(since) > r.RetryMax() {
 			r.raise(err)
 			since = time.Now()
 		}
@@ -160,5 +171,6 @@ func (r *receiver) acknowledge(ctx context.Context, in grpc.ClientStream, acked 
 		if in.SendMsg([][]byte{binary.BigEndian.AppendUint64(nil, acked)}) != nil {
 			return // the receiving side meets the same error
 		}
+		r.from.known.acknowledged(r.origin, acked)
 	}
 }

@@ -123,7 +123,7 @@ func (p *peer) pending() bool {
 	outlook := p.look()
 	for origin, open := range outlook.outlets {
 		stream, err := p.mesh.Store.Stream(origin)
-		if open && (err != nil || stream.Owes(store.ServerReader(p.id), outlook.replicates, min(idleBytes, p.mesh.QueueMax/4))) {
+		if open && (err != nil || stream.Owes(store.ServerReader(p.id), outlook.replicates, min(idleBytes, p.mesh.QueueMax()/4))) {
 			return true
 		}
 	}

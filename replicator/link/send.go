@@ -43,9 +43,11 @@ func codecFor(ours, theirs int) change.Codec {
 // sender sends a stream, which starts here or is forwarded, to one neighbour.
 type sender struct {
 	*Mesh
-	to      *peer
-	origin  catalog.Site
-	stream  store.Stream
+	to     *peer
+	origin catalog.Site
+	stream store.Stream
+	// wish is the receiver's for compression, and codec what that and ours come to just now.
+	wish    int
 	codec   change.Codec
 	decoder change.Decoder
 }
@@ -62,11 +64,11 @@ func (m *Mesh) send(from caller, out grpc.ServerStream) error {
 	if err != nil {
 		return err
 	}
-	s := &sender{Mesh: m, to: from.peer, origin: sub.Origin, stream: stream, codec: codecFor(m.Compress, sub.Compress)}
+	s := &sender{Mesh: m, to: from.peer, origin: sub.Origin, stream: stream, wish: sub.Compress}
 	// It ends when the handler returns, and touches nothing that could be closed by then.
 	acks := make(chan uint64, 1)
 	go func() {
-		for ack := []byte(nil); out.RecvMsg(&ack) == nil && len(ack) == 8; {
+		for ack := []byte(nil); out.RecvMsg(&ack) == nil && len(ack) == ackSize; {
 			select {
 			case acks <- binary.BigEndian.Uint64(ack):
 			case <-out.Context().Done():
@@ -107,7 +109,7 @@ func (s *sender) run(ctx context.Context, after uint64, out grpc.ServerStream) e
 			return errStranger
 		case s.to.closure().any():
 			return errClosed
-		case !o.outlets[s.origin]:
+		case !o.outlets[s.origin], s.Store.Stopped():
 			grown = nil
 		case reads && last > after:
 			var err error
@@ -133,6 +135,7 @@ func (s *sender) sendAfter(after uint64, out grpc.ServerStream) (sent uint64, er
 	}
 	// The catalog is taken after the frames, so it knows all their replicates.
 	o, size := s.to.look(), 0
+	s.codec = codecFor(s.Compress(), s.wish)
 	message := make([][]byte, 0, 2*len(entries))
 	for _, entry := range entries {
 		data, err := s.prepare(o, entry.Data)

@@ -13,18 +13,22 @@ const firstPause = 20 * time.Millisecond
 // Backoff gives pauses that double up to Max. It starts afresh when the last
 // failure is long past.
 type Backoff struct {
-	Max   time.Duration
+	// Max is asked before each pause, since it may be a setting that changes.
+	Max   func() time.Duration
 	pause time.Duration
 	ended time.Time
 }
 
+// UpTo makes a Backoff whose longest pause is fixed.
+func UpTo(limit time.Duration) Backoff { return Backoff{Max: func() time.Duration { return limit }} }
+
 // Wait pauses, but no longer than until wake, which may be nil, is ready. It
 // returns an error only if ctx is done.
 func (b *Backoff) Wait(ctx context.Context, wake <-chan struct{}) error {
-	if time.Since(b.ended) > max(2*b.Max, 10*time.Second) {
+	if time.Since(b.ended) > max(2*b.Max(), 10*time.Second) {
 		b.pause = 0
 	}
-	b.pause = min(max(2*b.pause, firstPause), max(b.Max, firstPause))
+	b.pause = min(max(2*b.pause, firstPause), max(b.Max(), firstPause))
 	defer func() { b.ended = time.Now() }()
 	return Sleep(ctx, b.pause, wake)
 }

@@ -29,7 +29,8 @@ const (
 type Folder struct {
 	// Kind is ats or ris.
 	Kind string
-	Path string
+	// Path is asked for each file, since it may change.
+	Path func() string
 	// Keep, which may be nil, spares the file with a sequence number from being pruned.
 	Keep    func(seq int64) bool
 	created atomic.Int64
@@ -74,12 +75,12 @@ type File struct {
 
 // Name returns the path of a transaction's file.
 func (f *Folder) Name(h Header) string {
-	return filepath.Join(f.Path, fmt.Sprintf("%s.%s.%s.D_1.%s.%d", f.Kind, short(h.Target.Name), short(h.Source.Name), h.Received.UTC().Format("060102_15:04:05"), h.Seq))
+	return filepath.Join(f.Path(), fmt.Sprintf("%s.%s.%s.D_1.%s.%d", f.Kind, short(h.Target.Name), short(h.Source.Name), h.Received.UTC().Format("060102_15:04:05"), h.Seq))
 }
 
 // Create starts a transaction's file. It never overwrites one.
 func (f *Folder) Create(h Header) (*File, error) {
-	if err := os.MkdirAll(f.Path, 0o700); err != nil {
+	if err := os.MkdirAll(f.Path(), 0o700); err != nil {
 		return nil, err
 	}
 	if f.created.Add(1)%pruneEvery == 1 {
@@ -103,12 +104,12 @@ func (f *Folder) Create(h Header) (*File, error) {
 }
 
 func (f *Folder) prune() error {
-	entries, err := os.ReadDir(f.Path)
+	entries, err := os.ReadDir(f.Path())
 	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !strings.HasPrefix(e.Name(), f.Kind+".") || seqOf(e) == 0 })
 	slices.SortFunc(entries, func(a, b os.DirEntry) int { return cmp.Compare(seqOf(a), seqOf(b)) })
 	for _, e := range entries[:max(0, len(entries)-maxFiles)] {
 		if f.Keep == nil || !f.Keep(seqOf(e)) {
-			err = errors.Join(err, os.Remove(filepath.Join(f.Path, e.Name())))
+			err = errors.Join(err, os.Remove(filepath.Join(f.Path(), e.Name())))
 		}
 	}
 	return err

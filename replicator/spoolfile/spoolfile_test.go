@@ -9,9 +9,10 @@ import (
 )
 
 func TestAFolderKeepsItsNewestFilesAndThoseItMust(t *testing.T) {
-	folder := &Folder{Kind: "ats", Path: t.TempDir(), Keep: func(seq int64) bool { return seq == 2 }}
-	path := func(seq int) string { return filepath.Join(folder.Path, fmt.Sprint("ats.a.b.D_1.time.", seq)) }
-	notes := filepath.Join(folder.Path, "notes.1")
+	dir := t.TempDir()
+	folder := &Folder{Kind: "ats", Path: func() string { return dir }, Keep: func(seq int64) bool { return seq == 2 }}
+	path := func(seq int) string { return filepath.Join(dir, fmt.Sprint("ats.a.b.D_1.time.", seq)) }
+	notes := filepath.Join(dir, "notes.1")
 	err := os.WriteFile(notes, nil, 0o600)
 	for seq := 1; seq <= maxFiles+3; seq++ {
 		err = errors.Join(err, os.Link(notes, path(seq)))

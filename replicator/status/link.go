@@ -123,6 +123,9 @@ const settleFor = time.Second
 func (d Domain) way(route catalog.Route) (trouble *Trouble, idle bool) {
 	path := d.Catalog.Path(route.Source.Server, route.Target.Server)
 	for i := 1; i < len(path); i++ {
+		if d.Reachable(path[i]) && d.Reports[path[i]].Stopped {
+			return StoppedAt(d.Catalog.Server(path[i]).Name), false
+		}
 		// It is the receiver's connection that carries frames, so its word counts if it can be had.
 		from, to := path[i], path[i-1]
 		if !d.Reachable(from) {

@@ -255,6 +255,9 @@ func (x index) sourceObstacle(r catalog.Replicate, site catalog.Site) *Trouble {
 
 // obstacle returns what a server reported, unless it cannot be reached.
 func (x index) obstacle(server catalog.ID, reported *Trouble) *Trouble {
+	if x.Reachable(server) && x.Reports[server].Stopped {
+		return StoppedAt(x.Catalog.Server(server).Name)
+	}
 	if x.Reachable(server) {
 		return reported
 	}

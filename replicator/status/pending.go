@@ -14,19 +14,20 @@ import (
 func (d Domain) Invited() (queued []Queued) {
 	for _, s := range d.Catalog.Servers() {
 		if !s.Joined() {
-			queued = append(queued, d.Changes(s.ID, d.Catalog.Records())...)
+			queued = append(queued, d.Changes(s.ID, d.Catalog.RecordsFor(s.ID), 0)...)
 		}
 	}
 	return queued
 }
 
-// Changes lists records that wait for a server, oldest first. Those of one statement are one change.
-func (d Domain) Changes(to catalog.ID, records catalog.Records) (queued []Queued) {
+// Changes lists the records written after a time, as they wait for a server, oldest first. Those of one statement are one change.
+func (d Domain) Changes(to catalog.ID, records catalog.Records, after int64) (queued []Queued) {
 	all := slices.Concat(
 		measure(records.Servers, func(r catalog.Server) catalog.Meta { return r.Meta }),
 		measure(records.Settings, func(r catalog.Setting) catalog.Meta { return r.Meta }),
 		measure(records.Replicates, func(r catalog.Replicate) catalog.Meta { return r.Meta }),
 		measure(records.Groups, func(r catalog.Group) catalog.Meta { return r.Meta }))
+	all = slices.DeleteFunc(all, func(r measured) bool { return r.Version.Time <= after })
 	slices.SortStableFunc(all, func(a, b measured) int { return cmp.Or(a.Version.Compare(b.Version), cmp.Compare(a.ID, b.ID)) })
 	for i, r := range all {
 		if v := r.Version; i == 0 || v != all[i-1].Version {
@@ -40,6 +41,28 @@ func (d Domain) Changes(to catalog.ID, records catalog.Records) (queued []Queued
 	return queued
 }
 
+// Unreported lists the lanes here that have applied transactions from behind a neighbour since the report that it last took.
+func (d Domain) Unreported(neighbour catalog.ID, taken Report) (queued []Queued) {
+	told := map[catalog.Route]int64{}
+	for _, a := range taken.Appliers {
+		told[a.Route] = a.Counts.TxnsCommitted + a.Counts.TxnsAborted
+	}
+	for _, a := range d.Reports[d.Self].Appliers {
+		if source := a.Route.Source.Server; d.Catalog.NextHop(d.Self, source) == neighbour && a.Counts.TxnsCommitted+a.Counts.TxnsAborted > told[a.Route] {
+			queued = append(queued, Queued{
+				Origin: source, From: d.Self, To: neighbour, Position: a.Offset, Time: a.CommitTime, Frame: a.Frame, Index: 2 + len(queued), Pieces: []Piece{{Size: sizeOf(a)}},
+			})
+		}
+	}
+	return queued
+}
+
+// sizeOf returns the size of plain data on a link.
+func sizeOf[T any](value T) int64 {
+	data, _ := json.Marshal(value) // it cannot fail
+	return int64(len(data))
+}
+
 // measured is a record, with its size on a link.
 type measured struct {
 	catalog.Meta
@@ -48,8 +71,7 @@ type measured struct {
 
 func measure[R any](records []R, meta func(R) catalog.Meta) (all []measured) {
 	for _, r := range records {
-		data, _ := json.Marshal(r) // records are plain data
-		all = append(all, measured{meta(r), int64(len(data))})
+		all = append(all, measured{meta(r), sizeOf(r)})
 	}
 	return all
 }

@@ -32,6 +32,7 @@ func (r Report) Gist() (sum uint64) {
 	}
 	add := func(f fact) { sum += maphash.Comparable(gistSeed, f) }
 	at := func(database string) catalog.Route { return catalog.Route{Source: catalog.Site{Database: database}} }
+	add(fact{kind: 'h', flags: [3]bool{r.Stopped}})
 	for id, link := range r.Links {
 		add(fact{kind: link.State()[0], id: id})
 	}
@@ -58,7 +59,7 @@ func (r Report) Gist() (sum uint64) {
 // Within returns what the report says of the things in a leaf's catalog. Whatever
 // is not named here, such as errors and conflicts, a leaf is not told.
 func (r Report) Within(c *catalog.Catalog) Report {
-	out := Report{Server: r.Server, AsOf: r.AsOf, Links: map[catalog.ID]Link{}}
+	out := Report{Server: r.Server, AsOf: r.AsOf, Stopped: r.Stopped, Links: map[catalog.ID]Link{}}
 	known := func(replicate catalog.ID, server catalog.ID, database string) bool {
 		found, _ := c.Replicate(replicate)
 		_, ok := found.At(catalog.Site{Server: server, Database: database})

@@ -14,10 +14,14 @@ import (
 type Report struct {
 	Server catalog.ID
 	AsOf   time.Time
-	// QueueDir is the folder of its send and receive queues, ATSDir and RISDir those of its spool files.
-	QueueDir string
-	ATSDir   string
-	RISDir   string
+	// QueueDir is the folder of its main queue, ReceiveDir that of the streams it receives,
+	// and ATSDir and RISDir those of its spool files.
+	QueueDir   string
+	ReceiveDir string
+	ATSDir     string
+	RISDir     string
+	// Stopped is set while STOP REPLICATION is in force.
+	Stopped bool `json:",omitempty"`
 	// Versions is the number of row versions that its last pruning kept.
 	Versions    int64        `json:",omitempty"`
 	Definitions []Definition `json:",omitempty"`
@@ -56,6 +60,11 @@ type Trouble struct {
 	Fix    string `json:",omitempty"`
 	// Held is set if it waits for the administrator and not just for time to pass.
 	Held bool `json:",omitempty"`
+}
+
+// StoppedAt is the trouble of all that needs a server whose replication is stopped.
+func StoppedAt(server string) *Trouble {
+	return &Trouble{Code: catalog.CodeNotActive, Reason: "replication is stopped at server " + server, Fix: "run START REPLICATION there", Held: true}
 }
 
 // Cleanup is something that is being removed.

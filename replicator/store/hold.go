@@ -11,7 +11,7 @@ const HoldReader = "release"
 // Hold opens the log in which a source keeps the frames of a suspended or scheduled replicate or group.
 func (s *Store) Hold(origin catalog.Site, unit catalog.ID) (Stream, error) {
 	log, err := s.Log(SiteKey(origin) + "/held/" + unit.String())
-	return Stream{log, s}, err
+	return Stream{log}, err
 }
 
 // HoldFull is the error of a hold that has reached the cap of queues.

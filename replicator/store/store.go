@@ -41,7 +41,13 @@ type Store struct {
 	// Noted is raised when the error or audit log changes.
 	Noted retry.Signal
 
+	// SendDir and ReceiveDir say where the queues are.
+	SendDir, ReceiveDir string
+
 	log *slog.Logger
+	// received, if not nil, holds the streams of other servers.
+	received *queue.Queue
+	stopped  atomic.Bool
 
 	// editing orders changes to the catalog and to identity.Self.
 	editing  sync.Mutex
@@ -65,7 +71,7 @@ type view struct {
 // Open reads the store of the server with the given name, or starts one.
 func Open(q *queue.Queue, name string, log *slog.Logger) (*Store, error) {
 	s := &Store{Queue: q, log: log}
-	for _, load := range []func() error{func() error { return s.loadIdentity(name) }, s.loadCatalog, s.loadHistory, s.loadSpools, s.loadConflicts} {
+	for _, load := range []func() error{func() error { return s.loadIdentity(name) }, s.loadCatalog, s.loadStopped, s.loadHistory, s.loadSpools, s.loadConflicts} {
 		if err := load(); err != nil {
 			return nil, err
 		}

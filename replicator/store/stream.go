@@ -29,15 +29,16 @@ const (
 // Stream is the frames of one source database on this server: its send queue at
 // the origin, and a receive queue elsewhere. Its readers are the neighbours
 // that it is sent to and the local databases that it is applied to.
-type Stream struct {
-	*queue.Log
-	store *Store
-}
+type Stream struct{ *queue.Log }
 
 // Stream opens the stream that starts at a site.
 func (s *Store) Stream(origin catalog.Site) (Stream, error) {
 	log, err := s.Log(SiteKey(origin))
-	return Stream{log, s}, err
+	// A server that has left its domain has no id, and knows its own streams by their frames.
+	if err == nil && s.received != nil && origin.Server != s.Self() && log.Last() == 0 {
+		log, err = s.received.Log(SiteKey(origin))
+	}
+	return Stream{log}, err
 }
 
 // SiteKey spells a site for use in keys and names.
@@ -127,20 +128,20 @@ func (s Stream) Owes(reader string, replicates map[catalog.ID]bool, maxBytes int
 
 // Room returns an error if the stream may not grow. The cap holds only between
 // transactions: a reader could never make room by applying half of one.
-func (s Stream) Room(maxBytes int64, inTxn bool) error {
-	if !inTxn && s.Bytes() >= maxBytes {
+func (s Stream) Room(maxBytes func() int64, inTxn bool) error {
+	if !inTxn && s.Bytes() >= maxBytes() {
 		return &engine.Failure{
 			Err: catalog.Errorf(catalog.CodeLimit, "the queue is full, so it takes nothing more for now, and nothing is lost"),
-			Fix: "mend or drop the target that is furthest behind, or raise --queue-max",
+			Fix: "mend or drop the target that is furthest behind, or raise --queue-max, which ALTER SERVER ... CONFIG can do at once",
 		}
 	}
-	free, err := s.store.Free()
+	free, err := s.Free()
 	if err != nil {
 		return fmt.Errorf("measure free space: %w", err)
 	}
 	if free < diskReserve {
 		return &engine.Failure{
-			Err: catalog.Errorf(catalog.CodeLimit, "the data folder's disk is nearly full, so the queue takes nothing more for now, and nothing is lost"),
+			Err: catalog.Errorf(catalog.CodeLimit, "the queue's disk is nearly full, so it takes nothing more for now, and nothing is lost"),
 			Fix: "free some space",
 		}
 	}

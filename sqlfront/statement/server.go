@@ -11,7 +11,7 @@ import (
 const (
 	serverOptionsUsage = "[IDLE TIMEOUT minutes] [{ATS | RIS | SEND | RECEIVE} DIRECTORY 'dir']"
 	createServerUsage  = " [IF NOT EXISTS] name [ID number] [{NONROOT | LEAF} PARENT server] " + serverOptionsUsage
-	alterServerUsage   = " name {" + serverOptionsUsage + " | MODE {PRIMARY | READONLY} | CONNECT | DISCONNECT}"
+	alterServerUsage   = " name {" + serverOptionsUsage + " | MODE {PRIMARY | READONLY} | CONNECT | DISCONNECT | CONFIG key = {value | DEFAULT}}"
 )
 
 func createServer(p *parser) Statement {
@@ -73,6 +73,8 @@ func alterServer(p *parser) Statement {
 	switch {
 	case p.accept("MODE"):
 		return Do{control.SetModes{Server: name, Mode: map[string]catalog.Mode{"PRIMARY": catalog.Primary, "READONLY": catalog.Target}[p.either("PRIMARY", "READONLY")]}}
+	case p.accept("CONFIG"):
+		return p.configure(name)
 	case p.accept("CONNECT"):
 		return Do{control.ConnectServer{Name: name}}
 	case p.accept("DISCONNECT"):

@@ -59,6 +59,8 @@ var forms = []form{
 		tail: " name {{ADD | SET} " + participantsUsage + " | DROP 'db@server:schema.table', ... | option ...}"},
 	{head: "ALTER GROUP", parse: alter(catalog.KindGroup, catalog.ParseGroupMember),
 		tail: " name {{ADD | DROP} replicate, ... | {ADD | DROP} TABLES 'pattern', ... | {ADD | SET} " + membersUsage + " | DROP 'db@server', ... | option ...}"},
+	{head: "START REPLICATION", parse: plain(control.StartReplication{})},
+	{head: "STOP REPLICATION", parse: plain(control.StopReplication{})},
 	{head: "START", tail: " {REPLICATE | GROUP} name [ON server, ...] [WITH SYNC FROM server | WITHOUT SYNC]", parse: start},
 	{head: "STOP", tail: " {REPLICATE | GROUP} name [ON server, ...]", parse: stop},
 	{head: "DROP REPLICATE", tail: " [IF EXISTS] name [FORCE]", parse: drop(catalog.KindReplicate)},

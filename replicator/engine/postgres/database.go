@@ -32,7 +32,8 @@ type Config struct {
 	// so that passwords can rotate.
 	Address func() (string, error)
 	// LockWait is how long apply waits for a lock before it rolls back and tries again.
-	LockWait time.Duration
+	// A connection keeps the value that it began with.
+	LockWait func() time.Duration
 }
 
 // idleConns is how many connections the pool keeps.

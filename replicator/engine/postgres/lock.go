@@ -114,7 +114,7 @@ func (s *source) withLock(ctx context.Context, r *relation, mode lockMode, work 
 
 func (s *source) AwaitWriters(ctx context.Context, table engine.Published, waiting func(string)) error {
 	open, err := s.holders(ctx, uint32(table.Ref), writers)
-	for backoff := (retry.Backoff{Max: 5 * pollEvery}); len(open) > 0 && err == nil; {
+	for backoff := retry.UpTo(5 * pollEvery); len(open) > 0 && err == nil; {
 		if err = backoff.Wait(ctx, nil); err == nil {
 			open, err = s.stillHolding(ctx, uint32(table.Ref), writers, open)
 		}

@@ -63,7 +63,7 @@ func (t *target) act(ctx context.Context, m manner) (err error) {
 	set(old.role != "", "role", "none")
 	set(m.fireTriggers != old.fireTriggers, "session_replication_role", replicationRole)
 	set(m.schema != old.schema, "search_path", path)
-	set(m.patience != old.patience, "lock_timeout", strconv.FormatInt(cmp.Or(m.patience, t.LockWait).Milliseconds(), 10))
+	set(m.patience != old.patience, "lock_timeout", strconv.FormatInt(cmp.Or(m.patience, t.LockWait()).Milliseconds(), 10))
 	// Whoever is impatient holds rows that the application wants, and must not keep them if frozen.
 	set(m.patience != 0 && old.patience == 0, "idle_in_transaction_session_timeout", "30s")
 	set(m.role != "", "role", m.role)

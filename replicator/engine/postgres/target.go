@@ -55,7 +55,7 @@ func (d *database) Target(ctx context.Context, lane string) (engine.Target, erro
 	}
 	conn, err := d.connect(ctx, func(config *pgconn.Config) {
 		maps.Copy(config.RuntimeParams, applySettings)
-		config.RuntimeParams["lock_timeout"] = strconv.FormatInt(d.LockWait.Milliseconds(), 10)
+		config.RuntimeParams["lock_timeout"] = strconv.FormatInt(d.LockWait().Milliseconds(), 10)
 	})
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (t *target) Close() {
 func (t *target) Progress(ctx context.Context) (p engine.Progress, err error) {
 	var table uint32
 	err = t.inTx(ctx, func(tx *sql.Tx) error {
-		if err := tx.QueryRowContext(ctx, `SELECT 'cdr.progress'::regclass::oid FROM set_config('lock_timeout', $1, true)`, t.LockWait.Milliseconds()).Scan(&table); err != nil {
+		if err := tx.QueryRowContext(ctx, `SELECT 'cdr.progress'::regclass::oid FROM set_config('lock_timeout', $1, true)`, t.LockWait().Milliseconds()).Scan(&table); err != nil {
 			return err
 		}
 		return tx.QueryRowContext(ctx, `SELECT count, frame, txns, position, commit_time, stamp, state FROM cdr.progress WHERE lane = $1 FOR SHARE`, t.lane).

@@ -1,4 +1,4 @@
-package sqlfront
+package folder
 
 import (
 	"errors"
@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 )
 
-// writePrivate replaces a file with one that only its owner can read. After a
+// WritePrivate replaces a file with one that only its owner can read. After a
 // crash the file is whole, old or new; after a nil return it is new.
-func writePrivate(path string, data []byte) error {
+func WritePrivate(path string, data []byte) error {
 	if err := replaceFile(path, data); err != nil {
 		return fmt.Errorf("write %s: %w", filepath.Base(path), err)
 	}
