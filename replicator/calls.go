@@ -91,9 +91,7 @@ func (n *Node) answerCalls() {
 	ReadClock.Handle(n.Mesh, func(ctx context.Context, database string) (time.Time, error) {
 		return withDatabase(n, database, func(db engine.Database) (time.Time, error) { return db.Clock(ctx) })
 	})
-	Share.Handle(n.Mesh, func(_ context.Context, news status.History) (struct{}, error) {
-		return struct{}{}, n.Store.MergeHistory(news)
-	})
+	n.answerShare()
 	Greet.Handle(n.Mesh, n.greet)
 	Flush.Handle(n.Mesh, n.flush)
 	AwaitApplied.Handle(n.Mesh, func(ctx context.Context, at LaneFrame) (struct{}, error) { return struct{}{}, n.awaitApplied(ctx, at) })

@@ -13,8 +13,9 @@ import (
 	"cdr.example/cdr/replicator/store"
 )
 
-// Share folds entries into a server's copy of the error and audit logs.
-const Share link.Method[status.History, struct{}] = "history"
+// Share folds entries into a server's copy of the error and audit logs. The reply
+// differs after each start of that server, which may have come with an older data folder, or none.
+const Share link.Method[status.History, catalog.ID] = "history"
 
 const (
 	// shareRest gathers a burst of entries into one call, and shareEvery is how often links are looked at.
@@ -30,8 +31,17 @@ type follower struct {
 	// busy is held while it is being told.
 	busy     sync.Mutex
 	revision store.Revision
-	// linked is when its link came up. Over a new link it is told everything, since it may have lost its data folder.
+	// run is its last reply, and linked when the link came up over which that came.
+	run    catalog.ID
 	linked time.Time
+}
+
+func (n *Node) answerShare() {
+	run := store.NewID()
+	Share.Handle(n.Mesh, func(_ context.Context, news status.History) (catalog.ID, error) {
+		return run, n.Store.MergeHistory(news)
+	})
+	Share.Quiet(n.Mesh)
 }
 
 // shareHistory passes what is new in the error and audit logs on to each neighbour, until ctx is done.
@@ -61,12 +71,27 @@ func (n *Node) shareHistory(ctx context.Context) error {
 
 // tell leaves what fails to the next round. The link reports its own errors.
 func (n *Node) tell(ctx context.Context, server catalog.ID, f *follower, linked time.Time) {
+	mention := func(news status.History) (catalog.ID, error) {
+		ctx, cancel := context.WithTimeout(ctx, shareTimeout)
+		defer cancel()
+		return Share.Mention(ctx, n.Mesh, server, news)
+	}
 	if !f.linked.Equal(linked) {
-		f.revision, f.linked = store.Revision{}, linked
+		run, err := mention(status.History{})
+		if err != nil {
+			return
+		}
+		if f.linked = linked; run != f.run {
+			f.run, f.revision = run, store.Revision{}
+		}
 	}
-	if news, revision := n.Store.History(f.revision, n.historyOf(server)); n.share(ctx, server, news) == nil {
-		f.revision = revision
+	news, revision := n.Store.History(f.revision, n.historyOf(server))
+	for _, part := range parts(news) {
+		if _, err := mention(part); err != nil {
+			return
+		}
 	}
+	f.revision = revision
 }
 
 // historyOf picks the servers whose entries a server keeps: a leaf has only its own.
@@ -78,22 +103,14 @@ func (n *Node) historyOf(keeper catalog.ID) func(catalog.ID) bool {
 	return func(server catalog.ID) bool { return server == keeper || !leaf && server != 0 }
 }
 
-func (n *Node) share(ctx context.Context, server catalog.ID, news status.History) error {
-	var parts []status.History
+func parts(news status.History) (parts []status.History) {
 	for part := range slices.Chunk(news.Errors, shareEntries) {
 		parts = append(parts, status.History{Errors: part})
 	}
 	for part := range slices.Chunk(news.Audit, shareEntries) {
 		parts = append(parts, status.History{Audit: part})
 	}
-	for _, part := range parts {
-		bounded, cancel := context.WithTimeout(ctx, shareTimeout)
-		_, err := Share.Call(bounded, n.Mesh, server, part)
-		if cancel(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return parts
 }
 
 // MarkErrors stores entries with new marks, and hands them to the servers that can be
@@ -107,7 +124,9 @@ func (n *Node) MarkErrors(ctx context.Context, d status.Domain, marked []status.
 	for _, s := range d.Catalog.Servers() {
 		if keeps := n.historyOf(s.ID); s.ID != d.Self && d.Reachable(s.ID) {
 			theirs := slices.DeleteFunc(slices.Clone(marked), func(e status.Error) bool { return !keeps(e.Server) })
-			telling.Go(func() { _ = n.share(ctx, s.ID, status.History{Errors: theirs}) })
+			if len(theirs) > 0 {
+				telling.Go(func() { _, _ = Share.Call(ctx, n.Mesh, s.ID, status.History{Errors: theirs}) })
+			}
 		}
 	}
 	return nil

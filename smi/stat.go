@@ -124,8 +124,9 @@ func pruningStats(v View, f *figures) {
 
 func linkStats(v View, f *figures) {
 	for _, id := range v.Catalog.Neighbours(v.Self) {
-		s := v.server(id)
-		f.add(s.Name, "connstate", connectionState(v, s), "since", connectionChange(v, s), "address", s.Address, "reason", linkError(v, s))
+		s, t := v.server(id), v.Links[id].Traffic
+		f.add(s.Name, "connstate", connectionState(v, s), "since", connectionChange(v, s), "address", s.Address, "reason", linkError(v, s),
+			"frames_sent", t.FramesSent, "bytes_sent", t.BytesSent, "frames_received", t.FramesReceived, "bytes_received", t.BytesReceived)
 	}
 }
 

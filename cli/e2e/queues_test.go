@@ -76,8 +76,23 @@ func TestQueueTables(t *testing.T) {
 	p.east.want("SELECT servname, COUNT(*), MIN(cbsize) > 0 FROM syscdrsync_buf JOIN syscdrs ON servid = cbdestid GROUP BY 1", "north|7|1")
 	p.east.want("SELECT SUM(ctkeysequence) FROM syscdrsync_txn", "7")
 
+	// With the link closed, west applies the rest and cannot say so, and east cannot hand on a change.
+	for _, s := range []server{p.east, p.west} {
+		s.await("SELECT (SELECT COUNT(*) FROM syscdrctrl_txn) + (SELECT COUNT(*) FROM syscdrack_txn)", "0")
+	}
+	p.west.exec("ALTER SERVER east DISCONNECT")
 	p.target.exec("ALTER TABLE item DROP CONSTRAINT fussy")
-	p.east.exec("RETRY TRANSACTION ALL")
+	p.west.exec("RETRY TRANSACTION ALL")
+	p.west.await("SELECT ctkeyserverid, ctdestid, ctkeypos = key_acked_lgpos, ctkeypos = cbkeypos FROM syscdrack_txn, syscdrack_buf, syscdrprog LIMIT 1", east+"|"+east+"|1|1")
+	p.east.exec("ALTER SERVER east IDLE TIMEOUT 60", "DROP SERVER north")
+	const changes = "SELECT ctkeyserverid, ctdestid, ctkeysequence, ctcommittime >= %s FROM syscdrctrl_txn"
+	p.east.want(fmt.Sprintf(changes, began), fmt.Sprintf("%s|%s|1|1\n%[1]s|%[2]s|1|1", east, west))
+	crash(p.east)
+	p.east.await("SELECT COUNT(*), MIN(cbsize) > 0 FROM syscdrctrl_buf", "2|1")
+	p.west.exec("ALTER SERVER east CONNECT")
+	p.east.await("SELECT COUNT(*) FROM syscdrctrl_txn", "0")
+	p.west.await("SELECT COUNT(*) FROM syscdrack_txn", "0")
+
 	p.wantCaughtUp()
 	p.west.await("SELECT COUNT(*) FROM syscdrrecv_txn", "0")
 	p.east.await("SELECT bytesqueued FROM syscdrqueued", "0")

@@ -72,12 +72,12 @@ func TestConfig(t *testing.T) {
 	plain := p.east.query("SELECT SUM(cbsize) FROM syscdrsend_buf")
 	p.resume()
 	p.east.wait()
-	p.west.want("SELECT value >= "+plain+" FROM syscdrstat WHERE name = 'bytes_received'", "1")
+	p.west.want("SELECT value >= "+plain+" FROM syscdrstat WHERE topic = 'nif' AND name = 'bytes_received'", "1")
 
 	// An applier that would have waited an hour for a lock gives up sooner.
 	_, commit := p.target.begin("SELECT FROM item WHERE id = 1 FOR UPDATE")
 	p.source.exec("UPDATE item SET name = 'locked' WHERE id = 1")
-	p.target.await("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'", "1")
+	p.target.superuser.await("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'", "1")
 	within(t, 20*time.Second, "a shorter lock-wait", func() {
 		p.east.exec("ALTER SERVER west CONFIG lock-wait = 50ms")
 		p.east.await("SELECT COUNT(*) FROM syscdrlag WHERE reason LIKE '%lock%'", "1")

@@ -93,6 +93,10 @@ func (s *session) load(ctx context.Context) error {
 	if err := errors.Join(s.settle(s.progress.Count), s.matchLanes(ctx)); err != nil {
 		return err
 	}
+	// A crash may have set the cursor back, and a lane that is held would not move it on.
+	if err := s.Stream.Advance(s.name(), wholeFrames(s.progress)); err != nil {
+		return err
+	}
 	s.publish(s.progress, &s.state, nil)
 	return s.loadSpools(ctx)
 }

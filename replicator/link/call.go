@@ -44,6 +44,8 @@ type handler struct {
 	public, evenClosed bool
 
 	answer func(from caller, request json.RawMessage, stream grpc.ServerStream) error
+	// quiet is set if a call is no reason to keep a link open.
+	quiet bool
 	// allowLeaf is nil if no leaf may call.
 	allowLeaf func(call LeafCall, request json.RawMessage) bool
 	// local is the function that Handle was given.

@@ -86,7 +86,9 @@ func (m *Mesh) route(from caller, method string, h handler, stream grpc.ServerSt
 	if err := stream.RecvMsg(&request); err != nil {
 		return err
 	}
-	defer from.peer.engage()()
+	if !h.quiet {
+		defer from.peer.engage()()
+	}
 	o, server := from.peer.look(), addressee(stream.Context())
 	if server == 0 {
 		server = o.self

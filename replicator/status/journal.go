@@ -19,9 +19,6 @@ type History struct {
 	Audit  []Statement `json:",omitempty"`
 }
 
-// Empty reports whether it has no entries.
-func (h History) Empty() bool { return len(h.Errors)+len(h.Audit) == 0 }
-
 // Entry identifies an entry of a shared log.
 type Entry struct {
 	// Server wrote it, and Seq numbers it there.
