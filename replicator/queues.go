@@ -58,7 +58,7 @@ func spans(logs []storedLog, own status.Report, databases bool) (spans []span) {
 		var all []span
 		for _, r := range log.Readers {
 			if (r.Database != "") == databases {
-				all = append(all, span{log, r, passed(own, catalog.Route{Source: log.Origin, Target: r.Site}, r.Frame)})
+				all = append(all, span{log, r, passed(own, log.Origin, r)})
 			}
 		}
 		if len(all) > 0 {
@@ -68,11 +68,11 @@ func spans(logs []storedLog, own status.Report, databases bool) (spans []span) {
 	return spans
 }
 
-// passed returns how many transactions a lane has applied of the frame after a cursor.
-func passed(own status.Report, route catalog.Route, cursor uint64) int {
+// passed returns how many transactions a lane has applied of the frame after its cursor.
+func passed(own status.Report, origin catalog.Site, r status.LogReader) int {
 	for _, applier := range own.Appliers {
 		// Frame numbers have gaps, and a lane that stands inside a frame has moved its cursor to just before it.
-		if applier.Route == route && applier.Frame == cursor {
+		if applier.Route == (catalog.Route{Source: origin, Target: r.Site}) && applier.Lane == r.Lane && applier.Frame == r.Frame {
 			return applier.Within
 		}
 	}

@@ -13,6 +13,21 @@ type queuedFor struct {
 	object catalog.Object
 }
 
+// queuedHere is all that is on its way from this server or, at a forwarder, what that holds.
+func (v View) queuedHere(q status.QueueView) (bytes int64) {
+	if q.Source == v.Self {
+		return q.Bytes
+	}
+	for _, f := range v.own().Forwards {
+		for _, backlog := range f.Queues {
+			if f.Origin.Server == q.Source && backlog.Server == v.Catalog.NextHop(v.Self, q.Target) {
+				bytes += backlog.Bytes[q.Replicate.ID]
+			}
+		}
+	}
+	return bytes
+}
+
 func queuedTable() Table {
 	type row struct {
 		queuedFor
@@ -21,21 +36,22 @@ func queuedTable() Table {
 	rows := func(v View) (rows []row) {
 		at := map[queuedFor]int{}
 		for _, q := range v.Queues() {
-			if q.Source != v.Self {
+			path := v.Catalog.Path(q.Source, q.Target)
+			if q.Source != v.Self && !slices.Contains(path[:len(path)-1], v.Self) {
 				continue
 			}
 			key := queuedFor{q.Target, v.Catalog.Controller(q.Replicate)}
 			if _, listed := at[key]; !listed {
 				at[key], rows = len(rows), append(rows, row{queuedFor: key})
 			}
-			rows[at[key]].bytes += q.Bytes
+			rows[at[key]].bytes += v.queuedHere(q)
 		}
 		return rows
 	}
-	return newTable("syscdrqueued", "What this server's groups, and its replicates that are in none, have queued for each server", rows,
+	return newTable("syscdrqueued", "What this server has queued for each other, of each group and each replicate that is in none", rows,
 		serverName("servername", "Destination server", func(q row) catalog.ID { return q.server }),
 		word("name", "Group or replicate name", func(_ View, q row) string { return q.object.Name }),
-		bigint("bytesqueued", "Bytes captured but not yet applied", func(_ View, q row) int64 { return q.bytes }),
+		bigint("bytesqueued", "Bytes captured here and not yet applied, or waiting here to be forwarded", func(_ View, q row) int64 { return q.bytes }),
 	)
 }
 

@@ -153,7 +153,8 @@ func logStats(v View, f *figures) {
 		}
 		f.add(name, "last_frame", log.Last, "stored_bytes", log.Bytes)
 		for _, r := range log.Readers {
-			f.add(name+" for "+cmp.Or(r.Database, v.server(r.Server).Name, "release"), "passed_frame", r.Frame, "queued_txns", r.Txns, "queued_bytes", r.Bytes)
+			reader := strings.TrimSpace(cmp.Or(r.Database, v.server(r.Server).Name, "release") + " " + v.Catalog.UnitName(r.Lane))
+			f.add(name+" for "+reader, "passed_frame", r.Frame, "queued_txns", r.Txns, "queued_bytes", r.Bytes)
 		}
 	}
 }

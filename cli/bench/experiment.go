@@ -23,6 +23,7 @@ var measures = []measure{
 	{name: "large-transaction", loads: []load{largeTransaction}, take: measureLargeTransaction},
 	{name: "idle", loads: []load{{}}, take: measureIdle},
 	{name: "startup", loads: []load{{}}, take: measureStartup},
+	{name: "smi", loads: []load{queuedLoad}, take: measureSMI},
 	{name: "anywhere", loads: smallTransactions, take: measureAnywhere, shared: true},
 	{name: "conflicts", loads: []load{contestedLoad}, take: measureConflicts, shared: true},
 	{name: "hot-rows", loads: []load{hotRows}, take: measureHotRows, shared: true},

@@ -14,24 +14,30 @@ func TestStopReplication(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
 	p.both(createItem, createEntry)
-	p.replicate()
+	p.east.exec(createReplicate("item"), createReplicate("entry")+" PARALLEL", "START REPLICATE item", "START REPLICATE entry")
+	p.east.wait()
 	p.east.refuses("START REPLICATION", 63)
 
 	// A target that is stopped under load, and restarted, takes nothing.
 	stopWriting := p.source.keepWriting("INSERT INTO entry SELECT coalesce(max(id), 0) + 1 FROM entry")
 	p.target.await("SELECT count(*) > 5 FROM entry", "true")
 	p.west.exec("STOP REPLICATION")
-	applied, received := p.target.query("SELECT count(*) FROM entry"), p.west.query("SELECT COUNT(*) FROM syscdrrecv_txn")
-	wantParts(t, p.awaitLane("HELD"), "stopped at server west", "START REPLICATION")
+	applied := p.target.query("SELECT count(*) FROM entry")
+	const lanes = "SELECT DISTINCT state, reason, fix FROM syscdrlag"
+	p.east.want(lanes, "HELD|replication is stopped at server west|run START REPLICATION there")
+	p.east.want("SELECT DISTINCT partstate FROM syscdrpart", "ACTIVE")
+	p.west.exec("START REPLICATION")
+	p.target.await("SELECT count(*) > "+applied+" FROM entry", "true")
+	p.west.exec("STOP REPLICATION")
+	applied = p.target.query("SELECT count(*) FROM entry")
 	crash(p.west)
 	p.east.await("SELECT servname, servstate FROM syscdrs WHERE cnnstate <> 'D' ORDER BY 1", "east|A\nwest|H")
-	for _, statement := range []string{"STOP REPLICATION", "STOP GROUP g", "CREATE SERVER north", "SUSPEND SERVER east", "ALTER SERVER west IDLE TIMEOUT 5"} {
+	for _, statement := range []string{"STOP REPLICATION", "STOP REPLICATE item", "CREATE SERVER north", "SUSPEND SERVER east", "ALTER SERVER west IDLE TIMEOUT 5"} {
 		p.west.refuses(statement, 62, "START REPLICATION")
 	}
 	p.east.refuses("WAIT FOR REPLICATION TIMEOUT 0", 112, "stopped at server west")
 	stopWriting()
 	p.target.want("SELECT count(*) FROM entry", applied)
-	p.west.want("SELECT COUNT(*) <= "+received+" FROM syscdrrecv_txn", "1")
 	p.west.wantStat("rcv", "shop@east", "frames_received", "0")
 
 	// A source that is stopped sends nothing of what it has, and captures nothing more.
@@ -39,7 +45,7 @@ func TestStopReplication(t *testing.T) {
 	queued := p.east.query("SELECT COUNT(*) FROM syscdrsend_txn")
 	p.source.exec(insert("item", 1, 100))
 	p.west.exec("START REPLICATION")
-	wantParts(t, p.awaitLane("HELD"), "stopped at server east")
+	p.west.await(lanes, "HELD|replication is stopped at server east|run START REPLICATION there")
 	p.west.refuses("WAIT FOR REPLICATION TIMEOUT 0", 112)
 	p.west.wantStat("rcv", "shop@east", "frames_received", "0")
 	p.east.want("SELECT COUNT(*) BETWEEN 1 AND "+queued+" FROM syscdrsend_txn", "1")
@@ -48,6 +54,46 @@ func TestStopReplication(t *testing.T) {
 	p.east.exec("START REPLICATION")
 	p.wantEqual()
 	p.east.want("SELECT DISTINCT servstate FROM syscdrs", "A")
+}
+
+// A root, a forwarder and a leaf.
+func TestUpkeepAlongATree(t *testing.T) {
+	t.Parallel()
+	east := foundSite(t, "east", createItem)
+	hub := east.admit(forwarder(t, "hub", "NONROOT PARENT east"))
+	leaf := east.admitSite("leaf", "LEAF PARENT hub", createItem)
+	leaf.db.exec("ALTER TABLE item ADD CONSTRAINT fussy CHECK (id > 0)")
+	east.startReplicate("item", "PRIMARY east", "TARGET leaf")
+	east.wait()
+
+	leaf.exec("ALTER SERVER leaf CONFIG compress = 5", "STOP REPLICATION")
+	leaf.refuses("ALTER SERVER hub CONFIG compress = 5", 75)
+	east.exec("ALTER SERVER leaf CONFIG lock-wait = 1m")
+	leaf.want("SELECT name, value FROM syscdrconfig WHERE source = 'ALTER SERVER' ORDER BY 1", "compress|5\nlock-wait|1m0s")
+	east.db.exec("INSERT INTO item VALUES (-1)")
+	hub.await("SELECT k.servname, f.servname FROM syscdrsend_txn, syscdrs k, syscdrs f WHERE k.servid = ctkeyserverid AND f.servid = ctfromid", "east|east")
+	hub.want("SELECT servername, name, bytesqueued = (SELECT SUM(cbsize) FROM syscdrsend_buf) FROM syscdrqueued", "leaf|item|1")
+
+	hub.exec("STOP REPLICATION")
+	leaf.exec("START REPLICATION")
+	east.await("SELECT state, reason FROM syscdrlag", "HELD|replication is stopped at server hub")
+	leaf.want("SELECT COUNT(*) FROM syscdrats", "0")
+	hub.exec("START REPLICATION")
+
+	// The leaf's history reaches the root, and marks come back. It learns none of the others'.
+	const refusal = "SELECT errorserv, reviewed FROM syscdrerror WHERE errornum = 114"
+	east.await(refusal, "leaf|N")
+	leaf.kill()
+	east.exec("REVIEW ERRORS")
+	east.want("SELECT COUNT(*) FROM syscdraudit WHERE servername = 'leaf'", "4")
+	leaf.start()
+	leaf.await(refusal, "leaf|Y")
+	leaf.want("SELECT DISTINCT servername FROM syscdraudit", "leaf")
+
+	leaf.db.exec("ALTER TABLE item DROP CONSTRAINT fussy")
+	leaf.exec("RETRY TRANSACTION ALL")
+	east.wait()
+	east.db.wantSame(leaf.db)
 }
 
 func TestConfig(t *testing.T) {

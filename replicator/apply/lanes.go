@@ -28,6 +28,8 @@ type Lanes struct {
 type side struct {
 	*Applier
 	stop func()
+	// stopped is nil until stop is called.
+	stopped func() error
 }
 
 // New makes the Lanes of a route.
@@ -37,11 +39,14 @@ func New(config Config) *Lanes {
 	return l
 }
 
-// Run applies until ctx is done.
+// Run applies until ctx is done. The side lanes then keep their reports, and go on if it is called again.
 func (l *Lanes) Run(ctx context.Context) {
 	l.main.Run(ctx)
-	for _, a := range l.all()[1:] {
-		l.halt(a.id)
+	l.mu.Lock()
+	sides := slices.Collect(maps.Values(l.sides))
+	l.mu.Unlock()
+	for _, s := range sides {
+		s.stop()
 	}
 }
 
@@ -84,16 +89,21 @@ func (l *Lanes) match(ctx context.Context, wanted map[catalog.ID]uint64) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for id, lastEvent := range wanted {
-		if l.sides[id] == nil && lastEvent != retiring {
-			var running sync.WaitGroup
-			// It outlives the main lane's connection, and so its context.
-			ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-			a := l.newApplier(id)
-			l.sides[id] = &side{a, func() { cancel(); running.Wait() }}
-			running.Go(func() { a.Run(ctx) })
+		if s := l.sides[id]; s == nil && lastEvent != retiring {
+			l.sides[id] = startSide(ctx, l.newApplier(id))
+		} else if s != nil && s.stopped() != nil {
+			l.sides[id] = startSide(ctx, s.Applier)
 		}
 	}
 	return nil
+}
+
+// startSide runs a lane that outlives the main one's connection, and so its context.
+func startSide(ctx context.Context, a *Applier) *side {
+	var running sync.WaitGroup
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	running.Go(func() { a.Run(ctx) })
+	return &side{a, func() { cancel(); running.Wait() }, ctx.Err}
 }
 
 // halt stops a side lane, and keeps its counts.

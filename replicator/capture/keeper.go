@@ -180,7 +180,7 @@ func (c *Capture) room(inTxn bool) error {
 	err := c.Stream.Room(c.QueueMax, inTxn)
 	for unit, h := range st.Holds {
 		log, failed := c.Store.Hold(c.Site, unit)
-		if failed == nil && log.Bytes() >= c.QueueMax && !inTxn {
+		if failed == nil && log.Bytes() >= c.QueueMax() && !inTxn {
 			if orders, _ := c.orders(c.Store.Catalog(), st, time.Now()); !slices.ContainsFunc(orders, func(o order) bool { return o.unit == unit }) && !c.dropped(h) {
 				failed = store.HoldFull(c.Store.Catalog().UnitName(unit))
 			}

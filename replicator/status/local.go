@@ -92,6 +92,7 @@ type Log struct {
 // LogReader is a server that a Log is sent to or, with a Database, a site that it is applied to.
 type LogReader struct {
 	catalog.Site
+	Lane catalog.ID
 	// Frame is the last that it has passed, and Txns and Bytes are what follows.
 	Frame       uint64
 	Txns, Bytes int64

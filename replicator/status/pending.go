@@ -43,12 +43,12 @@ func (d Domain) Changes(to catalog.ID, records catalog.Records, after int64) (qu
 
 // Unreported lists the lanes here that have applied transactions from behind a neighbour since the report that it last took.
 func (d Domain) Unreported(neighbour catalog.ID, taken Report) (queued []Queued) {
-	told := map[catalog.Route]int64{}
+	told := map[track]int64{}
 	for _, a := range taken.Appliers {
-		told[a.Route] = a.Counts.TxnsCommitted + a.Counts.TxnsAborted
+		told[track{a.Route, a.Lane}] = a.Counts.TxnsCommitted + a.Counts.TxnsAborted
 	}
 	for _, a := range d.Reports[d.Self].Appliers {
-		if source := a.Route.Source.Server; d.Catalog.NextHop(d.Self, source) == neighbour && a.Counts.TxnsCommitted+a.Counts.TxnsAborted > told[a.Route] {
+		if source := a.Route.Source.Server; d.Catalog.NextHop(d.Self, source) == neighbour && a.Counts.TxnsCommitted+a.Counts.TxnsAborted > told[track{a.Route, a.Lane}] {
 			queued = append(queued, Queued{
 				Origin: source, From: d.Self, To: neighbour, Position: a.Offset, Time: a.CommitTime, Frame: a.Frame, Index: 2 + len(queued), Pieces: []Piece{{Size: sizeOf(a)}},
 			})

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"cdr.example/cdr/catalog"
@@ -46,8 +45,7 @@ func (o *opening) place(dir, kind string) string {
 func foreignTo(self catalog.ID) func(name string) bool {
 	return func(name string) bool {
 		server, _, _ := strings.Cut(name, "/")
-		id, err := strconv.ParseUint(server, 16, 64)
-		return err == nil && catalog.ID(id) != self
+		return parseID(server) != 0 && parseID(server) != self
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/status"
 )
@@ -19,12 +20,19 @@ func (s Stream) Describe(origin catalog.Site) status.Log {
 	added := s.Added()
 	log := status.Log{Origin: origin, Last: s.Last(), Bytes: s.Bytes(), Frames: added.Entries, Txns: added.Amounts[txnsKey], Written: added.Bytes}
 	for _, r := range s.Readers() {
-		server, database, _ := strings.Cut(r.Name, "/")
-		id, _ := strconv.ParseUint(server, 16, 64) // zero for a reader that is neither a server nor a database
-		site := catalog.Site{Server: catalog.ID(id), Database: database}
-		log.Readers = append(log.Readers, status.LogReader{Site: site, Frame: r.Cursor, Txns: r.Amounts[txnsKey], Bytes: r.Bytes})
+		name, lane, _ := strings.Cut(r.Name, queue.Fork("", ""))
+		server, database, _ := strings.Cut(name, "/")
+		log.Readers = append(log.Readers, status.LogReader{
+			Site: catalog.Site{Server: parseID(server), Database: database}, Lane: parseID(lane), Frame: r.Cursor, Txns: r.Amounts[txnsKey], Bytes: r.Bytes,
+		})
 	}
 	return log
+}
+
+// parseID returns zero for what is no id.
+func parseID(text string) catalog.ID {
+	id, _ := strconv.ParseUint(text, 16, 64)
+	return catalog.ID(id)
 }
 
 // Queued yields the application's transactions that end in the frames in (after, through],
