@@ -39,7 +39,7 @@ type Catalog struct {
 func (c *Catalog) Merge(records Records) (*Catalog, Records) {
 	var next Catalog
 	var news Records
-	next.servers, news.Servers = merge(c.servers, records.Servers)
+	next.servers, news.Servers = mergeServers(c.servers, records.Servers)
 	next.settings, news.Settings = merge(c.settings, records.Settings)
 	next.replicates, news.Replicates = mergeReplicates(c.replicates, records.Replicates)
 	next.groups, news.Groups = merge(c.groups, records.Groups)

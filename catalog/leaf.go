@@ -51,8 +51,15 @@ func (c *Catalog) addLineage(servers map[ID]bool, server ID) {
 // seenFrom leaves out the members with which a server exchanges nothing.
 func (r Replicate) seenFrom(server ID) Replicate {
 	sends := slices.ContainsFunc(r.Members, func(m Member) bool { return m.Site.Server == server && m.Mode == Primary })
-	stranger := func(m Member) bool { return !sends && m.Site.Server != server && m.Mode != Primary }
-	r.Members, r.Retired = slices.DeleteFunc(slices.Clone(r.Members), stranger), slices.DeleteFunc(slices.Clone(r.Retired), stranger)
+	peers := func(all []Member) (kept []Member) {
+		for _, m := range all {
+			if sends || m.Site.Server == server || m.Mode == Primary {
+				kept = append(kept, m)
+			}
+		}
+		return kept
+	}
+	r.Members, r.Retired = peers(r.Members), peers(r.Retired)
 	return r
 }
 

@@ -4,10 +4,10 @@ import "slices"
 
 // A suspension is a Setting of the server that is not delivered to: one for all
 // senders, and one for each that a FROM has named. The later statement prevails.
-const (
-	suspendedFromAll ServerOption = "SUSPENDED"
-	suspended                     = "yes"
-)
+const suspendedFromAll ServerOption = "SUSPENDED"
+
+// suspended is such a Setting's value until a RESUME.
+const suspended = "yes"
 
 func suspendedFrom(sender ID) ServerOption {
 	return suspendedFromAll + " FROM " + ServerOption(sender.String())

@@ -1,6 +1,9 @@
 package catalog
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // tree is how the servers are linked: roots with each other, the rest with their parents.
 type tree struct {
@@ -45,6 +48,19 @@ func (c *Catalog) liveAncestor(s Server) ID {
 		s = c.servers[s.Parent]
 	}
 	return s.Parent
+}
+
+// mergeServers is merge, except that a drop keeps the key of a join that it knew nothing of.
+// Only by its key can a server be told that it was dropped.
+func mergeServers(held map[ID]Server, incoming []Server) (merged map[ID]Server, news []Server) {
+	merged, news = merge(held, incoming)
+	for _, s := range incoming {
+		if now, key := merged[s.ID], cmp.Or(s.Key, held[s.ID].Key); now.Deleted && !now.Joined() && key != "" {
+			now.Key = key
+			merged[s.ID], news = now, append(news, now)
+		}
+	}
+	return merged, news
 }
 
 // Parent returns a server's parent, or zero for a root.

@@ -125,3 +125,45 @@ func TestConcurrentOptionsAllHold(t *testing.T) {
 		t.Errorf("got %v and %q", idle, dir)
 	}
 }
+
+func TestALeafKnowsOnlyWhatConcernsIt(t *testing.T) {
+	s, id := family(t)
+	s.must(t, replicate("down", "P db@b:public.t", "R db@l:public.t", "R db@m:public.t"), replicate("up", "P db@m:public.u", "R db@c:public.u"))
+	for leaf, want := range map[string]string{
+		"l": "[a b n l] [down db@b db@l]",
+		"m": "[a b c n m] [down db@b db@m up db@m db@c]",
+	} {
+		view, _ := new(Catalog).Merge(s.RecordsFor(id(leaf)))
+		var servers, replicates []string
+		for _, server := range view.Servers() {
+			servers = append(servers, server.Name)
+			if path := view.Path(id(leaf), server.ID); !slices.Equal(path, s.Path(id(leaf), server.ID)) {
+				t.Errorf("%s has the path %v to %s", leaf, path, server.Name)
+			}
+		}
+		for _, r := range view.Replicates() {
+			replicates = append(replicates, r.Name)
+			for _, m := range r.Members {
+				replicates = append(replicates, view.SiteName(m.Site))
+			}
+		}
+		if got := fmt.Sprint(servers, replicates); got != want {
+			t.Errorf("%s knows %s, want %s", leaf, got, want)
+		}
+	}
+}
+
+func TestADropKeepsTheKeyOfAConcurrentJoin(t *testing.T) {
+	s, id := family(t)
+	joined := s.Server(id("l"))
+	joined.Key, joined.Version.Time = "key", joined.Version.Time+1
+	join := Records{Servers: []Server{joined}}
+	before := s.Catalog
+	drop, err := s.do(func(e Editor) (Records, error) { return e.DropServer("l", false) })
+	for _, order := range [][]Records{{join, drop}, {drop, join}} {
+		c, _ := before.Merge(order[0])
+		if c, _ = c.Merge(order[1]); err != nil || !c.ServerWithKey("key").Deleted {
+			t.Errorf("the key is that of %+v (%v)", c.ServerWithKey("key"), err)
+		}
+	}
+}

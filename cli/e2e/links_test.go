@@ -86,3 +86,29 @@ func TestLinkBetweenOthersIsTheObstacle(t *testing.T) {
 	m.east.wait()
 	m.west.db.wantSame(m.north.db)
 }
+
+func TestChildrenOfADroppedParentAreAdopted(t *testing.T) {
+	t.Parallel()
+	east := foundSite(t, "east", createItem)
+	west := east.admit(forwarder(t, "west", ""))
+	// The leaf is defined before its parent has joined, so its token names the issuer.
+	config := forwarder(t, "hub", "")
+	config.Join = west.invite("hub", "NONROOT PARENT west")
+	east.exec("ALTER SERVER west DISCONNECT")
+	db := newDatabase(t, targets)
+	db.exec(createItem)
+	south, token := newServer(t, unreachable(t, serving("south", db))), west.invite("south", "LEAF PARENT hub")
+	south.refuses(joinDomain(token), 5, "parent hub has not joined")
+	hub := newServer(t, config)
+	south.exec(joinDomain(token))
+	west.awaitLink(south, "C")
+
+	east.exec("DROP SERVER hub", "ALTER SERVER west CONNECT")
+	hub.await(serverNames, "")
+	south.await(serverNames, "south\nwest")
+	east.await(serverColumns("connstate, forwardnodeid", "south"), "C|2")
+	east.db.exec(insert("item", 1, 10))
+	east.startReplicate("item", "PRIMARY east", "TARGET south")
+	east.wait()
+	east.db.wantSame(db)
+}

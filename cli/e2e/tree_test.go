@@ -1,9 +1,6 @@
 package e2e
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
 const (
 	serverNames = "SELECT servername FROM syscdrserver ORDER BY servername"
@@ -150,17 +147,16 @@ func (w tree) changeWhileAway() {
 	w.usa.exec("DROP REPLICATE shared FORCE", "ALTER REPLICATE item DROP 'shop@miami:public.item'", "ALTER SERVER denver IDLE TIMEOUT 30")
 	w.italy.db.exec(insert("late", 1, 10))
 	w.usa.startReplicate("late", "PRIMARY italy", "TARGET miami")
+	w.boston.await("SELECT DISTINCT errorserv FROM syscdrerror WHERE errorserv = 'boston'", "boston")
 	w.miami.start()
 	w.miami.await(members, "late|italy\nlate|miami")
 	w.miami.want(serverNames, "boston\nitaly\nmiami\nusa")
 	w.miami.db.await("SELECT count(*)"+ourSlot, "0")
+	w.miami.want("SELECT errorstmnt FROM syscdrerror WHERE errorserv <> 'miami'", "")
 	w.italy.start()
 	w.italy.await(serverColumns("idletimeout", "denver"), "30")
 	w.italy.wait()
 	w.italy.db.wantSame(w.miami.db, "late")
-	if errors := w.miami.query("SELECT DISTINCT errorserv FROM syscdrerror"); strings.Trim(errors, "miami") != "" {
-		w.usa.t.Errorf("the leaf has the errors of %s", errors)
-	}
 }
 
 func (w tree) dropWhileAway() {

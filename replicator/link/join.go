@@ -104,10 +104,15 @@ func (m *Mesh) Join(ctx context.Context, text string) error {
 
 // admit has the token's issuer, which alone may redeem it, record a new server's key.
 func (m *Mesh) admit(ctx context.Context, from caller, a application) (catalog.Records, error) {
-	invite := m.Store.Catalog().Server(a.Server).Invite
+	cat := m.Store.Catalog()
+	invite := cat.Server(a.Server).Invite
 	if invite.SecretHash != hashSecret(a.Secret) {
 		return catalog.Records{}, catalog.Errorf(catalog.CodeBadToken,
 			"the token is not valid at server %s: get a new one with CREATE SERVER or, if that server has been away, try again", m.Store.Name())
+	}
+	// A child hears from nobody but its parent, so it must be told where that is now.
+	if parent := cat.Server(cat.Parent(a.Server)); parent.ID != 0 && !parent.Joined() {
+		return catalog.Records{}, catalog.Errorf(catalog.CodeCannotConnect, "its parent %s has not joined yet: start that first, with its own token", parent.Name)
 	}
 	records, err := redeem.Call(ctx, m, invite.Issuer, admission{a.Server, invite.SecretHash, from.key, a.Address})
 	if err == nil {

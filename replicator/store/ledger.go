@@ -97,8 +97,11 @@ func (l *ledger[T]) trim(server catalog.ID, puts *[]queue.Put) {
 
 // since lists the entries of the wanted servers that have changed after a revision.
 func (l *ledger[T]) since(revision int64, wanted func(catalog.ID) bool) (entries []T) {
+	if revision >= l.revision {
+		return nil
+	}
 	for server, part := range l.parts {
-		if revision >= l.revision || !wanted(server) {
+		if !wanted(server) {
 			continue
 		}
 		for _, r := range part {
