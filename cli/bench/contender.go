@@ -112,14 +112,18 @@ func (c *contender) finish(ctx context.Context, f *figure, s side, value float64
 	if f.values[s] = value; s == cdrSide {
 		f.memory = memory
 	}
-	tables, err := loadTables(ctx, c.source)
-	if err != nil {
-		return err
-	}
-	if err := sandbox.Compare(ctx, c.source, c.target, tables...); err != nil {
+	if err := compareLoad(ctx, c.source, c.target); err != nil {
 		return err
 	}
 	return errors.Join(c.Close(), c.marks.Close(), c.target.Cluster.Close())
+}
+
+func compareLoad(ctx context.Context, source, target *sandbox.Database) error {
+	tables, err := loadTables(ctx, source)
+	if err != nil {
+		return err
+	}
+	return sandbox.Compare(ctx, source, target, tables...)
 }
 
 // blame adds the contender's name and state to an error.

@@ -24,6 +24,8 @@ var measures = []measure{
 	{name: "idle", loads: []load{{}}, take: measureIdle},
 	{name: "startup", loads: []load{{}}, take: measureStartup},
 	{name: "smi", loads: []load{queuedLoad}, take: measureSMI},
+	{name: "tables", loads: []load{manyTables}, take: measureTables},
+	{name: "leaves", loads: []load{leafLoad}, take: measureLeaves},
 	{name: "anywhere", loads: smallTransactions, take: measureAnywhere, shared: true},
 	{name: "conflicts", loads: []load{contestedLoad}, take: measureConflicts, shared: true},
 	{name: "hot-rows", loads: []load{hotRows}, take: measureHotRows, shared: true},

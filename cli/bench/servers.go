@@ -31,17 +31,28 @@ type servers struct {
 }
 
 func (t *trial) startServers(ctx context.Context, target *sandbox.Database, place backlogPlace) (*servers, error) {
+	s, err := t.startDomain(ctx, target, place)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.a.Exec(ctx, s.definition())
+}
+
+func (t *trial) startDomain(ctx context.Context, target *sandbox.Database, place backlogPlace) (*servers, error) {
 	domain, err := sandbox.StartDomain(ctx, t.serverConfig("a", t.source), t.serverConfig("b", target))
 	if err != nil {
 		return nil, err
 	}
 	t.started = append(t.started, domain)
-	s := &servers{domain: domain, a: domain[0], b: domain[1], source: t.source, target: target, shared: t.measure.shared, place: place, patience: t.scale.patience()}
+	return &servers{domain: domain, a: domain[0], b: domain[1], source: t.source, target: target, shared: t.measure.shared, place: place, patience: t.scale.patience()}, nil
+}
+
+func (s *servers) definition() string {
 	mode := "TARGET"
 	if s.shared {
 		mode = "PRIMARY"
 	}
-	return s, s.a.Exec(ctx, "CREATE GROUP bench FOR TABLES 'public.*' ON PRIMARY 'bench@a', "+mode+" 'bench@b'")
+	return "CREATE GROUP bench FOR TABLES 'public.*' ON PRIMARY 'bench@a', " + mode + " 'bench@b'"
 }
 
 func (t *trial) serverConfig(name string, db *sandbox.Database) sandbox.ServerConfig {

@@ -102,6 +102,15 @@ func TestUpdateAnywherePage(t *testing.T) {
 	m.databases["g_italy"].want("SELECT price FROM offers", "8")
 }
 
+func TestDeliveryPage(t *testing.T) {
+	t.Parallel()
+	m := newManual(t)
+	m.run("-- at g_usa\nCREATE SERVER g_usa; CREATE SERVER g_italy;")
+	m.follow("docs/delivery.md")
+	m.wantEqual()
+	m.databases["g_italy"].want("SELECT amount FROM sales", "19.90")
+}
+
 func TestReadme(t *testing.T) {
 	t.Parallel()
 	m := newManual(t)
