@@ -3,6 +3,7 @@
 // Besides testscript's own commands they have these:
 //
 //	serve NAME [FLAG...]   start a server, in no domain, beside a database "stores"
+//	cluster SETTING=VALUE  put later servers' databases in a cluster of their own; "clock" shifts its time
 //	kill-server NAME       end it with SIGKILL
 //	restart NAME           start it again
 //	pg NAME,... SQL        run SQL in the servers' databases as their owner, and print the rows

@@ -30,7 +30,8 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"serve": command(1, (*world).serve), "kill-server": command(1, (*world).kill), "restart": command(1, (*world).restart),
-			"pg": command(2, (*world).pg), "pg-admin": command(2, (*world).pgAdmin), "equal": command(2, (*world).equal),
+			"cluster": command(1, (*world).startCluster),
+			"pg":      command(2, (*world).pg), "pg-admin": command(2, (*world).pgAdmin), "equal": command(2, (*world).equal),
 			"cdr": command(0, (*world).cdr), "fails": command(1, (*world).fails), "await": command(2, (*world).await),
 		},
 	})

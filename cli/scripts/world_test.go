@@ -2,16 +2,19 @@ package scripts
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"os"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"cdr.example/cdr/cli/sandbox"
 )
 
-// world is the sites of one script. All scripts share the cluster.
+// world is the sites of one script. Scripts share a cluster, unless they ask for their own.
 type world struct {
 	t       *testing.T
 	binary  string
@@ -33,7 +36,30 @@ func (w *world) site(ts *testscript.TestScript, name string) site {
 	return s
 }
 
-// serve also sets $NAME_sql to the server's address, and $NAME_db to its database's name.
+func (w *world) startCluster(ts *testscript.TestScript, args []string) {
+	name, value, _ := strings.Cut(args[0], "=")
+	option := sandbox.Setting(name, value)
+	if name == "clock" {
+		offset, err := time.ParseDuration(value)
+		ts.Check(err)
+		option, err = sandbox.ClockOffset(offset)
+		ts.Check(err)
+	}
+	cluster, err := sandbox.StartCluster(w.t.Context(), sandbox.NoFsync(), option)
+	ts.Check(err)
+	w.closeAtEnd(ts, cluster)
+	w.cluster = cluster
+}
+
+func (w *world) closeAtEnd(ts *testscript.TestScript, started io.Closer) {
+	ts.Defer(func() {
+		if err := started.Close(); err != nil {
+			w.t.Errorf("script %s: %v", ts.Name(), err)
+		}
+	})
+}
+
+// serve also sets $NAME_sql to the server's address.
 func (w *world) serve(ts *testscript.TestScript, args []string) {
 	name := args[0]
 	db, err := w.cluster.CreateDatabase(w.t.Context(), ts.Name()+"_"+name)
@@ -42,15 +68,10 @@ func (w *world) serve(ts *testscript.TestScript, args []string) {
 		Binary: w.binary, Name: "g_" + name, Databases: []sandbox.LocalDatabase{db.LocalAs("stores")}, Flags: args[1:],
 	})
 	ts.Check(err)
-	ts.Defer(func() {
-		ts.Logf("log of server %s:\n%s", server.Name, server.Log())
-		if err := server.Close(); err != nil {
-			w.t.Errorf("close server %s: %v", server.Name, err)
-		}
-	})
+	w.closeAtEnd(ts, server)
+	ts.Defer(func() { ts.Logf("log of server %s:\n%s", server.Name, server.Log()) })
 	w.sites[name] = site{server, db}
 	ts.Setenv(name+"_sql", server.SQLAddr())
-	ts.Setenv(name+"_db", db.Name)
 	w.publish(ts, name, server)
 }
 
