@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -25,13 +26,28 @@ func defineGroup() command {
 
 func modifyGroup() command {
 	return command{
-		name: "group", usage: "change a group's options, and add any replicates named", arguments: "NAME [REPLICATE...]", least: 1, most: many,
+		name: "group", usage: "change a group's options, and add those of the replicates named that it lacks", arguments: "NAME [REPLICATE...]", least: 1, most: many,
 		flags:    groupFlags(),
 		examples: []string{"cdr modify group --sequential accounts", "cdr modify group -e 5:45 accounts"},
-		plan: func(c *cli.Context) (work, error) {
-			return planModify(c, catalog.KindGroup, func(c *cli.Context) (change, error) { return regroup(c, true), nil })
-		},
+		plan:     func(c *cli.Context) (work, error) { return planModify(c, catalog.KindGroup, planNewcomers) },
 	}
+}
+
+// planNewcomers passes over the replicates that are in the group already.
+func planNewcomers(c *cli.Context) (change, error) {
+	return func(ctx context.Context, server *client.Client) ([]client.Outcome, error) {
+		groups, err := server.Groups(ctx, c.Args().First())
+		newcomers := c.Args().Tail()
+		for _, g := range groups {
+			newcomers = slices.DeleteFunc(newcomers, func(name string) bool {
+				return slices.ContainsFunc(g.Replicates, func(member string) bool { return catalog.Fold(member) == catalog.Fold(name) })
+			})
+		}
+		if err != nil || len(newcomers) == 0 {
+			return nil, err
+		}
+		return server.AddReplicates(ctx, c.Args().First(), newcomers...)
+	}, nil
 }
 
 func changeGroup() command {
@@ -44,16 +60,12 @@ func changeGroup() command {
 			if err == nil && c.NArg() == 1 {
 				err = catalog.Errorf(catalog.CodeNeedParticipants, "replicates are required: name them after the group")
 			}
-			return noting(c, regroup(c, add)), err
+			return noting(c, func(ctx context.Context, server *client.Client) ([]client.Outcome, error) {
+				if add {
+					return server.AddReplicates(ctx, c.Args().First(), c.Args().Tail()...)
+				}
+				return server.DeleteReplicates(ctx, c.Args().First(), c.Args().Tail()...)
+			}), err
 		},
-	}
-}
-
-func regroup(c *cli.Context, add bool) change {
-	return func(ctx context.Context, server *client.Client) ([]client.Outcome, error) {
-		if add {
-			return server.AddReplicates(ctx, c.Args().First(), c.Args().Tail()...)
-		}
-		return server.DeleteReplicates(ctx, c.Args().First(), c.Args().Tail()...)
 	}
 }

@@ -51,25 +51,25 @@ func modifyReplicate() command {
 	}
 }
 
-// planModify changes an object's options, and then what planMembers makes of
-// the arguments after its name.
+// planModify makes the change that planMembers makes of the arguments after an
+// object's name, and then changes its options.
 func planModify(c *cli.Context, kind catalog.Kind, planMembers func(*cli.Context) (change, error)) (work, error) {
 	o, err := readOptions(c)
 	if err != nil {
 		return nil, err
 	}
 	var changes []change
-	if o != (client.Options{}) {
-		changes = append(changes, func(ctx context.Context, server *client.Client) ([]client.Outcome, error) {
-			return server.Modify(ctx, object(c, kind), o)
-		})
-	}
 	if c.NArg() > 1 {
 		members, err := planMembers(c)
 		if err != nil {
 			return nil, err
 		}
 		changes = append(changes, members)
+	}
+	if o != (client.Options{}) {
+		changes = append(changes, func(ctx context.Context, server *client.Client) ([]client.Outcome, error) {
+			return server.Modify(ctx, object(c, kind), o)
+		})
 	}
 	if len(changes) == 0 {
 		return nil, nothingToModify(c)
