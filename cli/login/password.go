@@ -45,10 +45,20 @@ func findPassword(c *cli.Context, names ...string) (password, error) {
 	return password{text, "the password typed"}, err
 }
 
-// readPassword keeps spaces, which a password may hold, but no line ends.
+// readPassword takes the first line that is not blank. It keeps its spaces, which
+// a password may hold.
 func readPassword(path string) (password, error) {
 	text, err := input.File(path)
-	return password{strings.Trim(text, "\r\n"), "the password in " + path}, err
+	for _, line := range strings.FieldsFunc(text, func(r rune) bool { return r == '\r' || r == '\n' }) {
+		switch strings.TrimSpace(line) {
+		case "":
+		case line:
+			return password{line, "the password in " + path}, err
+		default:
+			return password{line, "the password in " + path + ", which starts or ends with a space"}, err
+		}
+	}
+	return password{"", "no password, since " + path + " is empty"}, err
 }
 
 func badFile(what string, err error) error {
