@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/cli/login"
 	"cdr.example/cdr/sqlfront/client"
 )
 
@@ -72,10 +73,22 @@ func deleteServer() command {
 		examples: []string{"cdr delete server g_italy", "cdr delete server --force g_italy"},
 		plan: func(c *cli.Context) (work, error) {
 			return noting(c, func(ctx context.Context, server *client.Client) ([]client.Outcome, error) {
-				return server.DeleteServer(ctx, c.Args().First(), c.Bool("force"))
+				outcomes, err := server.DeleteServer(ctx, c.Args().First(), c.Bool("force"))
+				if err != nil && hasLeft(c, server) {
+					return []client.Outcome{{Participant: c.Args().First(), Note: "it is in no domain already"}}, nil
+				}
+				return outcomes, err
 			}), nil
 		},
 	}
+}
+
+// hasLeft reports whether the server to delete is the connected one, and is in no
+// domain. ER's scripts delete a server twice, the second time at itself.
+func hasLeft(c *cli.Context, server *client.Client) bool {
+	connected, _ := login.Find(login.Target(c)) // it was found to connect
+	_, err := server.Local(c.Context)
+	return catalog.Fold(connected.Name) == catalog.Fold(c.Args().First()) && catalog.CodeOf(err) == catalog.CodeNotActive
 }
 
 func suspendServer() command {
