@@ -1,4 +1,4 @@
-// Package queue is one Pebble database that holds ordered logs with reader
+// Package queue is a Pebble database that holds ordered logs with reader
 // cursors, and plain keys that can be written in the same batch. It knows bytes,
 // not rows.
 //

@@ -89,6 +89,9 @@ func listing(d status.Domain, spans []span) status.Listing {
 	}
 	return status.Listing{Count: count, All: func(yield func(status.Queued, error) bool) {
 		for _, s := range spans {
+			if s.reader.Txns == 0 {
+				continue // it may still be long, with a copy or with heartbeats
+			}
 			from := d.Catalog.NextHop(d.Self, s.Origin.Server)
 			for q, err := range s.stream.Queued(s.reader.Frame, s.Last) {
 				if q.Frame == s.reader.Frame+1 && q.Index <= s.passed {

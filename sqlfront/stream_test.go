@@ -29,6 +29,10 @@ func TestQueueIsReadOnlyAsFarAsNeeded(t *testing.T) {
 	}})
 	admin := s.admin()
 	admin.want("1000000000000", "SELECT COUNT(*) FROM syscdrsend_txn")
+	admin.run("CREATE USER guest")
+	if _, err := s.connect("guest", "").ask("SELECT COUNT(*) FROM syscdrsend_txn"); err == nil {
+		t.Error("an account with no grant can count the queue")
+	}
 	admin.want("1;2;3", "SELECT ctstamp2 FROM syscdrsend_txn LIMIT 3")
 	await(t, "the reading to end", ended)
 	if _, details := s.calls(); read.Load() > 4 || details[len(details)-1] != status.WithLocal|status.Unrefreshed {
