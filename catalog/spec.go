@@ -77,6 +77,12 @@ func QuotePart(name string) string {
 	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 }
 
+// Line ends are escaped because clients rewrite them in a script.
+var escaper = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\n", `\n`, "\r", `\r`, "\x1a", `\Z`, "\x00", `\0`)
+
+// QuoteString spells any text as a string in a statement.
+func QuoteString(text string) string { return "'" + escaper.Replace(text) + "'" }
+
 // ParseParticipant reads 'db@server:schema.table'.
 func ParseParticipant(mode Mode, text string) (ParticipantSpec, error) {
 	spec, parts, ok := parseSpec(mode, text)

@@ -19,7 +19,7 @@ func statusCommand() command {
 		name: "status", usage: "show each lane, with the cause and the fix if it is not OK",
 		flags: []cli.Flag{jsonFlag()}, examples: []string{"cdr status", `cdr status --json | jq '.[] | select(.state != "OK")'`},
 		plan: func(c *cli.Context) (work, error) {
-			l := listing[client.Lane]{heading: []string{"SOURCE", "TARGET", "STATE", "LAG", "QUEUED", "BYTES"}, cells: laneCells, remarks: laneRemarks}
+			l := listing[client.Lane]{heading: []string{"SOURCE", "TARGET", "LANE", "STATE", "LAG", "QUEUED", "BYTES"}, cells: laneCells, remarks: laneRemarks}
 			return l.of(c, func(ctx context.Context, server *client.Client) ([]client.Lane, error) { return server.Lanes(ctx) }), nil
 		},
 	}
@@ -30,7 +30,7 @@ func laneCells(l client.Lane) []string {
 	if l.LagMilliseconds != nil {
 		lag = (time.Duration(*l.LagMilliseconds) * time.Millisecond).String()
 	}
-	return []string{l.SourceDatabase + "@" + l.Source, l.TargetDatabase + "@" + l.Target, l.State, lag,
+	return []string{l.SourceDatabase + "@" + l.Source, l.TargetDatabase + "@" + l.Target, l.Name, l.State, lag,
 		strconv.FormatInt(l.QueuedTransactions, 10), units.BytesSize(float64(l.QueuedBytes))}
 }
 

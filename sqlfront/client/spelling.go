@@ -9,11 +9,8 @@ import (
 	"cdr.example/cdr/catalog"
 )
 
-// Line ends are escaped because clients rewrite them in a script.
-var escaper = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\n", `\n`, "\r", `\r`, "\x1a", `\Z`, "\x00", `\0`)
-
 // Quote spells any text as a string.
-func Quote(text string) string { return "'" + escaper.Replace(text) + "'" }
+func Quote(text string) string { return catalog.QuoteString(text) }
 
 var plainName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 

@@ -109,10 +109,7 @@ func formatColumn(name string) string {
 	return quote(name)
 }
 
-// Line ends are escaped because clients rewrite them in a script.
-var escaper = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\n", `\n`, "\r", `\r`, "\x1a", `\Z`)
-
-func quote(text string) string { return "'" + escaper.Replace(text) + "'" }
+func quote(text string) string { return catalog.QuoteString(text) }
 
 func joinAll(texts []string, format func(string) string) string {
 	formatted := make([]string, len(texts))
