@@ -131,7 +131,7 @@ func (f Frequency) Next(since, after time.Time) time.Time {
 	case Immediate:
 		return after
 	case Interval:
-		return since.Add((max(after.Sub(since), 0)/f.Every + 1) * f.Every)
+		return since.Add(max(after.Sub(since), 0).Truncate(f.Every) + f.Every)
 	}
 	zone, err := time.LoadLocation(f.Zone)
 	if err != nil {

@@ -96,6 +96,7 @@ func (s *session) adopt(ctx context.Context, w *writer) error {
 	}
 	if w.edited {
 		s.state, s.tended, edited = w.state, nil, &w.state
+		s.restUntil = time.Now().Add(w.rest())
 		if err := cmp.Or(s.carryOut(s.state.Notes), s.matchLanes(ctx)); err != nil {
 			return err
 		}

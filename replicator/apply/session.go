@@ -10,12 +10,23 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
 )
 
 // overlapFor is how long a busy lane goes on before it looks for commands and changes of the catalog.
 const overlapFor = time.Second
+
+// rest is the pause that is to follow a commit. One that changes the state stores and reports
+// all of it, so with many tables that start together, the pause has them share such commits.
+func (w *writer) rest() time.Duration {
+	const fewFollows, restPerFollow = 50, 100 * time.Microsecond
+	if !w.edited {
+		return 0
+	}
+	return time.Duration(max(0, len(w.state.Follows)-fewFollows)) * restPerFollow
+}
 
 // session applies over one connection, until something fails. One goroutine uses it.
 type session struct {
@@ -36,6 +47,8 @@ type session struct {
 	poll <-chan time.Time
 	// tended is the catalog that tend last saw; nil if it has more to do.
 	tended *catalog.Catalog
+	// restUntil is when the next batch may be read.
+	restUntil time.Time
 	// carefulUntil is when batches stop locking their rows first.
 	carefulUntil time.Time
 	// culprits holds the row that made the last attempt abort, if one did.
@@ -146,6 +159,9 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 	if cat.WithheldAtTarget(s.Route) {
 		return false, nil
 	}
+	if rest := time.Until(s.restUntil); rest > 0 && s.Stream.Backlog(s.name()).Bytes < int64(s.BatchBytes()/4) {
+		return true, retry.Sleep(ctx, rest, nil)
+	}
 	if s.reader == nil {
 		s.reader, s.waiting = newReader(s.Stream, &s.decoder, s.id, s.progress), nil
 	}
@@ -204,7 +220,7 @@ func (s *session) overlap(ctx context.Context, units []unit) (failed []unit, err
 		var nextUnits []unit
 		var nextErr error
 		next := s.newWriter(true)
-		if next.progress, next.state = w.progress, w.state; time.Since(began) < overlapFor {
+		if next.progress, next.state = w.progress, w.state; time.Since(began) < overlapFor && w.rest() == 0 {
 			if nextUnits, nextErr = s.reader.wholeBatch(s.BatchBytes()); anyGuarded(nextUnits) {
 				nextErr = errGuarded
 			} else if len(nextUnits) > 0 {

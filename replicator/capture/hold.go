@@ -170,8 +170,9 @@ func (s *sink) releaseSome(unit catalog.ID) error {
 		if err != nil || len(entries) == 0 {
 			return err
 		}
-		cursor, open := entries[len(entries)-1].Seq, false
-		if entries, open, err = s.renumber(entries); err != nil {
+		cursor := entries[len(entries)-1].Seq
+		entries, open, err := s.renumber(entries)
+		if err != nil {
 			return err
 		}
 		// A last frame that is open belongs to a transaction that was broken off.

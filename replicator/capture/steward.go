@@ -3,7 +3,6 @@ package capture
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"cdr.example/cdr/catalog"
@@ -109,44 +108,6 @@ func (c *Capture) stop(ctx context.Context, cat *catalog.Catalog) error {
 		feeds = append(feeds, Feed{Event: change.Event{Replicate: id}, Dropped: true})
 	}
 	return c.mark(ctx, feeds)
-}
-
-// start tries once to publish each table that is due. One that is held up does
-// not hold up the others.
-func (c *Capture) start(ctx context.Context, cat *catalog.Catalog) (done bool) {
-	done = true
-	latest := c.latest()
-	for r, m := range c.replicates(cat) {
-		if !m.Run.Active || r.Generation <= latest[r.ID].Generation || ctx.Err() != nil {
-			continue
-		}
-		if err := c.publish(ctx, r, m, latest[r.ID].Run != m.Run); err != nil && ctx.Err() == nil {
-			trouble := c.Store.Raise("start of replicate "+r.Name, 0, err)
-			c.remember(r.ID, func(m *marking) { m.trouble = trouble })
-			done = false
-		}
-	}
-	return done
-}
-
-func (c *Capture) publish(ctx context.Context, r catalog.Replicate, m catalog.Member, fresh bool) (err error) {
-	feed := newFeed(r, m)
-	var prepared string
-	if r.Shared() {
-		if feed.Floor, prepared, err = c.Prepare(ctx, r, fresh); err != nil {
-			return err
-		}
-	}
-	altered, err := c.Source.Publish(ctx, m.Table, r.Versioned(), func(table engine.Published, empty bool) []byte {
-		if feed.Table, feed.Empty = table, empty; r.Versioned() {
-			feed.Key = table.Key
-		}
-		return store.JSON(note{Feeds: []Feed{feed}})
-	})
-	if err == nil {
-		c.remember(r.ID, func(m *marking) { *m = marking{Feed: feed, altered: strings.Trim(altered+"; "+prepared, "; ")} })
-	}
-	return err
 }
 
 // retain releases the tables that no replicate needs any more.

@@ -124,20 +124,23 @@ const (
 func (c *Controller) settle(ctx context.Context, judge func(status.Domain) progress) status.Domain {
 	began := time.Now()
 	for moved := began; ; {
+		looked := time.Now()
 		d := c.node.Observe(ctx, 0)
 		p := judge(d)
 		if p == moving {
 			moved = time.Now()
 		}
-		if p <= hopeless || time.Since(moved) > blockedTimeout || time.Since(began) > settleTimeout || pause(ctx, began) != nil {
+		if p <= hopeless || time.Since(moved) > blockedTimeout || time.Since(began) > settleTimeout || pause(ctx, began, looked) != nil {
 			return d
 		}
 	}
 }
 
-// pause waits between two looks, for a small part of the time spent so far.
-func pause(ctx context.Context, began time.Time) error {
-	return retry.Sleep(ctx, min(max(time.Since(began)/20, pollMin), pollMax), nil)
+// pause waits between two looks, for a small part of the time spent so far. Where a look
+// is costly, as with many tables, it waits longer, or the looks would slow what they wait for.
+func pause(ctx context.Context, began, looked time.Time) error {
+	costly := min(4*time.Since(looked), time.Since(began)/4, time.Second)
+	return retry.Sleep(ctx, max(min(time.Since(began)/20, pollMax), pollMin, costly), nil)
 }
 
 // ignore returns nil if the statement said that an error with one of the codes is none.

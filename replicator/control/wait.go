@@ -90,12 +90,13 @@ func (w waiter) goals() []status.Goal {
 func (w waiter) round(ctx context.Context, goals []status.Goal) *status.Trouble {
 	frames := map[catalog.Site]uint64{}
 	for began := time.Now(); ; {
+		looked := time.Now()
 		d := w.node.Observe(ctx, 0)
 		unmet, trouble := d.Unmet(goals, frames)
 		if trouble == nil || trouble.Code == catalog.CodeNeedsSync {
 			return trouble
 		}
-		if !w.advance(ctx, unmet, frames) && pause(ctx, began) != nil || ctx.Err() != nil {
+		if !w.advance(ctx, unmet, frames) && pause(ctx, began, looked) != nil || ctx.Err() != nil {
 			// What was seen before the time ran out is fresher than what a cancelled look would give.
 			return trouble
 		}

@@ -21,11 +21,9 @@ type Source interface {
 
 	// Mark commits a marker. The log returns its note.
 	Mark(ctx context.Context, note []byte) error
-	// Publish puts a table in the log, and commits a marker at the exact point
-	// from which all its changes are there. It says what it had to alter. With
-	// whole, the log must give each row as it was before, and note is told whether
-	// the table is empty at that point.
-	Publish(ctx context.Context, table catalog.Table, whole bool, note func(table Published, empty bool) []byte) (altered string, err error)
+	// Publish puts tables in the log, and commits a marker at the exact point from which
+	// all their changes are there. It waits for the lock of one table, but not of several.
+	Publish(ctx context.Context, tables []Publication, note func([]Started) []byte) error
 	// Interleave makes the sequences that feed a table's key give only values that
 	// no other primary's do, and returns the highest that each key column has had.
 	Interleave(ctx context.Context, table catalog.Table, spacing Spacing) (Highs, error)
@@ -89,6 +87,19 @@ type Published struct {
 	Parts []TableRef `json:",omitempty"`
 	// Key names the columns of its key, if it has one.
 	Key []string `json:",omitempty"`
+}
+
+// Publication is a table to put in the log. With Whole, the log must give each row as it was before.
+type Publication struct {
+	Table catalog.Table
+	Whole bool
+}
+
+// Started is a table at its marker. Empty is told only of a Whole one, and Altered says what was.
+type Started struct {
+	Published
+	Empty   bool
+	Altered string
 }
 
 // Named is a published table with the name that it was published under.

@@ -72,7 +72,8 @@ func (p *pair) wantRows(site Site, want string) {
 }
 
 func (p *pair) publish() engine.Published {
-	_, err := p.source.Publish(p.Context(), p.item(p.from), false, func(table engine.Published, _ bool) []byte {
+	err := p.source.Publish(p.Context(), []engine.Publication{{Table: p.item(p.from)}}, func(started []engine.Started) []byte {
+		table := started[0].Published
 		p.published = table
 		return []byte("start")
 	})

@@ -81,7 +81,7 @@ func (d *database) create(ctx context.Context, tx *sql.Tx, a engine.Admission) e
 	if err := json.Unmarshal(a.Source.Blueprint, &drawn); err != nil {
 		return fmt.Errorf("read the blueprint of %s: %w", a.Source.Table, err)
 	}
-	later, err := blueprint.Build(ctx, tx, drawn, a.Table)
+	later, err := blueprint.Build(ctx, d.planned(tx), drawn, a.Table)
 	if err == nil && len(later) > 0 {
 		err = d.ensureSchema(ctx, tx)
 	}

@@ -69,7 +69,7 @@ func (p *prerequisites) table(ctx context.Context, q querier, r *relation) error
 	}
 	var schema string
 	var usable bool
-	if err := q.QueryRowContext(ctx, `SELECT quote_ident($1), has_schema_privilege($1, 'USAGE')`, r.name.Schema).Scan(&schema, &usable); err != nil {
+	if err := p.d.planned(q).QueryRowContext(ctx, `SELECT quote_ident($1), has_schema_privilege($1, 'USAGE')`, r.name.Schema).Scan(&schema, &usable); err != nil {
 		return err
 	}
 	if !r.owned {
@@ -161,7 +161,7 @@ func (p *prerequisites) describe(ctx context.Context, tx *sql.Tx, table catalog.
 	}
 	if withBlueprint && len(p.grants) == 0 {
 		var drawn blueprint.Blueprint
-		if drawn, err = blueprint.Draw(ctx, tx, r.oid); err == nil {
+		if drawn, err = blueprint.Draw(ctx, p.d.planned(tx), r.oid); err == nil {
 			description.Blueprint, err = json.Marshal(drawn)
 		}
 	}

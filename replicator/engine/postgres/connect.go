@@ -116,6 +116,8 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	// These read the catalogs, often for one table after another, and planning would take most of their time.
+	config.RuntimeParams["plan_cache_mode"] = "force_generic_plan"
 	var worst error
 	for _, host := range append([]*pgconn.FallbackConfig{{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}}, config.Fallbacks...) {
 		conn, err := connectHost(ctx, config, host)

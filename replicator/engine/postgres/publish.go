@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
+	"strings"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
@@ -86,42 +87,69 @@ func (r *relation) identifies(key []string) bool {
 	})
 }
 
-func (s *source) Publish(ctx context.Context, table catalog.Table, whole bool, note func(engine.Published, bool) []byte) (altered string, err error) {
-	r, err := s.findRelation(ctx, s.pool, table)
-	var plan publishing
-	if err == nil {
-		plan, err = s.planPublishing(ctx, s.pool, r, whole)
-	}
-	if err != nil {
-		return "", s.explain("publish "+table.String(), err)
-	}
-	// Without a lock, an open transaction's rows would miss both the copy and the stream.
-	mode := lockOutWriters
-	if len(plan.needFull) > 0 {
-		mode = lockOutEveryone
-	}
-	err = s.withLock(ctx, r, mode, func(tx *sql.Tx) error {
-		if r, err = s.findRelation(ctx, tx, table); err != nil {
+func (s *source) Publish(ctx context.Context, tables []engine.Publication, note func([]engine.Started) []byte) error {
+	err := s.withLocks(ctx, tables, func(tx *sql.Tx) (err error) {
+		started := make([]engine.Started, len(tables))
+		for i := 0; i < len(tables) && err == nil; i++ {
+			started[i], err = s.start(ctx, tx, tables[i])
+		}
+		if err != nil {
 			return err
 		}
-		if plan, err = s.planPublishing(ctx, tx, r, whole); err != nil {
-			return err
-		}
-		if err := s.publish(ctx, tx, plan); err != nil {
-			return err
-		}
-		var empty bool
-		if whole {
-			if err := tx.QueryRowContext(ctx, "SELECT NOT EXISTS (SELECT FROM "+r.only()+")").Scan(&empty); err != nil {
-				return err
-			}
-		}
-		return s.mark(ctx, tx, note(plan.Published, empty))
+		return s.mark(ctx, tx, note(started))
 	})
-	if len(plan.needFull) > 0 {
-		altered = fmt.Sprintf("set REPLICA IDENTITY FULL on %s, until it is stopped or dropped", table)
+	return s.explain("publish "+tables[0].Table.String(), err)
+}
+
+func (s *source) plan(ctx context.Context, q querier, table engine.Publication) (*relation, publishing, error) {
+	r, err := s.findRelation(ctx, q, table.Table)
+	if err != nil {
+		return nil, publishing{}, err
 	}
-	return altered, s.explain("publish "+table.String(), err)
+	plan, err := s.planPublishing(ctx, q, r, table.Whole)
+	return r, plan, err
+}
+
+// withLocks runs work while it has the tables locked. Without that, an open
+// transaction's rows would miss both the copy and the stream.
+func (s *source) withLocks(ctx context.Context, tables []engine.Publication, work func(*sql.Tx) error) error {
+	statements := []string{ifFrozen}
+	for _, table := range tables {
+		r, plan, err := s.plan(ctx, s.pool, table)
+		if err != nil {
+			return err
+		}
+		mode := lockOutWriters
+		if len(plan.needFull) > 0 {
+			mode = lockOutEveryone
+		}
+		if len(tables) == 1 {
+			return s.withLock(ctx, r, mode, work)
+		}
+		statements = append(statements, "LOCK "+r.only()+" IN "+mode.name+" MODE NOWAIT")
+	}
+	return s.inTx(ctx, func(tx *sql.Tx) error {
+		if err := execAll(ctx, tx, strings.Join(statements, "; ")); err != nil {
+			return err
+		}
+		return work(tx)
+	})
+}
+
+// start publishes a table that is locked.
+func (s *source) start(ctx context.Context, tx *sql.Tx, table engine.Publication) (engine.Started, error) {
+	r, plan, err := s.plan(ctx, tx, table)
+	started := engine.Started{Published: plan.Published}
+	if len(plan.needFull) > 0 {
+		started.Altered = fmt.Sprintf("set REPLICA IDENTITY FULL on %s, until it is stopped or dropped", table.Table)
+	}
+	if err == nil {
+		err = s.publish(ctx, tx, plan)
+	}
+	if err == nil && table.Whole {
+		err = tx.QueryRowContext(ctx, "SELECT NOT EXISTS (SELECT FROM "+r.only()+")").Scan(&started.Empty)
+	}
+	return started, err
 }
 
 func (s *source) publish(ctx context.Context, tx *sql.Tx, plan publishing) error {
@@ -148,7 +176,7 @@ func (s *source) publish(ctx context.Context, tx *sql.Tx, plan publishing) error
 
 func (s *source) addToPublication(ctx context.Context, tx *sql.Tx, table catalog.Table) error {
 	var member bool
-	err := tx.QueryRowContext(ctx, `
+	err := s.planned(tx).QueryRowContext(ctx, `
 		SELECT EXISTS (SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1 AND r.prrelid = $2::regclass)`,
 		s.name, sqlName(table)).Scan(&member)
 	if member || err != nil {

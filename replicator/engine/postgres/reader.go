@@ -21,9 +21,9 @@ const keepIdle = 5 * time.Second
 
 func (s *source) Estimate(ctx context.Context, table engine.Published) (rows int64, err error) {
 	// A table that was never analysed is taken to have 60 rows a page.
-	err = s.pool.QueryRowContext(ctx, `
+	err = s.planned(s.pool).QueryRowContext(ctx, `
 		SELECT coalesce(sum(pg_relation_size(oid) / current_setting('block_size')::int * CASE WHEN relpages > 0 AND reltuples > 0 THEN reltuples / relpages ELSE 60 END), 0)::int8
-		FROM pg_class WHERE oid = $1 OR oid IN (SELECT relid FROM pg_partition_tree($1::oid))`, uint32(table.Ref)).Scan(&rows)
+		FROM pg_class WHERE oid = ANY ($1::oid || ARRAY(SELECT relid::oid FROM pg_partition_tree($1::oid)))`, uint32(table.Ref)).Scan(&rows)
 	return rows, s.explain("estimate a table's size", err)
 }
 

@@ -99,7 +99,7 @@ func (d *database) readRelation(ctx context.Context, q querier, oid uint32) (*re
 	err := q.QueryRowContext(ctx, `
 		SELECT n.nspname, c.relname, c.relkind, c.relpersistence = 'p', c.relispartition, c.relreplident,
 		       c.relowner::regrole::text, pg_get_userbyid(c.relowner), pg_has_role(c.relowner, 'USAGE'), row_security_active(c.oid),
-		       EXISTS (SELECT FROM pg_constraint k WHERE k.contype = 'f' AND k.conrelid <> c.oid
+		       c.relhastriggers AND EXISTS (SELECT FROM pg_constraint k WHERE k.contype = 'f' AND k.conrelid <> c.oid
 		               AND c.oid IN (k.confrelid, pg_partition_root(k.confrelid))),
 		       current_setting('server_version_num')::int, coalesce(pg_partition_root(c.oid)::oid, c.oid)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $1`, oid,

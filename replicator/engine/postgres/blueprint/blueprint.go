@@ -150,7 +150,13 @@ func quote(name catalog.Table) string {
 }
 
 // queryJSON decodes the one JSON value that a query returns.
-func queryJSON(ctx context.Context, tx *sql.Tx, into any, query string, args ...any) error {
+// Tx is an open transaction. The texts of its queries are few, so it may prepare them.
+type Tx interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+func queryJSON(ctx context.Context, tx Tx, into any, query string, args ...any) error {
 	var text []byte
 	if err := tx.QueryRowContext(ctx, query, args...).Scan(&text); err != nil {
 		return err

@@ -2,7 +2,6 @@ package blueprint
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"strings"
 
@@ -19,7 +18,7 @@ const (
 
 // builder is the state of one Build.
 type builder struct {
-	tx      *sql.Tx
+	tx      Tx
 	version int
 	Blueprint
 	as catalog.Table
@@ -41,7 +40,7 @@ type builder struct {
 //
 // A default, check or secondary index is left out if it needs something that
 // the target lacks and Build does not make, such as an application's function.
-func Build(ctx context.Context, tx *sql.Tx, b Blueprint, as catalog.Table) (later []string, err error) {
+func Build(ctx context.Context, tx Tx, b Blueprint, as catalog.Table) (later []string, err error) {
 	w := &builder{
 		tx: tx, Blueprint: b, as: as,
 		present:   map[objectID]bool{},

@@ -24,7 +24,7 @@ var (
 
 // Draw reads the blueprint of the table with the given OID from the catalogs.
 // It draws even what Build cannot make, since a target may have it already.
-func Draw(ctx context.Context, tx *sql.Tx, table uint32) (Blueprint, error) {
+func Draw(ctx context.Context, tx Tx, table uint32) (Blueprint, error) {
 	var quoting string
 	err := tx.QueryRowContext(ctx, `SELECT current_setting('quote_all_identifiers'),
 		set_config('quote_all_identifiers', 'on', true)`).Scan(&quoting, new(string))
@@ -39,7 +39,7 @@ func Draw(ctx context.Context, tx *sql.Tx, table uint32) (Blueprint, error) {
 	return b, err
 }
 
-func draw(ctx context.Context, tx *sql.Tx, oid uint32) (Blueprint, error) {
+func draw(ctx context.Context, tx Tx, oid uint32) (Blueprint, error) {
 	root, err := drawTable(ctx, tx, oid, nil)
 	if err != nil {
 		return Blueprint{}, err
@@ -49,7 +49,7 @@ func draw(ctx context.Context, tx *sql.Tx, oid uint32) (Blueprint, error) {
 }
 
 // drawTable reads a table and its partitions. inherited holds its parent's indexes.
-func drawTable(ctx context.Context, tx *sql.Tx, oid uint32, inherited []index) (table, error) {
+func drawTable(ctx context.Context, tx Tx, oid uint32, inherited []index) (table, error) {
 	var t struct {
 		table
 		Children []uint32
@@ -76,7 +76,7 @@ func drawTable(ctx context.Context, tx *sql.Tx, oid uint32, inherited []index) (
 }
 
 // drawObjects follows the needs of a table to their ends.
-func drawObjects(ctx context.Context, tx *sql.Tx, root table) (map[objectID]object, error) {
+func drawObjects(ctx context.Context, tx Tx, root table) (map[objectID]object, error) {
 	var wanted []objectID
 	seen := map[objectID]bool{}
 	for _, t := range root.tree() {
