@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"slices"
 	"time"
 )
 
@@ -149,29 +148,40 @@ func (e Editor) checkUngrouped(object Object, r Replicate) error {
 
 // Drop deletes a replicate, or a group with the replicates that it made.
 func (e Editor) Drop(object Object) (Records, error) {
-	var records Records
 	if object.Kind == KindGroup {
-		g, err := e.FindGroup(object.Name)
-		if err != nil {
-			return records, err
-		}
-		g = newestNamed(e.liveGroups, g)
-		g.Deleted, g.Version = true, e.version()
-		records.Groups = []Group{g}
-		records.Replicates = slices.DeleteFunc(slices.Clone(e.InGroup(g.ID)), func(r Replicate) bool { return !r.Owned })
-	} else {
-		r, err := e.FindReplicate(object.Name)
-		if err != nil {
-			return records, err
-		}
-		r = newestNamed(e.liveReplicates, r)
-		if err := e.checkUngrouped(object, r); err != nil {
-			return records, err
-		}
-		records.Replicates = []Replicate{r}
+		return e.dropGroup(object.Name)
 	}
-	for i := range records.Replicates {
-		records.Replicates[i].Deleted, records.Replicates[i].Version = true, e.version()
+	r, err := e.FindReplicate(object.Name)
+	if err != nil {
+		return Records{}, err
+	}
+	r = newestNamed(e.liveReplicates, r)
+	if err := e.checkUngrouped(object, r); err != nil {
+		return Records{}, err
+	}
+	r.Deleted, r.Version = true, e.version()
+	return Records{Replicates: []Replicate{r}}, nil
+}
+
+// dropGroup deletes the replicates that a group made. The others leave it, and so its lane.
+func (e Editor) dropGroup(name string) (Records, error) {
+	g, err := e.FindGroup(name)
+	if err != nil {
+		return Records{}, err
+	}
+	g = newestNamed(e.liveGroups, g)
+	g.Deleted, g.Version = true, e.version()
+	records := Records{Groups: []Group{g}}
+	for _, r := range e.InGroup(g.ID) {
+		switch {
+		case r.Owned:
+			r.Deleted, r.Version = true, e.version()
+		case r.Suspended && e.Clash(r.ID) == nil:
+			return Records{}, suspendedGroup(g)
+		default:
+			r = e.with(r, Replicate{}, setGroup)
+		}
+		records.Replicates = append(records.Replicates, r)
 	}
 	return records, nil
 }

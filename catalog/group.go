@@ -53,10 +53,14 @@ func (e Editor) AddReplicates(group string, names []string) (Records, error) {
 func (e Editor) regrouped(name string) (Group, error) {
 	g, err := e.FindGroup(name)
 	if err == nil && slices.ContainsFunc(e.InGroup(g.ID), func(r Replicate) bool { return r.Suspended }) {
-		err = Errorf(CodeGroupState, "group %s is suspended, and its changes are kept together: run RESUME GROUP %[1]s first", g.Name)
+		err = suspendedGroup(g)
 	}
 	g.Version = e.version()
 	return g, err
+}
+
+func suspendedGroup(g Group) error {
+	return Errorf(CodeGroupState, "group %s is suspended, and its changes are kept together: run RESUME GROUP %[1]s first", g.Name)
 }
 
 func (e Editor) gather(g Group, names []string, stated Stated) (Records, error) {

@@ -1,5 +1,7 @@
 package catalog
 
+import "slices"
+
 // Recast gives members other modes. It is made in two steps: primaries that become
 // targets are muted, and only once all that they sent has arrived do the modes change.
 type Recast func(Replicate, *Member)
@@ -52,6 +54,9 @@ func (e Editor) SetModes(recast Recast) (Records, error) {
 				m.Sends = Run{Generation: e.generation(), Active: true, Sync: SyncNone}
 			}
 		})
+		if r.Suspended && !slices.EqualFunc(r.Members, next.Members, func(a, b Member) bool { return a.Mode == b.Mode }) {
+			return Records{}, Errorf(e.Controller(r).StateCode(), "%s is suspended, and a mode changes only once what was sent before has arrived: run RESUME %[1]s first", e.Controller(r))
+		}
 		if len(next.Primaries()) == 0 {
 			return Records{}, Errorf(CodeParticipantMode, "%s would have no primary left: make another participant PRIMARY first, or in the same ALTER %[1]s SET", e.Controller(r))
 		}

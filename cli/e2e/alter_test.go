@@ -60,6 +60,8 @@ func TestAlterOptionsAndGroups(t *testing.T) {
 	p.target.want("SELECT name FROM item WHERE id = 9", "first")
 	p.east.want("SELECT grpname, servername, state FROM syscdrgrppart", "both|east|8\nboth|west|8")
 	p.east.refuses("ALTER GROUP both DROP item", 10, "RESUME GROUP both")
+	p.east.refuses("DROP GROUP both", 10, "RESUME GROUP both")
+	p.east.refuses("ALTER GROUP both SET TARGET 'shop@east', PRIMARY 'shop@west'", 10, "RESUME GROUP both")
 	p.east.exec("RESUME GROUP both", "DROP GROUP both")
 	p.east.want("SELECT replname, grpname, replstate FROM syscdrrepl", "item|NULL|ACTIVE\nother|NULL|ACTIVE")
 

@@ -75,6 +75,51 @@ func TestFullHoldPausesCaptureUntilItIsResumed(t *testing.T) {
 	p.wantEqual()
 }
 
+func TestFullHoldOfASchedule(t *testing.T) {
+	t.Parallel()
+	p := twoReplicates(t, "EVERY '60'", smallQueues...)
+	fill := func(first int) string {
+		return fmt.Sprintf("INSERT INTO item SELECT %d + n %% 100, string_agg(md5(random()::text), '') FROM generate_series(1, 80000) n GROUP BY 1", first)
+	}
+	p.source.exec(fill(100))
+	p.east.awaitError(118)
+	p.east.exec("STOP REPLICATE item")
+	p.wantEqual()
+
+	// Its release fills the stream in turn, which interrupts capture.
+	p.east.exec("ALTER REPLICATE item EVERY '2s'", "START REPLICATE item WITHOUT SYNC", "WAIT FOR REPLICATION")
+	p.source.exec(fill(200))
+	p.wantEqual()
+}
+
+func TestSuspensionCoversWhatCaptureHasYetToRead(t *testing.T) {
+	t.Parallel()
+	p := twoReplicates(t, "")
+	p.east.exec("STOP REPLICATION")
+	p.west.exec("SUSPEND REPLICATE item")
+	p.source.exec(add(4, "kept"))
+	p.east.exec("START REPLICATION")
+	p.passOther()
+	p.target.want("SELECT count(*) FROM item", "3")
+	p.east.exec("RESUME REPLICATE item")
+	p.wantEqual()
+}
+
+func TestSlotLostBehindAStartThatWaits(t *testing.T) {
+	t.Parallel()
+	p := twoReplicates(t, "")
+	p.east.exec("STOP REPLICATE item ON west", "SUSPEND REPLICATE item", "START REPLICATE item ON west WITHOUT SYNC")
+	p.east.stop()
+	p.source.superuser.exec("SELECT pg_drop_replication_slot('" + p.source.releasedSlot() + "')")
+	p.source.exec(add(4, "lost"))
+	p.east.start()
+	p.east.awaitError(115)
+	p.east.exec("RESUME REPLICATE item")
+	p.east.refuses("WAIT FOR REPLICATION OF REPLICATE item", 115)
+	p.east.exec("START REPLICATE item WITH SYNC FROM east", "START REPLICATE other WITH SYNC FROM east")
+	p.wantEqual()
+}
+
 func TestScheduledReplicate(t *testing.T) {
 	t.Parallel()
 	p := twoReplicates(t, "EVERY '5:45'")

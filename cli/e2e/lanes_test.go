@@ -23,6 +23,14 @@ func TestParallelReplicateIsHeldUpAlone(t *testing.T) {
 	p.target.superuser.await(countLanes, "1")
 	p.east.exec("START REPLICATE item WITH SYNC FROM east")
 	p.wantCaughtUp()
+
+	// A dropped group's lane goes, and a start does not wait for a lane that is gone.
+	p.east.exec("CREATE GROUP g (item, other) PARALLEL", "DROP GROUP g")
+	p.target.superuser.await(countLanes, "3")
+	p.east.exec("STOP REPLICATE item", "ALTER REPLICATE item SEQUENTIAL", "WAIT FOR REPLICATION")
+	p.target.superuser.await(countLanes, "2")
+	p.east.exec("START REPLICATE item WITH SYNC FROM east")
+	p.wantCaughtUp()
 	p.east.exec("DROP REPLICATE item", "DROP REPLICATE other")
 	p.awaitCleanUp()
 }

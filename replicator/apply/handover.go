@@ -73,7 +73,9 @@ func (w *writer) takeOver(replicate catalog.ID, left handover, frame uint64) {
 // unreleased says which replicate is to come to this lane at a frame, and has not left its old one.
 func (s *session) unreleased(cat *catalog.Catalog, frame *change.Frame) string {
 	for _, e := range frame.Events {
-		if e.Lane == s.id && e.From != s.id && !s.lanes.passed(e.From, frame.Number) {
+		// A side lane that is gone has nothing to hand over, and the main one would wait for itself in its place.
+		gone := s.id == 0 && s.state.Sides[e.From] == retiring
+		if e.Lane == s.id && e.From != s.id && !gone && !s.lanes.passed(e.From, frame.Number) {
 			r, _ := cat.Replicate(e.Replicate)
 			return "waiting for replicate " + r.Name + " to leave its old lane"
 		}

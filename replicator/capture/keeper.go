@@ -180,10 +180,8 @@ func (c *Capture) room(inTxn bool) error {
 	err := c.Stream.Room(c.QueueMax, inTxn)
 	for unit, h := range st.Holds {
 		log, failed := c.Store.Hold(c.Site, unit)
-		if failed == nil && log.Bytes() >= c.QueueMax() && !inTxn {
-			if orders, _ := c.orders(c.Store.Catalog(), st, time.Now()); !slices.ContainsFunc(orders, func(o order) bool { return o.unit == unit }) && !c.dropped(h) {
-				failed = store.HoldFull(c.Store.Catalog().UnitName(unit))
-			}
+		if failed == nil && log.Bytes() >= c.QueueMax() && !inTxn && !c.emptying(h, st) {
+			failed = store.HoldFull(c.Store.Catalog().UnitName(unit))
 		}
 		if err == nil {
 			err = failed
@@ -192,8 +190,15 @@ func (c *Capture) room(inTxn bool) error {
 	return err
 }
 
-func (c *Capture) dropped(h hold) bool {
-	return !slices.ContainsFunc(h.Replicates, func(id catalog.ID) bool { _, ok := c.Store.Catalog().Runnable(id); return ok })
+// emptying reports whether reading on leads to a hold's release or its end.
+func (c *Capture) emptying(h hold, st state) bool {
+	cat, left, unmarked := c.Store.Catalog(), false, false
+	for _, id := range h.Replicates {
+		r, runnable := cat.Runnable(id)
+		left, unmarked = left || runnable, unmarked || r.Generation > st.feeds[id].Generation
+	}
+	orders, _ := c.orders(cat, st, time.Now())
+	return !left || unmarked && !c.suspended(h) || slices.ContainsFunc(orders, func(o order) bool { return o.unit == h.Unit })
 }
 
 // reportHolds describes the holds of a state.

@@ -85,14 +85,6 @@ func newSink(ctx context.Context, c *Capture, log engine.Log, from state) *sink 
 	return s
 }
 
-// resume readies the holds, and finishes a transaction that was being released.
-func (s *sink) resume() error {
-	if err := s.openHolds(); err != nil || s.head.Releasing == 0 {
-		return err
-	}
-	return s.releaseSome(s.head.Releasing)
-}
-
 // size returns the bytes that are not stored yet, those of them in the current transaction, and whether part of that is stored.
 func (s *sink) size() (all, txn int, continues bool) {
 	for _, b := range s.filling {

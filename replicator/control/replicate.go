@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"cdr.example/cdr/catalog"
@@ -97,9 +98,10 @@ func (c *Controller) drop(ctx context.Context, command Drop, edit edit) (Result,
 	return c.awaitCleanup(ctx, records.Replicates), nil
 }
 
-// checkDrained refuses while something that committed before now may not have been applied.
+// checkDrained refuses while something that committed before now may not have been applied, of the replicates that are deleted.
 func (c *Controller) checkDrained(ctx context.Context, object catalog.Object, replicates []catalog.Replicate) error {
-	w := waiter{Controller: c, replicates: replicates, forDrop: true}
+	deleted := slices.DeleteFunc(slices.Clone(replicates), func(r catalog.Replicate) bool { return !r.Deleted })
+	w := waiter{Controller: c, replicates: deleted, forDrop: true}
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
 	trouble := w.run(ctx)
