@@ -110,6 +110,26 @@ func (p *process) signal(sig syscall.Signal) error {
 	return nil
 }
 
+// pause returns once all the child's threads have stopped. The signal alone leaves
+// them running until one of them has had its turn on a processor.
+func (p *process) pause() error {
+	if err := p.signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	var status syscall.WaitStatus
+	for {
+		switch _, err := syscall.Wait4(p.pid(), &status, syscall.WUNTRACED, nil); {
+		case errors.Is(err, syscall.EINTR):
+		case err != nil:
+			return fmt.Errorf("pause process %d: %w", p.pid(), err)
+		case status.Exited() || status.Signaled():
+			return fmt.Errorf("pause process %d: it has ended", p.pid())
+		default:
+			return nil
+		}
+	}
+}
+
 // end sends sig, wakes the child in case it is paused, and waits for it. A child
 // that outstays stopTimeout is killed, and that is an error. The child's own
 // exit status is left in p.err.

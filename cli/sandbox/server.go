@@ -158,8 +158,8 @@ func (s *Server) Kill() error {
 	return s.process.Load().end(syscall.SIGKILL)
 }
 
-// Pause freezes the process with SIGSTOP. Its connections stay open.
-func (s *Server) Pause() error { return s.process.Load().signal(syscall.SIGSTOP) }
+// Pause freezes the process with SIGSTOP. Its connections stay open. It must not be paused already.
+func (s *Server) Pause() error { return s.process.Load().pause() }
 
 // Continue undoes Pause.
 func (s *Server) Continue() error { return s.process.Load().signal(syscall.SIGCONT) }
