@@ -106,6 +106,7 @@ func (r *report) collect(ctx context.Context, experiments []experiment, progress
 			runs = append(runs, figures)
 		}
 		r.figures = append(r.figures, medians(runs)...)
+		r.compared = r.compared || !e.measure.unloaded
 	}
 	return nil
 }

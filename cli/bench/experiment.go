@@ -13,6 +13,8 @@ type measure struct {
 	take  func(context.Context, *trial) ([]figure, error)
 	// shared makes both sites primaries. Each side then needs a source of its own, which take starts.
 	shared bool
+	// unloaded is set if it writes nothing, and so has no copies to compare.
+	unloaded bool
 }
 
 var measures = []measure{
@@ -21,8 +23,8 @@ var measures = []measure{
 	{name: "first-copy", loads: []load{fullTable}, take: measureFirstCopy},
 	{name: "delay", loads: []load{{}}, take: measureDelay},
 	{name: "large-transaction", loads: []load{largeTransaction}, take: measureLargeTransaction},
-	{name: "idle", loads: []load{{}}, take: measureIdle},
-	{name: "startup", loads: []load{{}}, take: measureStartup},
+	{name: "idle", loads: []load{{}}, take: measureIdle, unloaded: true},
+	{name: "startup", loads: []load{{}}, take: measureStartup, unloaded: true},
 	{name: "smi", loads: []load{queuedLoad}, take: measureSMI},
 	{name: "tables", loads: []load{manyTables}, take: measureTables},
 	{name: "leaves", loads: []load{leafLoad}, take: measureLeaves},

@@ -16,6 +16,8 @@ type report struct {
 	settings
 	postgres string
 	figures  []figure
+	// compared is set once a measure has proved its copies equal.
+	compared bool
 }
 
 // print writes a Markdown table, which reads well in a terminal and in a page.
@@ -38,7 +40,9 @@ func (r *report) print(w io.Writer) error {
 	if err := table.Render(); err != nil {
 		return fmt.Errorf("print report: %w", err)
 	}
-	fmt.Fprintln(w, "\nAfter each load, every target's tables were compared with the source's and found equal.")
+	if fmt.Fprintln(w); r.compared {
+		fmt.Fprintln(w, "After each load, every target's tables were compared with the source's and found equal.")
+	}
 	for _, note := range r.notes() {
 		fmt.Fprintln(w, note)
 	}

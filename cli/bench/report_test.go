@@ -75,4 +75,7 @@ func TestReportShowsMediansAndVerdicts(t *testing.T) {
 			t.Errorf("the report lacks %q:\n%s", want, &out)
 		}
 	}
+	if strings.Contains(got, "found equal") {
+		t.Error("the report claims a comparison that was not made")
+	}
 }
