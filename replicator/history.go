@@ -17,6 +17,9 @@ import (
 // differs after each start of that server, which may have come with an older data folder, or none.
 const Share link.Method[status.History, catalog.ID] = "history"
 
+// compareHistory returns those of the caller's pages that differ at a server.
+const compareHistory link.Method[[]store.Page, []store.Page] = "compare"
+
 const (
 	// shareRest gathers a burst of entries into one call, and shareEvery is how often links are looked at.
 	shareRest  = 20 * time.Millisecond
@@ -42,6 +45,10 @@ func (n *Node) answerShare() {
 		return run, n.Store.MergeHistory(news)
 	})
 	Share.Quiet(n.Mesh)
+	compareHistory.Handle(n.Mesh, func(_ context.Context, pages []store.Page) ([]store.Page, error) {
+		return n.Store.Differing(pages), nil
+	})
+	compareHistory.Quiet(n.Mesh)
 }
 
 // shareHistory passes what is new in the error and audit logs on to each neighbour, until ctx is done.
@@ -86,6 +93,15 @@ func (n *Node) tell(ctx context.Context, server catalog.ID, f *follower, linked 
 		}
 	}
 	news, revision := n.Store.History(f.revision, n.historyOf(server))
+	// After a start at either end all is news, though the neighbour may well have most of it.
+	if f.revision == (store.Revision{}) && revision != f.revision {
+		bounded, cancel := context.WithTimeout(ctx, shareTimeout)
+		differing, err := compareHistory.Mention(bounded, n.Mesh, server, store.Pages(news))
+		if cancel(); err != nil {
+			return
+		}
+		news = store.OnPages(news, differing)
+	}
 	for _, part := range parts(news) {
 		if _, err := mention(part); err != nil {
 			return

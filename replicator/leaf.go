@@ -6,6 +6,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/link"
 	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/store"
 )
 
 // allowLeaves lists the only calls that a leaf may make: those that its own replicates need.
@@ -31,6 +32,9 @@ func (n *Node) allowLeaves() {
 	Share.AllowLeaves(n.Mesh, func(call link.LeafCall, h status.History) bool {
 		return !slices.ContainsFunc(h.Errors, func(e status.Error) bool { return e.Server != call.From }) &&
 			!slices.ContainsFunc(h.Audit, func(s status.Statement) bool { return s.Server != call.From })
+	})
+	compareHistory.AllowLeaves(n.Mesh, func(call link.LeafCall, pages []store.Page) bool {
+		return !slices.ContainsFunc(pages, func(p store.Page) bool { return p.Server != call.From })
 	})
 	rouseLinks.AllowLeaves(n.Mesh, func(link.LeafCall, struct{}) bool { return true })
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/apply"
@@ -31,7 +32,7 @@ func (n *Node) newStage(d duty) stage {
 	case d.Kind == applyDuty:
 		made, err = n.newApplyStage(d.Route, stream)
 	default:
-		made = receiveStage{n, d.Route.Source, stream}
+		made = &receiveStage{node: n, origin: d.Route.Source, stream: stream}
 	}
 	if err != nil {
 		trouble := n.Store.Raise(string(d.Kind)+" of "+n.Store.Catalog().SiteName(d.Route.Source), 0, &engine.Failure{Class: engine.Structural, Err: err})
@@ -147,18 +148,19 @@ type receiveStage struct {
 	node   *Node
 	origin catalog.Site
 	stream store.Stream
+	full   atomic.Pointer[status.Trouble]
 }
 
-func (s receiveStage) run(ctx context.Context) {
-	s.node.Mesh.Receive(ctx, s.origin, s.stream, func() error { return s.node.setReaders(s.origin) })
+func (s *receiveStage) run(ctx context.Context) {
+	s.node.Mesh.Receive(ctx, s.origin, s.stream, func() error { return s.node.setReaders(s.origin) }, s.full.Store)
 }
 
 // remove has nothing to do: a stream with no readers keeps no frames.
-func (s receiveStage) remove(context.Context) error { return s.node.setReaders(s.origin) }
+func (s *receiveStage) remove(context.Context) error { return s.node.setReaders(s.origin) }
 
-func (s receiveStage) report(report *status.Report) {
+func (s *receiveStage) report(report *status.Report) {
 	if queues := s.stream.Queues(s.node.Store.Catalog().Neighbours(report.Server)); len(queues) > 0 {
-		report.Forwards = append(report.Forwards, status.Forward{Origin: s.origin, Queues: queues})
+		report.Forwards = append(report.Forwards, status.Forward{Origin: s.origin, Queues: queues, Full: s.full.Load()})
 	}
 }
 

@@ -16,6 +16,9 @@ type turn struct {
 
 // runTurns runs a worker's stage until ctx is done, apart from while replication is stopped.
 func (n *Node) runTurns(ctx context.Context, w *worker, s stage) {
+	if applying, ok := s.(applyStage); ok {
+		n.recall(ctx, applying)
+	}
 	for ctx.Err() == nil && n.Store.Changed.Until(ctx, func() bool { return !n.Store.Stopped() }) == nil {
 		running, end := context.WithCancel(ctx)
 		t := &turn{end, make(chan struct{})}
@@ -25,6 +28,16 @@ func (n *Node) runTurns(ctx context.Context, w *worker, s stage) {
 		}
 		end()
 		close(t.ended)
+	}
+}
+
+// recall has a stage that begins while replication is stopped report how far it had come, which only its database knows.
+func (n *Node) recall(ctx context.Context, s applyStage) {
+	for backoff := (retry.Backoff{Max: n.config.Tuning.RetryMax}); ; {
+		changed := n.Store.Changed.Next()
+		if !n.Store.Stopped() || s.Recall(ctx) == nil || backoff.Wait(ctx, changed) != nil {
+			return
+		}
 	}
 }
 

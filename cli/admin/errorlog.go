@@ -100,7 +100,11 @@ type errorPrinter struct {
 	printed map[client.ErrorID]bool
 }
 
-const followPause = time.Second
+const (
+	followPause = time.Second
+	// marksAtOnce keeps a statement within its limits. Each costs a round of the whole domain.
+	marksAtOnce = 1000
+)
 
 func (p *errorPrinter) run(ctx context.Context, server *client.Client) error {
 	for ; ; pause(ctx, followPause) {
@@ -130,12 +134,15 @@ func (p *errorPrinter) round(ctx context.Context, server *client.Client) error {
 	if err := errorListing.print(p.c, logged); err != nil {
 		return err
 	}
+	var unmarked []client.ErrorID
 	for _, e := range logged {
-		if p.printed[e.ErrorID] = true; e.Reviewed || p.c.Bool("nomark") {
-			continue
+		if p.printed[e.ErrorID] = true; !e.Reviewed && !p.c.Bool("nomark") {
+			unmarked = append(unmarked, e.ErrorID)
 		}
-		// Someone may have pruned it meanwhile.
-		if err := server.ReviewError(ctx, e.ErrorID); err != nil && catalog.CodeOf(err) != catalog.CodeNoSuchError {
+	}
+	for ids := range slices.Chunk(unmarked, marksAtOnce) {
+		// Someone may have pruned them meanwhile.
+		if err := server.ReviewError(ctx, ids[0], ids[1:]...); err != nil && catalog.CodeOf(err) != catalog.CodeNoSuchError {
 			return fmt.Errorf("mark the errors as reviewed, which --nomark leaves out: %w", err)
 		}
 	}

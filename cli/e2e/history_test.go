@@ -20,7 +20,7 @@ func TestErrorLogIsShared(t *testing.T) {
 		return seq
 	}
 	first := refuse(1)
-	p.east.exec("REVIEW ERRORS West:" + first)
+	p.east.exec("REVIEW ERRORS west:999, West:" + first)
 	p.west.want(westsErrors, first+"|Y")
 	second := refuse(2)
 	p.west.exec("CREATE USER bi IDENTIFIED BY 'hunter2'")

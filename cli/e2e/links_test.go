@@ -35,6 +35,7 @@ func TestIdleLinksCloseAndReopen(t *testing.T) {
 	}
 	awaitIdle()
 	c.east.await("SELECT DISTINCT state, lag_ms FROM syscdrlag", "OK|0")
+	c.east.want("SELECT source, target FROM syscdrlag WHERE reason LIKE '%out of date' ORDER BY 1", "south|west\nwest|south")
 
 	// Changes open the way both down and up, with no statement.
 	c.east.db.exec(insert("item", 1, 10))
@@ -72,6 +73,13 @@ func TestDisconnectedLinksStayClosed(t *testing.T) {
 		c.wantEqual()
 	}
 	c.east.want("SELECT errorstmnt FROM syscdrerror WHERE errorstmnt LIKE '%closed%'", "")
+
+	// A server hears that it is dropped even over a closed link.
+	for _, dropped := range []site{c.south, c.east} {
+		c.west.exec("ALTER SERVER "+dropped.Name+" DISCONNECT", "DROP SERVER "+dropped.Name+" FORCE")
+		dropped.await(serverNames, "")
+		dropped.db.await(tracesOfCDR, "")
+	}
 }
 
 func TestLinkBetweenOthersIsTheObstacle(t *testing.T) {
@@ -111,4 +119,21 @@ func TestChildrenOfADroppedParentAreAdopted(t *testing.T) {
 	east.startReplicate("item", "PRIMARY east", "TARGET south")
 	east.wait()
 	east.db.wantSame(db)
+}
+
+func TestAFullForwarderIsNamed(t *testing.T) {
+	t.Parallel()
+	east := foundSite(t, "east", createItem)
+	hub := east.admitSite("hub", "", createItem)
+	leaf := east.admitSite("leaf", "LEAF PARENT hub", createItem)
+	east.startReplicate("item", "PRIMARY east", "TARGET hub", "TARGET leaf")
+	east.wait()
+	east.exec("ALTER SERVER hub CONFIG queue-max = 1MB", "SUSPEND SERVER leaf")
+	east.db.exec(oneByOne(1, 300, "INSERT INTO item VALUES (n, "+noise(20_000)+")"))
+	east.await(laneColumns("state, reason LIKE 'at server hub, the queue is full%'", "east", "hub"), "BEHIND|1")
+	east.exec("RESUME SERVER leaf")
+	east.wait()
+	east.await("SELECT DISTINCT state FROM syscdrlag", "OK")
+	east.db.wantSame(hub.db)
+	east.db.wantSame(leaf.db)
 }

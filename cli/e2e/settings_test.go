@@ -32,6 +32,8 @@ func TestStopReplication(t *testing.T) {
 	applied = p.target.query("SELECT count(*) FROM entry")
 	crash(p.west)
 	p.east.await("SELECT servname, servstate FROM syscdrs WHERE cnnstate <> 'D' ORDER BY 1", "east|A\nwest|H")
+	p.east.await("SELECT DISTINCT partstate FROM syscdrpart", "ACTIVE")
+	p.east.want("SELECT COUNT(applied_position) FROM syscdrlag", "2")
 	for _, statement := range []string{"STOP REPLICATION", "STOP REPLICATE item", "CREATE SERVER north", "SUSPEND SERVER east", "ALTER SERVER west IDLE TIMEOUT 5"} {
 		p.west.refuses(statement, 62, "START REPLICATION")
 	}
@@ -94,6 +96,10 @@ func TestUpkeepAlongATree(t *testing.T) {
 	leaf.exec("RETRY TRANSACTION ALL")
 	east.wait()
 	east.db.wantSame(leaf.db)
+
+	// What a forwarder holds while it is away is not known.
+	hub.kill()
+	east.refuses("DROP REPLICATE item", 30, "hub", "FORCE")
 }
 
 func TestConfig(t *testing.T) {

@@ -105,16 +105,15 @@ func (a *Applier) remove(ctx context.Context) error {
 	return a.Database.Forget(ctx, a.lane)
 }
 
-// stored reads the state of a lane that is not running.
-func (a *Applier) stored(ctx context.Context) (state, error) {
+// stored reads the progress and state of a lane that is not running, into a session that has ended.
+func (a *Applier) stored(ctx context.Context) (*session, error) {
 	target, err := a.Database.Target(ctx, a.lane)
 	if err != nil {
-		return state{}, err
+		return nil, err
 	}
 	defer target.Close()
 	s := &session{Applier: a, target: target}
-	err = s.read(ctx)
-	return s.state, err
+	return s, s.read(ctx)
 }
 
 func (a *Applier) raise(err error) *status.Trouble {
@@ -138,6 +137,16 @@ func (a *Applier) publish(progress engine.Progress, edited *state, counts *statu
 			a.report.Delay = time.Since(progress.Last.When())
 		}
 	}
+	a.show(progress, edited)
+	st := a.state
+	a.mu.Unlock()
+	if a.Hub.publish(a.Route.Source, a.id, laneState{progress.Last.Stamp, st}); edited != nil {
+		a.Requested()
+	}
+}
+
+// show puts progress, and the state unless that is nil, in the report. The lock is held, if the lane runs.
+func (a *Applier) show(progress engine.Progress, edited *state) {
 	a.last = progress
 	if edited != nil {
 		a.state = *edited
@@ -145,11 +154,6 @@ func (a *Applier) publish(progress engine.Progress, edited *state, counts *statu
 		for _, f := range edited.Follows {
 			a.report.Follows = append(a.report.Follows, f.Follow)
 		}
-	}
-	st := a.state
-	a.mu.Unlock()
-	if a.Hub.publish(a.Route.Source, a.id, laneState{progress.Last.Stamp, st}); edited != nil {
-		a.Requested()
 	}
 }
 

@@ -119,8 +119,8 @@ func (s state) spent(lastEvent uint64) bool {
 // retire looks again once the lane has stopped: it may have run ahead, to another event.
 func (w *writer) retire(ctx context.Context, id catalog.ID) error {
 	w.lanes.halt(id)
-	st, err := w.lanes.newApplier(id).stored(ctx)
-	if sides := w.edit().Sides; err == nil && st.spent(sides[id]) {
+	s, err := w.lanes.newApplier(id).stored(ctx)
+	if sides := w.edit().Sides; err == nil && s.state.spent(sides[id]) {
 		sides[id] = retiring
 	}
 	return err

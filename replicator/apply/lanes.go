@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/status"
@@ -18,6 +19,8 @@ import (
 type Lanes struct {
 	Config
 	main *Applier
+	// recalled is nil unless Recall has been called, and Run has not.
+	recalled atomic.Pointer[[]*Applier]
 
 	mu    sync.Mutex
 	sides map[catalog.ID]*side
@@ -41,6 +44,7 @@ func New(config Config) *Lanes {
 
 // Run applies until ctx is done. The side lanes then keep their reports, and go on if it is called again.
 func (l *Lanes) Run(ctx context.Context) {
+	l.recalled.Store(nil)
 	l.main.Run(ctx)
 	l.mu.Lock()
 	sides := slices.Collect(maps.Values(l.sides))
@@ -127,7 +131,7 @@ func (l *Lanes) Remove(ctx context.Context) error { return l.main.remove(ctx) }
 
 // Report describes the lanes.
 func (l *Lanes) Report() (reports []status.Applier) {
-	for _, a := range l.all() {
+	for _, a := range l.reporting() {
 		reports = append(reports, a.Report())
 	}
 	l.mu.Lock()

@@ -9,19 +9,19 @@ import (
 	"cdr.example/cdr/replicator/status"
 )
 
-// ErrorRef names one entry of the error log. The zero value names them all.
+// ErrorRef names one entry of the error log.
 type ErrorRef struct {
 	Server string
 	Seq    int64
 }
 
-// ReviewErrors marks errors as seen.
-type ReviewErrors struct{ Only ErrorRef }
+// ReviewErrors marks errors as seen: all, if it names none.
+type ReviewErrors struct{ Only []ErrorRef }
 
 // PruneErrors deletes the errors that meet all its conditions. The times, where they
 // are not zero, bound when an error first happened: from After up to, but not at, Before.
 type PruneErrors struct {
-	Only          ErrorRef
+	Only          []ErrorRef
 	Before, After time.Time
 	Reviewed      bool
 }
@@ -49,9 +49,9 @@ func (c *Controller) pruneErrors(ctx context.Context, command PruneErrors) (Resu
 }
 
 // markErrors lets mark change the errors that are named, and counts those that it did.
-func (c *Controller) markErrors(ctx context.Context, only ErrorRef, mark func(*status.Error)) (Result, error) {
+func (c *Controller) markErrors(ctx context.Context, only []ErrorRef, mark func(*status.Error)) (Result, error) {
 	d := c.node.Observe(ctx, status.WithJournal)
-	named, err := only.pick(d)
+	named, err := pick(d, only)
 	if err != nil {
 		return Result{}, err
 	}
@@ -67,17 +67,23 @@ func (c *Controller) markErrors(ctx context.Context, only ErrorRef, mark func(*s
 	return Result{Resolved: len(marked)}, c.node.MarkErrors(ctx, d, marked)
 }
 
-// pick also finds the errors of a server that has been dropped.
-func (r ErrorRef) pick(d status.Domain) ([]status.Error, error) {
-	if r == (ErrorRef{}) {
+// pick returns the errors that refs name, or with no refs all. It also finds those of a server
+// that has been dropped, and fails only if it finds none: some may just have been pruned.
+func pick(d status.Domain, refs []ErrorRef) ([]status.Error, error) {
+	if len(refs) == 0 {
 		return d.Errors(), nil
 	}
+	wanted := map[ErrorRef]bool{}
+	for _, r := range refs {
+		wanted[ErrorRef{catalog.Fold(r.Server), r.Seq}] = true
+	}
 	named := slices.DeleteFunc(d.Errors(), func(e status.Error) bool {
-		return e.Seq != r.Seq || catalog.Fold(d.Catalog.Server(e.Server).Name) != catalog.Fold(r.Server)
+		return !wanted[ErrorRef{catalog.Fold(d.Catalog.Server(e.Server).Name), e.Seq}]
 	})
 	if len(named) > 0 {
 		return named, nil
 	}
+	r := refs[0]
 	if _, err := d.Catalog.FindServer(r.Server); err != nil {
 		return nil, err
 	}

@@ -28,8 +28,9 @@ const (
 
 // Receive stores another server's stream until ctx is done, taking it only from the neighbour on the way to
 // its origin. It calls readers before it stores a start, which must find its target among the stream's readers.
-func (m *Mesh) Receive(ctx context.Context, origin catalog.Site, stream store.Stream, readers func() error) {
-	r := &receiver{Mesh: m, origin: origin, stream: stream, readers: readers}
+// It tells full why the queue has long had no room, and nil once it no longer waits for any.
+func (m *Mesh) Receive(ctx context.Context, origin catalog.Site, stream store.Stream, readers func() error, full func(*status.Trouble)) {
+	r := &receiver{Mesh: m, origin: origin, stream: stream, readers: readers, full: full}
 	for backoff := (retry.Backoff{Max: m.RetryMax}); ; {
 		relinked := m.rematched.Next()
 		if r.from = m.peer(ctx, m.Store.Catalog().NextHop(m.Store.Self(), origin.Server)); r.from != nil {
@@ -51,6 +52,7 @@ type receiver struct {
 	origin  catalog.Site
 	stream  store.Stream
 	readers func() error
+	full    func(*status.Trouble)
 	decoder change.Decoder
 	// open is set if the last frame may end inside a transaction.
 	open bool
@@ -58,8 +60,8 @@ type receiver struct {
 	ending *change.Frame
 }
 
-func (r *receiver) raise(err error) {
-	r.Store.Raise("receipt of "+r.Store.Catalog().SiteName(r.origin), r.origin.Server, err)
+func (r *receiver) raise(err error) *status.Trouble {
+	return r.Store.Raise("receipt of "+r.Store.Catalog().SiteName(r.origin), r.origin.Server, err)
 }
 
 // run receives for as long as the link's session lasts, if it has one.
@@ -149,6 +151,7 @@ func (r *receiver) awaitDefinitions(ctx context.Context, events []change.Event) 
 }
 
 func (r *receiver) awaitRoom(ctx context.Context, inTxn bool) error {
+	defer r.full(nil)
 	for since := time.Now(); ; {
 		err := r.stream.Room(r.QueueMax, inTxn)
 		if err == nil {
@@ -156,7 +159,7 @@ func (r *receiver) awaitRoom(ctx context.Context, inTxn bool) error {
 		}
 		// A queue that is full only while its applier catches up is no trouble.
 		if time.Since(since) > r.RetryMax() {
-			r.raise(err)
+			r.full(r.raise(err))
 			since = time.Now()
 		}
 		if err := retry.Sleep(ctx, fullPause, nil); err != nil {

@@ -55,6 +55,10 @@ func (p *peer) hand(ctx context.Context, records catalog.Records, leaving bool) 
 	} else if !p.news() {
 		return
 	}
+	if leaving && p.closure().any() {
+		p.part(ctx, records)
+		return
+	}
 	defer p.engage()()
 	switch s, err := p.reach(ctx); {
 	case err != nil:
@@ -62,6 +66,16 @@ func (p *peer) hand(ctx context.Context, records catalog.Records, leaving bool) 
 		_ = p.exchange(ctx, s.conn, offer{}) // a later exchange makes up for it
 	default:
 		_, _ = spread.call(ctx, s.conn, records) // likewise
+	}
+}
+
+// part hands over the records that end a link which is closed by command. The
+// other end would otherwise wait for ever for it to be reopened.
+func (p *peer) part(ctx context.Context, records catalog.Records) {
+	if l, err := p.open(ctx); err == nil {
+		defer l.hangUp(errTunnelBroken)
+		// One that is down dials when it starts, and is told then.
+		_, _ = exchange.call(ctx, l.conn, offer{Closed: p.closure().Here, Records: records})
 	}
 }
 

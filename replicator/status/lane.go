@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"cdr.example/cdr/catalog"
@@ -73,6 +74,9 @@ func (x index) laneView(route catalog.Route, unit catalog.ID, replicates []catal
 	} else if _, idle := x.way(route); idle && view.QueuedBytes == 0 {
 		// Only heartbeats are waiting, so the target lacks nothing.
 		view.Lag, view.Reason = 0, "a link is idle, and reopens when there are changes"
+		if x.Links[route.Source.Server].Idle && x.Links[route.Target.Server].Idle {
+			view.Reason, view.Fix = "both ends are behind an idle link, so this may be out of date", "ask one of them, or run WAIT FOR REPLICATION first"
+		}
 	} else if view.AppliedCommitTime.IsZero() || view.Lag > behindAfter {
 		view.State, view.Reason = LaneBehind, "catching up"
 	}
@@ -162,7 +166,7 @@ func (x index) routeObstacle(route track) (LaneState, *Trouble) {
 	broken, _ := x.way(route.Route)
 	trouble := firstTrouble(
 		x.obstacle(route.Target.Server, x.appliers[route].Trouble),
-		x.obstacle(route.Source.Server, x.streams[route.Source].Trouble), broken)
+		x.obstacle(route.Source.Server, x.streams[route.Source].Trouble), broken, x.fullOnTheWay(route.Route))
 	switch {
 	case trouble == nil:
 		return LaneOK, nil
@@ -172,6 +176,21 @@ func (x index) routeObstacle(route track) (LaneState, *Trouble) {
 		return LaneUnreachable, trouble
 	}
 	return LaneBehind, trouble
+}
+
+// fullOnTheWay says which server of a route, if any, takes no more of its stream until it has passed some on.
+func (x index) fullOnTheWay(route catalog.Route) *Trouble {
+	// One that is full fills those before it, so the last is the cause.
+	for _, server := range slices.Backward(x.Catalog.Path(route.Source.Server, route.Target.Server)) {
+		for _, f := range x.Reports[server].Forwards {
+			if f.Origin == route.Source && f.Full != nil {
+				trouble := *f.Full
+				trouble.Reason = fmt.Sprintf("at server %s, %s", x.Catalog.Server(server).Name, trouble.Reason)
+				return &trouble
+			}
+		}
+	}
+	return nil
 }
 
 // Queues gives what each replicate has queued from each of its servers for each other.

@@ -44,6 +44,9 @@ func (r Report) Gist() (sum uint64) {
 			add(fact{kind: 's', id: feed.Replicate, where: at(stream.Database), numbers: [2]uint64{uint64(feed.Generation), feed.Frame}})
 		}
 	}
+	for _, f := range r.Forwards {
+		add(fact{kind: 'q', where: catalog.Route{Source: f.Origin}, flags: [3]bool{f.Full != nil}})
+	}
 	for _, applier := range r.Appliers {
 		for _, f := range applier.Follows {
 			follow := fact{'f', f.Replicate, applier.Route, [2]uint64{uint64(f.Generation)}, [3]bool{f.Joining, f.Lost != "", f.Refreshing()}}

@@ -111,6 +111,8 @@ type Evaluation struct{ Commits, Rows, RowsTaken int64 }
 type Forward struct {
 	Origin catalog.Site
 	Queues []Backlog
+	// Full, if not nil, is why it takes no more of the stream.
+	Full *Trouble `json:",omitempty"`
 }
 
 // Feed is a replicate at its primary.

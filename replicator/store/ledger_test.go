@@ -113,3 +113,27 @@ func TestAuditIsBoundedAndDurable(t *testing.T) {
 		t.Errorf("%d statements are stored (%v)", len(stored), err)
 	}
 }
+
+func TestOnlyPagesThatDifferAreSent(t *testing.T) {
+	openOurs, theirs := newStore(t), newStore(t)()
+	ours := openOurs()
+	for range 3 * pageEntries {
+		must(t, ours.Audit(status.Statement{Entry: status.Entry{First: time.Now().UTC()}, Text: "STOP GROUP g"}))
+	}
+	ours.Raise("link", 0, catalog.Errorf(catalog.CodeCannotConnect, "down"))
+	send := func(errors, statements int) {
+		t.Helper()
+		all, _ := ours.History(Revision{}, Everyone)
+		news := OnPages(all, theirs.Differing(Pages(all)))
+		if len(news.Errors) != errors || len(news.Audit) != statements {
+			t.Fatalf("%d errors and %d statements are sent, want %d and %d", len(news.Errors), len(news.Audit), errors, statements)
+		}
+		must(t, theirs.MergeHistory(news))
+	}
+	send(1, 3*pageEntries)
+	ours = openOurs()
+	send(0, 0)
+	ours.Raise("link", 0, catalog.Errorf(catalog.CodeCannotConnect, "down"))
+	send(1, pageEntries-1)
+	send(0, 0)
+}

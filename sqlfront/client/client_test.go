@@ -43,7 +43,7 @@ func TestSpelling(t *testing.T) {
 		"WAIT FOR REPLICATION OF GROUP g ON a TIMEOUT 1.5": func(c *Client) { c.Wait(ctx, WaitOptions{Group("g"), []string{"a"}, 1500 * time.Millisecond}) },
 		"REPAIR TRANSACTION 7":                             func(c *Client) { c.Resolve(ctx, Repair, 7) },
 		"PRUNE ERRORS `all`:3":                             func(c *Client) { c.PruneError(ctx, ErrorID{"all", 3}) },
-		"PRUNE ERRORS BEFORE '2026-05-01 11:00:00'":        func(c *Client) { c.PruneErrors(ctx, time.Time{}, noon) },
+		"PRUNE ERRORS BEFORE '2026-05-01 11:00:01'":        func(c *Client) { c.PruneErrors(ctx, time.Time{}, noon) },
 	} {
 		if got := spelled(call); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"cdr.example/cdr/catalog"
@@ -41,9 +42,13 @@ func (c *Client) Errors(ctx context.Context, reviewedToo bool) ([]LoggedError, e
 	})
 }
 
-// ReviewError marks an entry as reviewed.
-func (c *Client) ReviewError(ctx context.Context, id ErrorID) error {
-	return c.do(ctx, "REVIEW ERRORS", id.spell())
+// ReviewError marks entries as reviewed. It fails if none of them exists.
+func (c *Client) ReviewError(ctx context.Context, id ErrorID, more ...ErrorID) error {
+	list := []string{id.spell()}
+	for _, id := range more {
+		list = append(list, id.spell())
+	}
+	return c.do(ctx, "REVIEW ERRORS", strings.Join(list, ", "))
 }
 
 // PruneError removes an entry.
@@ -51,13 +56,13 @@ func (c *Client) PruneError(ctx context.Context, id ErrorID) error {
 	return c.do(ctx, "PRUNE ERRORS", id.spell())
 }
 
-// PruneErrors removes the entries from first to last. With a zero first it
-// starts at the oldest.
+// PruneErrors removes the entries from the second of first through that of last. With a
+// zero first it starts at the oldest.
 func (c *Client) PruneErrors(ctx context.Context, first, last time.Time) error {
 	if last.IsZero() {
 		return catalog.Errorf(catalog.CodeNoPruneTime, "no upper time for the prune: give the time of the last error to remove")
 	}
-	return c.do(ctx, "PRUNE ERRORS BEFORE", quoteTime(last), when(!first.IsZero(), "AFTER", quoteTime(first)))
+	return c.do(ctx, "PRUNE ERRORS BEFORE", quoteTime(last.Add(time.Second)), when(!first.IsZero(), "AFTER", quoteTime(first)))
 }
 
 // PruneAllErrors empties the error log.

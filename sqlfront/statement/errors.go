@@ -12,8 +12,9 @@ const pruneUsage = " ERRORS {ALL | server:number | BEFORE 'time' [AFTER 'time']}
 
 func reviewErrors(p *parser) Statement {
 	var c control.ReviewErrors
-	if p.expect("ERRORS"); p.more() {
-		c.Only = p.errorRef()
+	p.expect("ERRORS")
+	for more := p.more(); more; more = p.accept(",") {
+		c.Only = append(c.Only, p.errorRef())
 	}
 	return Do{c}
 }
@@ -23,7 +24,7 @@ func pruneErrors(p *parser) Statement {
 	c := control.PruneErrors{Reviewed: !p.seesErrorRef() && p.once("REVIEWED")}
 	switch {
 	case p.seesErrorRef():
-		c.Only = p.errorRef()
+		c.Only = []control.ErrorRef{p.errorRef()}
 	case p.sees("BEFORE"), p.sees("AFTER"):
 		p.period(&c)
 	case !p.accept("ALL"):

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"reflect"
 	"testing"
 	"time"
 
@@ -16,9 +17,9 @@ func TestServerUpkeepStatements(t *testing.T) {
 	}
 	for text, want := range map[string]control.Command{
 		"review errors":                    control.ReviewErrors{},
-		"REVIEW ERRORS `g_usa` : 7":        control.ReviewErrors{Only: control.ErrorRef{Server: "g_usa", Seq: 7}},
+		"REVIEW ERRORS `g_usa` : 7, s:1":   control.ReviewErrors{Only: []control.ErrorRef{{Server: "g_usa", Seq: 7}, {Server: "s", Seq: 1}}},
 		"PRUNE ERRORS ALL REVIEWED":        control.PruneErrors{Reviewed: true},
-		"PRUNE ERRORS all:3":               control.PruneErrors{Only: control.ErrorRef{Server: "all", Seq: 3}},
+		"PRUNE ERRORS all:3":               control.PruneErrors{Only: []control.ErrorRef{{Server: "all", Seq: 3}}},
 		"PRUNE ERRORS BEFORE '2030-01-02'": control.PruneErrors{Before: day},
 		"PRUNE ERRORS AFTER '2030-01-02 0:01' BEFORE ' 2030-01-02  01:00:00.5'": control.PruneErrors{After: day.Add(time.Minute), Before: day.Add(time.Hour + time.Second/2)},
 		"RESET STATISTICS":                             control.ResetStatistics{},
@@ -29,14 +30,14 @@ func TestServerUpkeepStatements(t *testing.T) {
 		"ALTER SERVER s CONFIG CDR_LOCK_WAIT = '2m'":   config("lock-wait", "2m"),
 		"ALTER SERVER s CONFIG 'Log_Level' = default;": config("log-level", ""),
 	} {
-		if got, err := Parse(text); err != nil || got != (Do{want}) {
+		if got, err := Parse(text); err != nil || !reflect.DeepEqual(got, Do{want}) {
 			t.Errorf("%s: got %+v, %v", text, got, err)
 		}
 	}
 	for code, texts := range map[catalog.Code][]string{
 		catalog.CodeNoPruneTime: {"PRUNE ERRORS AFTER '2030-01-02' REVIEWED"},
 		catalog.CodeBadTime:     {"PRUNE ERRORS BEFORE '2030-02-30'", "PRUNE ERRORS BEFORE ''", "PRUNE ERRORS BEFORE '2030-01-01' AFTER '2030-01-02'"},
-		catalog.CodeSyntax: {"PRUNE ERRORS", "PRUNE ERRORS REVIEWED", "PRUNE ERRORS s:0", "REVIEW ERRORS s", "PRUNE ERRORS BEFORE", "STOP REPLICATION NOW",
+		catalog.CodeSyntax: {"PRUNE ERRORS", "PRUNE ERRORS REVIEWED", "PRUNE ERRORS s:0", "REVIEW ERRORS s", "REVIEW ERRORS s:1,", "PRUNE ERRORS BEFORE", "STOP REPLICATION NOW",
 			"ALTER SERVER s CONFIG", "ALTER SERVER s CONFIG compress", "ALTER SERVER s CONFIG compress =", "ALTER SERVER s CONFIG compress = ''",
 			"ALTER SERVER s CONFIG sql = DEFAULT", "ALTER SERVER s CONFIG queue-mem = 4096", "ALTER SERVER s CONFIG queue- = 1"},
 	} {

@@ -69,7 +69,7 @@ var forms = []form{
 	{head: "RETRY", tail: " TRANSACTION {id | ALL}", parse: resolve(status.SpoolRetried)},
 	{head: "REPAIR", tail: " TRANSACTION {id | ALL}", parse: resolve(status.SpoolRepaired)},
 	{head: "DISCARD", tail: " TRANSACTION {id | ALL}", parse: resolve(status.SpoolDiscarded)},
-	{head: "REVIEW", tail: " ERRORS [server:number]", parse: reviewErrors},
+	{head: "REVIEW", tail: " ERRORS [server:number, ...]", parse: reviewErrors},
 	{head: "PRUNE", tail: pruneUsage, parse: pruneErrors},
 	{head: "RESET STATISTICS", parse: plain(control.ResetStatistics{})},
 	{head: "SHOW SERVERS", parse: show("syscdrserver")},
