@@ -35,6 +35,22 @@ func TestParallelReplicateIsHeldUpAlone(t *testing.T) {
 	p.awaitCleanUp()
 }
 
+func TestTargetRestoredToBeforeAChangeOfLane(t *testing.T) {
+	t.Parallel()
+	p := twoReplicates(t, "PARALLEL")
+	p.target.superuser.exec("CREATE TABLE backup AS TABLE cdr.progress")
+	p.east.exec("ALTER REPLICATE item SEQUENTIAL")
+	p.target.superuser.await(countLanes, "1")
+	p.west.stop()
+	p.target.superuser.exec("DELETE FROM cdr.progress; INSERT INTO cdr.progress TABLE backup; DROP TABLE backup")
+	p.west.start()
+	p.source.exec(add(4, "after the restore"))
+	p.awaitStates("ACTIVE", "NEEDS SYNC")
+	p.east.exec("START REPLICATE item WITH SYNC FROM east", "START REPLICATE other WITH SYNC FROM east")
+	p.wantEqual()
+	p.target.superuser.await(countLanes, "1")
+}
+
 // The table entry has no key, so it shows a change that two lanes have both applied.
 func TestChangingLaneLosesAndRepeatsNothing(t *testing.T) {
 	t.Parallel()

@@ -32,7 +32,13 @@ func (w *writer) route(e change.Event, frame uint64) (ours bool) {
 	case w.id != 0 && e.Lane == w.id:
 		w.edit().LastEvent = frame
 	}
+	_, following := w.state.Follows[e.Replicate]
 	switch {
+	case e.From != w.id && e.Lane != w.id:
+		// If this lane still has the replicate, its handover was lost in a gap.
+		if following || w.state.Incomplete[e.Replicate] != "" {
+			w.release(e.Replicate)
+		}
 	case e.From == e.Lane:
 	case e.From == w.id:
 		w.handOver(e, frame)
@@ -49,11 +55,18 @@ func (w *writer) handOver(e change.Event, frame uint64) {
 	if f, following := st.Follows[e.Replicate]; following {
 		left.Follow = &f
 	}
-	st.Left[e.Replicate], w.frame = left, nil
-	delete(st.Follows, e.Replicate)
-	delete(st.Incomplete, e.Replicate)
+	st.Left[e.Replicate] = left
+	w.release(e.Replicate)
+}
+
+// release forgets a replicate that is another lane's now.
+func (w *writer) release(replicate catalog.ID) {
+	st := w.edit()
+	w.frame = nil
+	delete(st.Follows, replicate)
+	delete(st.Incomplete, replicate)
 	// The other lane would not see what it writes over their rows.
-	for _, spool := range w.Store.Spools(func(s store.Spool) bool { return w.owns(s) && s.State.Unresolved() && s.Runs[e.Replicate] != 0 }) {
+	for _, spool := range w.Store.Spools(func(s store.Spool) bool { return w.owns(s) && s.State.Unresolved() && s.Runs[replicate] != 0 }) {
 		st.Notes.Overtaken = append(st.Notes.Overtaken, spool.Seq)
 	}
 }
