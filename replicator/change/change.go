@@ -27,6 +27,9 @@ type Column struct {
 	Modifier int32
 }
 
+// Enum is the Modifier of a type whose values are labels. Its name does not show that.
+const Enum = -2
+
 // Shape describes rows. It is never changed once in use.
 type Shape struct {
 	// Columns holds the key, then the rest, each sorted by name. So all parts of a

@@ -66,10 +66,10 @@ func readType(ctx context.Context, q querier, oid uint32) (t pgType, err error) 
 				UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)
 			) inside(part)
 		)
-		SELECT t.oid, t.typname, p.modifier, t.typarray,
+		SELECT t.oid, t.typname, CASE t.typtype WHEN 'e' THEN $2 ELSE p.modifier END, t.typarray,
 		       EXISTS (SELECT FROM parts JOIN pg_type u USING (oid)
 		               WHERE u.typsend = 0 OR u.typreceive = 0 OR u.typname ~ '^(reg|int2vector|oidvector)' AND u.typnamespace = 'pg_catalog'::regnamespace)
-		FROM peeled p JOIN pg_type t USING (oid) WHERE t.typtype <> 'd'`, oid,
+		FROM peeled p JOIN pg_type t USING (oid) WHERE t.typtype <> 'd'`, oid, change.Enum,
 	).Scan(&t.oid, &t.base, &t.modifier, &t.array, &t.textOnly)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = errNoType
