@@ -131,6 +131,11 @@ func freeName(wish string, taken map[string]bool) string {
 	}
 }
 
+// MatchTables picks the tables that a group with these patterns would hold.
+func MatchTables(patterns, except []string, tables []Table) ([]Table, error) {
+	return match(patterns, except, tables, "")
+}
+
 // match picks the group's tables. A pattern that picks none is taken for a typo.
 func match(patterns, except []string, tables []Table, schema string) ([]Table, error) {
 	picked := map[Table]bool{}

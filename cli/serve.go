@@ -47,6 +47,7 @@ func serveCommand(open opener) *cli.Command {
 			if s.live, err = tuning.Open(s.data, s.Values, s.listed, limitMemory); err != nil {
 				return err
 			}
+			s.adminPassword = os.Getenv(login.PasswordVariable)
 			out := c.App.ErrWriter
 			if s.logFile != "" {
 				file, err := os.OpenFile(s.logFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
@@ -89,7 +90,7 @@ func serve(ctx context.Context, s *settings, open opener, log *slog.Logger) (err
 	if err != nil {
 		return err
 	}
-	front, err := sqlfront.New(sqlfront.Config{Dir: s.data, AdminPassword: os.Getenv(login.PasswordVariable), TLS: security, Backend: node, Log: log})
+	front, err := sqlfront.New(sqlfront.Config{Dir: s.data, AdminPassword: s.adminPassword, TLS: security, Backend: node, Log: log})
 	if err != nil {
 		return err
 	}
@@ -99,6 +100,9 @@ func serve(ctx context.Context, s *settings, open opener, log *slog.Logger) (err
 	}
 	log.Info("serving", "server", s.name, "version", version, "sql", sqlPort.Addr().String(), "http", httpPort.Addr().String())
 	defer log.Info("stopped")
+	if s.listening != nil {
+		s.listening(sqlPort.Addr().String())
+	}
 
 	probe := new(health)
 	parts, ctx := errgroup.WithContext(ctx)

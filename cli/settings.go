@@ -24,6 +24,10 @@ type settings struct {
 	// listed describes them for syscdrconfig, and live adds what ALTER SERVER has changed.
 	listed []status.Setting
 	live   *tuning.Live
+	// adminPassword is that of a new data folder's account. If it is empty, one is made up.
+	adminPassword string
+	// listening, if set, is told the SQL port's address.
+	listening func(address string)
 }
 
 // option is a flag, its environment variable and its key in the config file.

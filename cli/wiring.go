@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"cdr.example/cdr/cli/admin"
 	"cdr.example/cdr/cli/bench"
@@ -16,7 +17,7 @@ import (
 // Main runs the command line and returns the exit status.
 func Main() int {
 	return runProcess(append(admin.Commands(),
-		serveCommand(openNode), sqlCommand(), demo.Command(), bench.Command(), versionCommand(), completionCommand(), completeCommand())...)
+		serveCommand(openNode), mirrorCommand(), sqlCommand(), demo.Command(), bench.Command(), versionCommand(), completionCommand(), completeCommand())...)
 }
 
 // node is a replicator with its controller and the databases that it uses.
@@ -27,7 +28,7 @@ type node struct {
 }
 
 func openNode(s *settings, log *slog.Logger) (replication, error) {
-	opened, err := openDatabases(s)
+	opened, err := openDatabases(s.databases, s.live.LockWait)
 	if err != nil {
 		return nil, err
 	}
@@ -52,10 +53,10 @@ func (n node) Close() error {
 
 type databases map[string]engine.Database
 
-func openDatabases(s *settings) (databases, error) {
+func openDatabases(listed []database, lockWait func() time.Duration) (databases, error) {
 	opened := databases{}
-	for _, d := range s.databases {
-		db, err := postgres.Open(postgres.Config{Name: d.name, Address: d.address, LockWait: s.live.LockWait})
+	for _, d := range listed {
+		db, err := postgres.Open(postgres.Config{Name: d.name, Address: d.address, LockWait: lockWait})
 		if err != nil {
 			opened.close()
 			return nil, badValue("--db "+d.name, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -88,6 +89,9 @@ func (p *prerequisites) identity(r *relation) string { return fmt.Sprint(p.insta
 
 // logging checks what a primary needs of its database.
 func (p *prerequisites) logging() error {
+	if !p.replicates {
+		p.need("ALTER ROLE %s REPLICATION", p.role)
+	}
 	if p.walLevel != "logical" || !p.slots {
 		return catalog.Errorf(catalog.CodeNotLogged, "database %s cannot be a primary, with wal_level = %s: run ALTER SYSTEM SET wal_level = logical, "+
 			"keep max_replication_slots and max_wal_senders above 0, and restart PostgreSQL", p.d.Name, p.walLevel)
@@ -95,9 +99,6 @@ func (p *prerequisites) logging() error {
 	if p.standby {
 		return catalog.Errorf(catalog.CodeUnsupported, "synchronous_standby_names of database %s matches cdr, which would slow every commit and stand in for a real standby: "+
 			"list the standbys there by name", p.d.Name)
-	}
-	if !p.replicates {
-		p.need("ALTER ROLE %s REPLICATION", p.role)
 	}
 	return nil
 }
@@ -127,15 +128,13 @@ func (d *database) Describe(ctx context.Context, tables []catalog.Table, bluepri
 		if err != nil {
 			return err
 		}
-		if err := p.logging(); err != nil {
-			return err
-		}
+		settings := p.logging()
 		for i, table := range tables {
 			if descriptions[i], err = p.describe(ctx, tx, table, blueprints); err != nil {
 				return err
 			}
 		}
-		return p.missing()
+		return errors.Join(settings, p.missing())
 	})
 	return descriptions, d.explain("check the primary", err)
 }
