@@ -11,6 +11,8 @@ type record interface {
 	meta() Meta
 	// sum differs between the versions of a record.
 	sum() uint64
+	// supersedes reports whether it takes the place of another version of itself.
+	supersedes(old record) bool
 }
 
 // Catalog is everything that is defined. The zero value is an empty catalog.
@@ -54,7 +56,7 @@ func merge[R record](held map[ID]R, incoming []R) (merged map[ID]R, news []R) {
 	merged = make(map[ID]R, len(held))
 	maps.Copy(merged, held)
 	for _, r := range incoming {
-		if old, ok := merged[r.meta().ID]; !ok || supersedes(r.meta(), old.meta()) {
+		if old, ok := merged[r.meta().ID]; !ok || r.supersedes(old) {
 			merged[r.meta().ID] = r
 			news = append(news, r)
 		}
@@ -62,11 +64,11 @@ func merge[R record](held map[ID]R, incoming []R) (merged map[ID]R, news []R) {
 	return merged, news
 }
 
-func supersedes(m, old Meta) bool {
-	if m.Deleted != old.Deleted {
+func (m Meta) supersedes(old record) bool {
+	if m.Deleted != old.meta().Deleted {
 		return m.Deleted
 	}
-	return m.Version.Compare(old.Version) > 0
+	return m.Version.Compare(old.meta().Version) > 0
 }
 
 func (c *Catalog) derive() {

@@ -71,6 +71,7 @@ func randomEdit(t *rapid.T) func(Editor) (Records, error) {
 		func(e Editor) (Records, error) { return e.Drop(Object{KindGroup, "g"}) },
 		func(e Editor) (Records, error) { return e.SuspendServer(to, from == "a") },
 		func(e Editor) (Records, error) { return e.DropServer("c", true) },
+		func(e Editor) (Records, error) { return e.RenewServer(to, Invite{}) },
 	}).Draw(t, "edit")
 }
 

@@ -71,11 +71,11 @@ func (e Editor) Admit(id ID, secretHash, key, address string) (Records, error) {
 	s := e.servers[id]
 	switch {
 	case !e.Member(id) || s.Invite.Issuer != e.Self || s.Invite.SecretHash != secretHash:
-		return Records{}, Errorf(CodeBadToken, "the token is not valid here: get a new one with CREATE SERVER")
+		return Records{}, Errorf(CodeBadToken, "the token is not valid here: get a new one with ALTER SERVER ... NEW TOKEN")
 	case s.Joined() && s.Key != key:
-		return Records{}, Errorf(CodeBadToken, "the token of server %s has been used: DROP SERVER %[1]s, then CREATE SERVER %[1]s for a new one", s.Name)
+		return Records{}, Errorf(CodeBadToken, "the token of server %s has been used: ALTER SERVER %[1]s NEW TOKEN gives a new one", s.Name)
 	case !s.Joined() && e.Now.After(s.Invite.Expires):
-		return Records{}, Errorf(CodeBadToken, "the token of server %s has expired: DROP SERVER %[1]s, then CREATE SERVER %[1]s for a new one", s.Name)
+		return Records{}, Errorf(CodeBadToken, "the token of server %s has expired: ALTER SERVER %[1]s NEW TOKEN gives a new one", s.Name)
 	}
 	s.Key, s.Address, s.Version = key, address, e.version()
 	return Records{Servers: []Server{s}}, nil

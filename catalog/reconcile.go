@@ -26,7 +26,7 @@ func mergeReplicates(held map[ID]Replicate, incoming []Replicate) (merged map[ID
 
 func reconcile(a, b Replicate) Replicate {
 	r := a
-	if supersedes(b.Meta, a.Meta) {
+	if b.supersedes(a) {
 		r.Meta = b.Meta
 	}
 	r.Edits = maps.Clone(a.Edits)

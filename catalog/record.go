@@ -54,6 +54,9 @@ type Server struct {
 	// Key is the fingerprint of its public key, empty until it has joined.
 	Key    string
 	Invite Invite `json:",omitzero"`
+	// Revoked lists the keys that it had before, and Renewed is the version of its last NEW TOKEN.
+	Revoked []string `json:",omitempty"`
+	Renewed Version  `json:",omitzero"`
 }
 
 // Joined reports whether the server has redeemed its token.

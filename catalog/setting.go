@@ -28,6 +28,7 @@ const (
 	OptionRISDirectory     ServerOption = "RIS DIRECTORY"
 	OptionSendDirectory    ServerOption = "SEND DIRECTORY"
 	OptionReceiveDirectory ServerOption = "RECEIVE DIRECTORY"
+	OptionWhenFull         ServerOption = "WHEN FULL"
 )
 
 // DirectoryOptions lists the options whose value is a directory.

@@ -26,6 +26,8 @@ type Entry struct {
 type Log struct {
 	q    *Queue
 	name string
+	// found is what Last was when the log was opened.
+	found uint64
 
 	// writing orders appends and changes to the set of readers.
 	writing sync.Mutex
@@ -54,6 +56,7 @@ func (q *Queue) Log(name string) (*Log, error) {
 	}
 	if head != nil {
 		l.last = binary.BigEndian.Uint64(head)
+		l.found = l.last
 	}
 	if err := l.loadReaders(); err != nil {
 		return nil, err
@@ -76,6 +79,9 @@ func (l *Log) Last() uint64 {
 	defer l.mu.Unlock()
 	return l.last
 }
+
+// Found returns what Last was when the log was opened.
+func (l *Log) Found() uint64 { return l.found }
 
 // Append stores entries and keys atomically, and returns once they are durable.
 func (l *Log) Append(entries []Entry, puts ...Put) error {

@@ -18,11 +18,11 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // model is a log that is never trimmed, beside a real one on a disk that can lose power.
 type model struct {
-	fs      *vfs.MemFS
-	q       *Queue
-	log     *Log
-	entries []Entry
-	cursors map[string]uint64
+	fs               *vfs.MemFS
+	q                *Queue
+	log              *Log
+	entries          []Entry
+	cursors, skipped map[string]uint64
 }
 
 func must(t rapid.TB, err error) {
@@ -60,7 +60,7 @@ func (m *model) setReaders(t *rapid.T) {
 	maps.DeleteFunc(m.cursors, func(name string, _ uint64) bool { return !slices.Contains(names, name) })
 	for _, name := range names {
 		if _, ok := m.cursors[name]; !ok {
-			m.cursors[name] = m.last()
+			m.cursors[name], m.skipped[name] = m.last(), 0
 		}
 	}
 }
@@ -70,6 +70,14 @@ func (m *model) advance(t *rapid.T) {
 	must(t, m.log.Advance(name, to))
 	if cursor, ok := m.cursors[name]; ok {
 		m.cursors[name] = max(cursor, to)
+	}
+}
+
+func (m *model) skip(t *rapid.T) {
+	name := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "reader")
+	must(t, m.log.Skip(name))
+	if _, ok := m.cursors[name]; ok {
+		m.cursors[name], m.skipped[name] = m.last(), m.last()
 	}
 }
 
@@ -92,6 +100,9 @@ func (m *model) check(t *rapid.T) {
 		t.Fatalf("the log ends at %d with key %v, want %d", m.log.Last(), stored, m.last())
 	}
 	for name, cursor := range m.cursors {
+		if skipped, _ := m.log.Skipped(name); skipped != m.skipped[name] {
+			t.Fatalf("reader %s has skipped to %d, want %d", name, skipped, m.skipped[name])
+		}
 		want := slices.DeleteFunc(slices.Clone(m.entries), func(e Entry) bool { return e.Seq <= cursor })
 		got, err := m.log.Read(cursor, 1<<30)
 		if must(t, err); !slices.EqualFunc(got, want, func(a, b Entry) bool { return a.Seq == b.Seq && bytes.Equal(a.Data, b.Data) }) {
@@ -109,10 +120,10 @@ func (m *model) check(t *rapid.T) {
 
 func TestReadersMissNothingThroughTrimsAndPowerLoss(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m := &model{fs: vfs.NewCrashableMem(), cursors: map[string]uint64{}}
+		m := &model{fs: vfs.NewCrashableMem(), cursors: map[string]uint64{}, skipped: map[string]uint64{}}
 		m.open(t)
 		defer func() { must(t, m.q.Close()) }()
-		t.Repeat(map[string]func(*rapid.T){"append": m.append, "readers": m.setReaders, "advance": m.advance, "power": m.losePower, "": m.check})
+		t.Repeat(map[string]func(*rapid.T){"append": m.append, "readers": m.setReaders, "advance": m.advance, "skip": m.skip, "power": m.losePower, "": m.check})
 	})
 }
 

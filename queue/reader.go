@@ -30,7 +30,9 @@ type Backlog struct {
 }
 
 type reader struct {
-	cursor  uint64
+	cursor uint64
+	// skipped is the last entry that it was made to pass unread.
+	skipped uint64
 	backlog Backlog
 }
 
@@ -71,13 +73,16 @@ func (l *Log) loadReaders() error {
 	prefix := l.prefix(spaceCursor)
 	return l.q.scan(prefix, prefixEnd(prefix), func(key, value []byte) error {
 		r := &reader{cursor: binary.BigEndian.Uint64(value), backlog: Backlog{Amounts: map[uint64]int64{}}}
+		if len(value) > 8 {
+			r.skipped = binary.BigEndian.Uint64(value[8:])
+		}
 		l.readers[string(key[len(prefix):])] = r
 		return l.tally(&r.backlog, r.cursor, l.last, 1)
 	})
 }
 
-func (l *Log) storeCursor(b *pebble.Batch, name string, cursor uint64) error {
-	return b.Set(append(l.prefix(spaceCursor), name...), binary.BigEndian.AppendUint64(nil, cursor), nil)
+func (l *Log) storeCursor(b *pebble.Batch, name string, r *reader) error {
+	return b.Set(append(l.prefix(spaceCursor), name...), binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, r.cursor), r.skipped), nil)
 }
 
 // Fork names a reader that belongs to another, and goes with it.
@@ -103,7 +108,7 @@ func (l *Log) SetForks(parent string, names []string) error {
 		return !strings.HasPrefix(name, parent+forkMark) || slices.Contains(names, name)
 	}, func() *reader {
 		if from := l.readers[parent]; from != nil {
-			return &reader{from.cursor, Backlog{from.backlog.Bytes, maps.Clone(from.backlog.Amounts)}}
+			return &reader{from.cursor, from.skipped, Backlog{from.backlog.Bytes, maps.Clone(from.backlog.Amounts)}}
 		}
 		return nil
 	})
@@ -128,7 +133,7 @@ func (l *Log) setReaders(names []string, stays func(name string) bool, start fun
 		for _, name := range missing {
 			if r := start(); r != nil {
 				l.readers[name] = r
-				err = errors.Join(err, l.storeCursor(b, name, r.cursor))
+				err = errors.Join(err, l.storeCursor(b, name, r))
 			}
 		}
 		return errors.Join(err, l.trim(b, l.slowest().cursor))
@@ -164,10 +169,34 @@ func (l *Log) Advance(name string, seq uint64) error {
 	l.untrimmed += held - slowest.backlog.Bytes
 	return l.q.commit(pebble.NoSync, func(b *pebble.Batch) error {
 		if l.untrimmed < trimBytes {
-			return l.storeCursor(b, name, seq)
+			return l.storeCursor(b, name, r)
 		}
-		return errors.Join(l.storeCursor(b, name, seq), l.trim(b, slowest.cursor))
+		return errors.Join(l.storeCursor(b, name, r), l.trim(b, slowest.cursor))
 	})
+}
+
+// Skip durably moves a reader to the end, past entries that it still needed.
+func (l *Log) Skip(name string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r := l.readers[name]
+	if r == nil {
+		return nil
+	}
+	*r = reader{l.last, l.last, Backlog{Amounts: map[uint64]int64{}}}
+	return l.q.commit(pebble.Sync, func(b *pebble.Batch) error {
+		return errors.Join(l.storeCursor(b, name, r), l.trim(b, l.slowest().cursor))
+	})
+}
+
+// Skipped returns the last entry that a reader was made to skip, and whether it has passed none since.
+func (l *Log) Skipped(name string) (seq uint64, still bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if r := l.readers[name]; r != nil && r.skipped != 0 {
+		return r.skipped, r.cursor == r.skipped
+	}
+	return 0, false
 }
 
 // Cursor returns the last entry that a reader has passed.

@@ -59,6 +59,7 @@ type Node struct {
 	definitions definitions
 	// readers orders the setting of streams' readers, so that the newest catalog wins.
 	readers sync.Mutex
+	stalls  stalls
 
 	mu      sync.Mutex
 	workers map[duty]*worker
@@ -89,7 +90,7 @@ func Open(config Config) (*Node, error) {
 	if err = n.loadDefinitions(); err == nil {
 		n.Mesh, err = link.Listen(link.Config{
 			Store: n.Store, Listen: config.Listen, Advertise: config.Advertise, Report: n.Report, Reported: &n.reported,
-			Compress: config.Tuning.Compress, QueueMax: config.Tuning.QueueMax, RetryMax: config.Tuning.RetryMax,
+			Compress: config.Tuning.Compress, QueueMax: config.Tuning.QueueMax, Room: n.room, RetryMax: config.Tuning.RetryMax,
 		})
 	}
 	if err != nil {
@@ -109,6 +110,8 @@ func (n *Node) Run(ctx context.Context) error {
 	group.Go(func() error { return n.prune(running) })
 	group.Go(func() error { return n.shareHistory(running) })
 	group.Go(func() error { return n.rouse(running) })
+	group.Go(func() error { return n.watchGaps(running) })
+	group.Go(func() error { return n.watchKey(running) })
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}

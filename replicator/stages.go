@@ -61,6 +61,7 @@ func (n *Node) newCaptureStage(site catalog.Site, stream store.Stream) (stage, e
 		},
 		Site: site, Database: db, Source: db.Source(store.SiteKey(site)), Store: n.Store, Stream: stream,
 		Readers: func() error { return n.setReaders(site) }, QueueMax: n.config.Tuning.QueueMax, RetryMax: n.config.Tuning.RetryMax,
+		Room:    func(inTxn bool) error { return n.room(site, inTxn) },
 		Copying: func() map[catalog.ID]bool { return n.Observe(context.Background(), status.Unrefreshed).Copying() }, Reported: &n.reported,
 		AwaitApplied: func(ctx context.Context, target catalog.Site, lane catalog.ID, frame uint64) error {
 			if !n.Observe(ctx, status.Unrefreshed).Reachable(target.Server) {

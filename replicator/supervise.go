@@ -208,12 +208,11 @@ func (n *Node) setReaders(origin catalog.Site) error {
 	editor := n.Store.Editor()
 	var names []string
 	for _, route := range editor.Routes() {
-		switch {
-		case route.Source != origin:
-		case route.Target.Server == editor.Self:
-			names = append(names, store.DatabaseReader(route.Target))
-		case editor.Passes(route, editor.Self):
-			names = append(names, store.ServerReader(editor.NextHop(editor.Self, route.Target.Server)))
+		if route.Source != origin {
+			continue
+		}
+		if name := readerOf(editor, route); name != "" {
+			names = append(names, name)
 		}
 	}
 	stream, err := n.Store.Stream(origin)
@@ -221,6 +220,17 @@ func (n *Node) setReaders(origin catalog.Site) error {
 		return err
 	}
 	return stream.SetReaders(names)
+}
+
+// readerOf names the reader that serves a route here, or returns "" if it does not come this way.
+func readerOf(e catalog.Editor, route catalog.Route) string {
+	switch {
+	case route.Target.Server == e.Self:
+		return store.DatabaseReader(route.Target)
+	case e.Passes(route, e.Self):
+		return store.ServerReader(e.NextHop(e.Self, route.Target.Server))
+	}
+	return ""
 }
 
 // stageOf returns the running stage of a duty, once it has started. It returns

@@ -33,6 +33,7 @@ func serverTable() Table {
 		prose("reason", "Why it cannot be reached", linkError).orNull(),
 		bigint("versions", "Row versions that its last pruning kept; NULL until it has reported", func(v View, s row) int64 { return v.Reports[s.ID].Versions }).
 			when(func(v View, s row) bool { return !v.Reports[s.ID].AsOf.IsZero() }),
+		word("whenfull", "RESYNC if a full queue sheds the destination furthest behind, PAUSE if it waits", func(v View, s row) string { return string(v.Catalog.WhenFull(s.ID)) }),
 	)
 }
 

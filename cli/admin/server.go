@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -17,6 +18,7 @@ func serverFlags() []cli.Flag {
 		option("idle", "i", "close a link after `MINUTES` without traffic; 0 never does"),
 		option("ats", "A", "`FOLDER` for the files of refused transactions"),
 		option("ris", "R", "`FOLDER` for the files of conflicts and refused rows"),
+		option("when-full", "", "`CHOICE` at a full queue: r[esync] sheds the destination furthest behind, p[ause] waits for it"),
 	}
 }
 
@@ -29,13 +31,16 @@ func readServerOptions(c *cli.Context) (client.ServerOptions, error) {
 		}
 		o.IdleMinutes = &minutes
 	}
-	return o, nil
+	var err error
+	o.WhenFull, err = choice(c, "when-full", catalog.CodeSyntax, keyword[catalog.WhenFull]{"resync", catalog.Resync}, keyword[catalog.WhenFull]{"pause", catalog.Pause})
+	return o, err
 }
 
 func modifyServer() command {
 	return command{
 		name: "server", usage: "change a server's options, or the mode of all its participants", arguments: "SERVER", least: 1, most: 1,
-		flags:    append(serverFlags(), option("mode", "m", "`MODE`: p[rimary] or r[eadonly]")),
+		flags: append(serverFlags(), option("mode", "m", "`MODE`: p[rimary] or r[eadonly]"),
+			toggle("new-token", "", "revoke its key, and print the token with which it comes back after losing its data folder")),
 		examples: []string{"cdr modify server -i 10 -A /var/cdr/ats g_italy", "cdr modify server --mode readonly g_italy"},
 		plan:     planModifyServer,
 	}
@@ -52,7 +57,7 @@ func planModifyServer(c *cli.Context) (work, error) {
 		return nil, err
 	}
 	name, stated := c.Args().First(), o != client.ServerOptions{}
-	if !stated && mode == "" {
+	if !stated && mode == "" && !c.Bool("new-token") {
 		return nil, nothingToModify(c)
 	}
 	return func(ctx context.Context, server *client.Client) (err error) {
@@ -62,8 +67,19 @@ func planModifyServer(c *cli.Context) (work, error) {
 		if err == nil && mode != "" {
 			err = server.SetServerMode(ctx, name, mode)
 		}
+		if err == nil && c.Bool("new-token") {
+			err = printNewToken(ctx, c, server, name)
+		}
 		return err
 	}, nil
+}
+
+func printNewToken(ctx context.Context, c *cli.Context, server *client.Client, name string) error {
+	token, err := server.NewToken(ctx, name)
+	if err == nil && !server.Dry() {
+		_, err = fmt.Fprintln(c.App.Writer, token)
+	}
+	return err
 }
 
 func deleteServer() command {

@@ -14,7 +14,7 @@ func heldCopy(p pair, schema string, rows int) gate {
 	p.source.exec(fmt.Sprintf("INSERT INTO item SELECT n, n, repeat(md5(n::text), 7) FROM generate_series(1, %d) n", rows))
 	gate := newGate(p.target, "item")
 	gate.shutAt(50_000)
-	p.east.exec(createGroup, "START GROUP g")
+	p.east.exec("ALTER SERVER east WHEN FULL PAUSE", createGroup, "START GROUP g")
 	gate.awaitArrival()
 	return gate
 }

@@ -101,6 +101,7 @@ var smallQueues = []string{"--queue-max", "1MB"}
 // fillQueue suspends west and writes 12 MB to item, so that capture must pause.
 func (p pair) fillQueue() {
 	p.t.Helper()
+	p.east.exec("ALTER SERVER west WHEN FULL PAUSE")
 	p.suspend()
 	p.source.exec(oneByOne(1001, 1600, "INSERT INTO item VALUES (n, "+noise(20_000)+")"))
 	p.east.awaitError(118)

@@ -153,6 +153,7 @@ func TestP8TransactionOutlastsEveryTimeOut(t *testing.T) {
 	p.both(createItem)
 	p.target.exec("CREATE SEQUENCE attempts")
 	p.target.onInsert("item", "NEW.id = 1000", "PERFORM nextval('attempts'), pg_sleep(4)")
+	p.east.exec("ALTER SERVER east WHEN FULL PAUSE")
 	p.replicate()
 
 	// Decoding sends nothing while it passes over the rows of scratch. Then the

@@ -49,6 +49,8 @@ type Applier struct {
 	// resolving orders retries and discards.
 	resolving sync.Mutex
 	resolved  retry.Signal
+	// folderNoted belongs to Run.
+	folderNoted bool
 
 	mu     sync.Mutex
 	report status.Applier

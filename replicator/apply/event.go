@@ -13,18 +13,6 @@ import (
 	"cdr.example/cdr/replicator/version"
 )
 
-// gap stops applying everything. The tables stay at a state that the source had.
-func (w *writer) gap(frame *change.Frame) {
-	reason := cmp.Or(frame.Gap, "the target database, or a server's data folder, was restored from an earlier state")
-	for id, f := range w.state.Follows {
-		if r, flow, ok := flowOf(w.cat, w.Route, id, f.Generation); ok && flow.Run().Active {
-			w.needsSync(r, reason)
-		}
-		w.update(id, func(f *follow) { f.lose(reason) })
-	}
-	w.edit().Gap = reason
-}
-
 func (w *writer) needsSync(r catalog.Replicate, reason string) {
 	w.warned[r.ID] = true
 	w.notice(r, fmt.Sprintf("replicate %s has missed changes: %s", r.Name, reason), "")
@@ -136,7 +124,7 @@ func (w *writer) start(ctx context.Context, r catalog.Replicate, receiver catalo
 	delete(w.edit().Incomplete, r.ID)
 	switch f.Table = traits.Identity; {
 	case err != nil:
-	case run.Sync == catalog.SyncFill && !empty && incomplete != "":
+	case run.Sync == catalog.SyncFill && !empty && incomplete != "", incomplete == change.Shed && len(e.Key) > 0 && w.Hub.joined(r.ID, own):
 		f.lose(incomplete)
 	case len(e.Key) > 0:
 		err = w.startVersioned(ctx, &f, receiver, own, e)

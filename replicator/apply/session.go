@@ -61,6 +61,9 @@ type session struct {
 }
 
 func (a *Applier) session(ctx context.Context) error {
+	if err := a.noteFolder(); err != nil {
+		return err
+	}
 	target, err := a.Database.Target(ctx, a.lane)
 	if err != nil {
 		return err
@@ -104,6 +107,9 @@ func (s *session) load(ctx context.Context) error {
 		s.progress.Frame, _ = s.Stream.Cursor(s.name())
 	}
 	if err := errors.Join(s.settle(s.progress.Count), s.matchLanes(ctx)); err != nil {
+		return err
+	}
+	if err := s.checkFolder(ctx); err != nil {
 		return err
 	}
 	// A crash may have set the cursor back, and a lane that is held would not move it on.

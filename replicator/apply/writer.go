@@ -182,7 +182,7 @@ func (w *writer) update(replicate catalog.ID, change func(*follow)) {
 func (w *writer) unit(ctx context.Context, u unit) error {
 	switch u.kind {
 	case gapUnit:
-		w.gap(u.frame)
+		w.gap(w.whyMissing(u.frame))
 		return nil
 	case tailUnit:
 		return w.tail(ctx, u.frame)

@@ -37,8 +37,10 @@ type Config struct {
 	Reported *retry.Signal
 	// AwaitApplied returns once a lane of a target has applied a frame.
 	AwaitApplied func(ctx context.Context, target catalog.Site, lane catalog.ID, frame uint64) error
-	QueueMax     func() int64
-	RetryMax     func() time.Duration
+	// Room returns an error if the stream may not grow.
+	Room     func(inTxn bool) error
+	QueueMax func() int64
+	RetryMax func() time.Duration
 }
 
 // Capture reads one database's log. Its methods are safe for concurrent use.
@@ -74,7 +76,7 @@ func (c *Capture) Run(ctx context.Context) {
 	for backoff := (retry.Backoff{Max: c.RetryMax}); ; {
 		err := c.session(ctx)
 		if gap, ok := errors.AsType[*engine.Gap](err); ok {
-			c.raise(catalog.Errorf(catalog.CodeNeedsSync, "changes are lost, and its targets need a sync: %s", gap.Reason))
+			c.raiseGap(gap.Reason)
 			err = c.recordGap(gap.Reason)
 		}
 		if err != nil && ctx.Err() == nil {
@@ -130,8 +132,16 @@ func (c *Capture) attach(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if checkpoint.Markers > 0 && c.Stream.Last() == 0 && head.Gap == "" {
+		head.Gap = "server " + c.Store.Name() + " has lost its data folder"
+		c.raiseGap(head.Gap)
+	}
 	head.Attached, head.Checkpoint = true, checkpoint
 	return c.save(nil, head, nil, nil)
+}
+
+func (c *Capture) raiseGap(reason string) {
+	c.raise(catalog.Errorf(catalog.CodeNeedsSync, "changes are lost, and its targets need a sync: %s", reason))
 }
 
 // recordGap makes the next session start a new log, and its first frame say so.

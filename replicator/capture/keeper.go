@@ -177,7 +177,7 @@ func (c *Capture) Held(replicate catalog.ID) bool {
 // room returns an error if the stream may not grow, or a hold that is not to be emptied.
 func (c *Capture) room(inTxn bool) error {
 	st := c.snapshot()
-	err := c.Stream.Room(c.QueueMax, inTxn)
+	err := c.Room(inTxn)
 	for unit, h := range st.Holds {
 		log, failed := c.Store.Hold(c.Site, unit)
 		if failed == nil && log.Bytes() >= c.QueueMax() && !inTxn && !c.emptying(h, st) {

@@ -201,7 +201,7 @@ func (s *sink) Commit(commit change.Commit) error {
 		b.Commit(commit)
 	}
 	size, _, continues := s.size()
-	s.head.Checkpoint, s.head.Stamp = engine.Checkpoint{Position: commit.Position, Markers: s.markers}, commit.Stamp
+	s.head.Checkpoint.Position, s.head.Checkpoint.Markers, s.head.Stamp = commit.Position, s.markers, commit.Stamp
 	// A lane's commit makes no frame, or two sites would answer each other's for ever.
 	s.txn.open, s.dirty = false, s.dirty || s.txn.beat || size > 0
 	switch {

@@ -45,9 +45,12 @@ type Extras struct {
 	Events []Event `json:",omitempty"`
 	// Held takes effect after the events.
 	Held []Held `json:",omitempty"`
-	// Gap says why Prev is zero.
+	// Gap says why frames or changes are missing before this one.
 	Gap string `json:",omitempty"`
 }
+
+// Shed is the reason of the one gap that is mended unaided.
+const Shed = "it was shed from a full queue"
 
 // Held says that the stream has a versioned replicate's changes only up to a stamp,
 // because the rest wait at the source. Zero says that they come with the others again.

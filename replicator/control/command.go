@@ -166,7 +166,7 @@ func (Resolve) command()          {}
 
 // Result is what a command reports.
 type Result struct {
-	// Invitation answers a CreateServer that invites a server.
+	// Invitation answers a CreateServer that invites a server, and a RenewServer.
 	Invitation *Invitation
 	// Outcomes answers a change to replicates with a row per participant, and a drop
 	// with a row per server that has not finished.

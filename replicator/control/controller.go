@@ -81,6 +81,8 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 			return e.SuspendServer(command.Name, !command.Resume, command.From...)
 		})
 		return Result{}, err
+	case RenewServer:
+		return c.renewServer(ctx, command)
 	case AlterServer:
 		return c.alterServer(ctx, command)
 	case Explain:

@@ -25,6 +25,20 @@ func (c *Controller) createServer(ctx context.Context, command CreateServer) (Re
 	return Result{Invitation: &Invitation{Token: token(records.Servers[0]), Server: command.Name, Expires: invite.Expires}}, nil
 }
 
+// RenewServer revokes a server's key, and gives it a token with which it comes back under its id.
+type RenewServer struct{ Name string }
+
+func (RenewServer) command() {}
+
+func (c *Controller) renewServer(ctx context.Context, command RenewServer) (Result, error) {
+	invite, token := c.node.Mesh.Invite()
+	records, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.RenewServer(command.Name, invite) })
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{Invitation: &Invitation{Token: token(records.Servers[0]), Server: records.Servers[0].Name, Expires: invite.Expires}}, nil
+}
+
 // found starts a domain whose only member is this server.
 func (c *Controller) found(command CreateServer) error {
 	records, err := c.node.Store.Editor().CreateServer(catalog.Server{
@@ -62,9 +76,6 @@ func (c *Controller) connect(ctx context.Context, command ConnectServer) error {
 }
 
 func (c *Controller) join(ctx context.Context, command JoinDomain) error {
-	if c.node.Joined() {
-		return c.node.Store.Inside()
-	}
 	if err := c.node.Mesh.Join(ctx, command.Token); err != nil {
 		return err
 	}

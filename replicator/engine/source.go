@@ -66,6 +66,8 @@ type Highs map[string]int64
 type Checkpoint struct {
 	Position change.Position
 	Markers  int64
+	// Timeline changes when a standby or a recovered backup takes the database's place.
+	Timeline string `json:",omitempty"`
 }
 
 // Gap is the error that says that part of the log is lost.

@@ -123,10 +123,14 @@ func (m *Mesh) answerExchange(ctx context.Context, from caller, theirs offer) (o
 	return p.complete(ours), nil
 }
 
-// farewell answers a server that is no neighbour. All that a dropped one may learn is that it was
-// dropped. If this one was, a child that it has left behind learns who its parent is now.
+// farewell answers a server that is no neighbour. All that one with a revoked key may learn
+// is that. If this one was dropped, a child that it has left behind learns who its parent is now.
 func (m *Mesh) farewell(from caller) (offer, error) {
 	last, self := m.Store.LastCatalog()
+	if renewed, revoked := last.Revoked(from.key); revoked {
+		renewed.Invite = catalog.Invite{}
+		return offer{Records: catalog.Records{Servers: []catalog.Server{renewed}}}, nil
+	}
 	switch server := last.ServerWithKey(from.key); {
 	case server.Deleted:
 		return offer{Records: catalog.Records{Servers: []catalog.Server{server}}}, nil

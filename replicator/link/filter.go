@@ -65,7 +65,7 @@ func (s *sender) prepare(o *outlook, data []byte) ([]byte, error) {
 			hidden[i], whole = 1, false
 		}
 	}
-	if len(frame.Events) > 0 || whole && frame.Packed(s.codec) {
+	if len(frame.Events) > 0 || frame.Gap != "" || whole && frame.Packed(s.codec) {
 		return encode()
 	}
 	return s.filtered.get(variant{s.origin, frame.Number, s.codec, string(hidden)}, len(data), encode)

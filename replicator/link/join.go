@@ -29,6 +29,7 @@ type token struct {
 	Server  catalog.ID
 	Name    string
 	Secret  string
+	Renewed catalog.Version `json:",omitzero"`
 }
 
 const (
@@ -59,7 +60,7 @@ func (m *Mesh) Invite() (catalog.Invite, func(catalog.Server) string) {
 	secret := rand.Text()
 	invite := catalog.Invite{Issuer: m.Store.Self(), SecretHash: hashSecret(secret), Expires: time.Now().UTC().Add(tokenLife).Truncate(time.Second)}
 	return invite, func(s catalog.Server) string {
-		t := token{m.Advertise, m.Fingerprint(), s.ID, s.Name, secret}
+		t := token{m.Advertise, m.Fingerprint(), s.ID, s.Name, secret, s.Renewed}
 		if parent := m.Store.Catalog().Server(s.Parent); parent.Joined() {
 			t.Address, t.Key = parent.Address, parent.Key
 		}
@@ -76,9 +77,14 @@ func parseToken(text string) (t token, err error) {
 	return t, nil
 }
 
-// Join redeems a token, and enters the domain.
+// Join redeems a token, and enters the domain. A member may redeem a new token of its own and
+// keep its queues: that is how it learns the key of a parent that has lost its data folder.
 func (m *Mesh) Join(ctx context.Context, text string) error {
 	t, err := parseToken(text)
+	self := m.Store.Self()
+	if self != 0 && (t.Server != self || t.Renewed.Compare(m.Store.Catalog().Server(self).Renewed) <= 0) {
+		return m.Store.Inside()
+	}
 	if err != nil {
 		return err
 	}
@@ -99,7 +105,13 @@ func (m *Mesh) Join(ctx context.Context, text string) error {
 	if err != nil {
 		return catalog.Errorf(catalog.CodeCannotConnect, "the server that the token names is unreachable at %.300s (%s): check that it runs, and its --advertise", t.Address, describe(err))
 	}
-	return m.Store.Enter(t.Server, records)
+	switch {
+	case self == 0:
+		return m.Store.Enter(t.Server, records)
+	case m.Store.Catalog().IsLeaf(self):
+		return m.takeView(view{Records: records})
+	}
+	return m.Store.Merge(records)
 }
 
 // admit has the token's issuer, which alone may redeem it, record a new server's key.
@@ -108,7 +120,7 @@ func (m *Mesh) admit(ctx context.Context, from caller, a application) (catalog.R
 	invite := cat.Server(a.Server).Invite
 	if invite.SecretHash != hashSecret(a.Secret) {
 		return catalog.Records{}, catalog.Errorf(catalog.CodeBadToken,
-			"the token is not valid at server %s: get a new one with CREATE SERVER or, if that server has been away, try again", m.Store.Name())
+			"the token is not valid at server %s: get a new one with CREATE SERVER or ALTER SERVER ... NEW TOKEN or, if that server has been away, try again", m.Store.Name())
 	}
 	// A child hears from nobody but its parent, so it must be told where that is now.
 	if parent := cat.Server(cat.Parent(a.Server)); parent.ID != 0 && !parent.Joined() {

@@ -33,6 +33,8 @@ type Config struct {
 	// Compress is -1 for never, or this server's wish from 0 to 9.
 	Compress func() int
 	QueueMax func() int64
+	// Room returns an error if a stream may not grow.
+	Room     func(origin catalog.Site, inTxn bool) error
 	RetryMax func() time.Duration
 }
 

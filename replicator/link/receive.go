@@ -153,7 +153,7 @@ func (r *receiver) awaitDefinitions(ctx context.Context, events []change.Event) 
 func (r *receiver) awaitRoom(ctx context.Context, inTxn bool) error {
 	defer r.full(nil)
 	for since := time.Now(); ; {
-		err := r.stream.Room(r.QueueMax, inTxn)
+		err := r.Room(r.origin, inTxn)
 		if err == nil {
 			return nil
 		}

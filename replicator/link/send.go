@@ -50,6 +50,8 @@ type sender struct {
 	wish    int
 	codec   change.Codec
 	decoder change.Decoder
+	// held is the last frame that the receiver holds, or has been sent.
+	held uint64
 }
 
 func (m *Mesh) send(from caller, out grpc.ServerStream) error {
@@ -64,7 +66,7 @@ func (m *Mesh) send(from caller, out grpc.ServerStream) error {
 	if err != nil {
 		return err
 	}
-	s := &sender{Mesh: m, to: from.peer, origin: sub.Origin, stream: stream, wish: sub.Compress}
+	s := &sender{Mesh: m, to: from.peer, origin: sub.Origin, stream: stream, wish: sub.Compress, held: sub.After}
 	// It ends when the handler returns, and touches nothing that could be closed by then.
 	acks := make(chan uint64, 1)
 	go func() {
@@ -133,6 +135,10 @@ func (s *sender) sendAfter(after uint64, out grpc.ServerStream) (sent uint64, er
 	if len(entries) == 0 {
 		return last, err
 	}
+	if entries[0].Data, err = s.explainGap(entries[0].Data); err != nil {
+		return 0, err
+	}
+	s.held = entries[len(entries)-1].Seq
 	// The catalog is taken after the frames, so it knows all their replicates.
 	o, size := s.to.look(), 0
 	s.codec = codecFor(s.Compress(), s.wish)
@@ -149,4 +155,18 @@ func (s *sender) sendAfter(after uint64, out grpc.ServerStream) (sent uint64, er
 		t.FramesSent, t.BytesSent = t.FramesSent+int64(len(entries)), t.BytesSent+int64(size)
 	})
 	return entries[len(entries)-1].Seq, out.SendMsg(message)
+}
+
+// explainGap has the next frame say so, if those before it were shed.
+func (s *sender) explainGap(data []byte) ([]byte, error) {
+	skipped, _ := s.stream.Skipped(store.ServerReader(s.to.id))
+	if skipped <= s.held {
+		return data, nil
+	}
+	frame, err := s.decoder.Decode(data)
+	if err != nil || frame.Prev <= s.held || frame.Prev > skipped {
+		return data, err
+	}
+	frame.Gap = change.Shed
+	return frame.Encode(change.Fast)
 }

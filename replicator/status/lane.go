@@ -70,7 +70,7 @@ func (x index) laneView(route catalog.Route, unit catalog.ID, replicates []catal
 		state, trouble = held, why
 	}
 	if view.State = state; trouble != nil {
-		view.Reason, view.Fix = trouble.Reason, trouble.Fix
+		view.Reason, view.Fix = trouble.Reason+x.shedNote(t), trouble.Fix
 	} else if _, idle := x.way(route); idle && view.QueuedBytes == 0 {
 		// Only heartbeats are waiting, so the target lacks nothing.
 		view.Lag, view.Reason = 0, "a link is idle, and reopens when there are changes"

@@ -1,12 +1,12 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
 )
 
 // index finds things in the reports without scanning them for each replicate.
@@ -230,7 +230,10 @@ func (x index) flowState(r catalog.Replicate, flow catalog.Flow) (State, *Troubl
 	case !run.Active:
 		return Inactive, nil
 	case !following || follow.Lost != "":
-		reason := cmp.Or(follow.Lost, applier.Gap, "the target has lost its record of what was applied")
+		reason := x.whyLost(r, route)
+		if reason == change.Shed && r.Refreshable(flow) {
+			return Pending, &Trouble{Code: catalog.CodeLimit, Reason: awaitsRefresh}
+		}
 		return NeedsSync, &Trouble{Code: catalog.CodeNeedsSync, Reason: reason, Fix: SyncFix(x.Catalog, r, route.Source)}
 	case follow.Joining:
 		return Pending, nil

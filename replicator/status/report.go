@@ -137,6 +137,8 @@ type Backlog struct {
 	// Server is the next hop, which has not yet acknowledged it.
 	Server catalog.ID
 	Txns   int64
+	// Shed is set if what came before was given up, and the reader has taken nothing since.
+	Shed bool `json:",omitempty"`
 	// Bytes is the size of the changes of each replicate.
 	Bytes map[catalog.ID]int64 `json:",omitempty"`
 }

@@ -92,6 +92,7 @@ func Entry(frame *change.Frame, data []byte) queue.Entry {
 // Waiting returns what a reader has yet to pass.
 func (s Stream) Waiting(reader string) status.Backlog {
 	backlog := status.Backlog{Bytes: map[catalog.ID]int64{}}
+	_, backlog.Shed = s.Skipped(reader)
 	for key, n := range s.Backlog(reader).Amounts {
 		if key == txnsKey {
 			backlog.Txns = n
@@ -126,15 +127,8 @@ func (s Stream) Owes(reader string, replicates map[catalog.ID]bool, maxBytes int
 	return backlog.Bytes > maxBytes
 }
 
-// Room returns an error if the stream may not grow. The cap holds only between
-// transactions: a reader could never make room by applying half of one.
-func (s Stream) Room(maxBytes func() int64, inTxn bool) error {
-	if !inTxn && s.Bytes() >= maxBytes() {
-		return &engine.Failure{
-			Err: catalog.Errorf(catalog.CodeLimit, "the queue is full, so it takes nothing more for now, and nothing is lost"),
-			Fix: "mend or drop the target that is furthest behind, or raise --queue-max, which ALTER SERVER ... CONFIG can do at once",
-		}
-	}
+// Room returns an error if the stream's disk is too full for it to grow.
+func (s Stream) Room() error {
 	free, err := s.Free()
 	if err != nil {
 		return fmt.Errorf("measure free space: %w", err)

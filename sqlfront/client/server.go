@@ -37,6 +37,8 @@ type ServerOptions struct {
 	// IdleMinutes closes a link that has been idle so long. At 0 links stay open.
 	IdleMinutes                         *int
 	ATSDir, RISDir, SendDir, ReceiveDir string
+	// WhenFull says whether a full queue sheds the destination that is furthest behind.
+	WhenFull catalog.WhenFull
 }
 
 func (o ServerOptions) spell() string {
@@ -45,7 +47,7 @@ func (o ServerOptions) spell() string {
 		idle = "IDLE TIMEOUT " + strconv.Itoa(*o.IdleMinutes)
 	}
 	return words(idle, textClause("ATS DIRECTORY", o.ATSDir), textClause("RIS DIRECTORY", o.RISDir),
-		textClause("SEND DIRECTORY", o.SendDir), textClause("RECEIVE DIRECTORY", o.ReceiveDir))
+		textClause("SEND DIRECTORY", o.SendDir), textClause("RECEIVE DIRECTORY", o.ReceiveDir), when(o.WhenFull != "", "WHEN FULL", string(o.WhenFull)))
 }
 
 // dryToken stands for the token in a dry run.
@@ -56,6 +58,15 @@ const dryToken = "TOKEN"
 func (c *Client) DefineServer(ctx context.Context, s Server) (token string, err error) {
 	statement := words("CREATE SERVER", QuoteName(s.Name), when(s.ID != 0, "ID", strconv.Itoa(s.ID)),
 		string(s.Role), when(s.Parent != "", "PARENT", QuoteName(s.Parent)), s.spell())
+	return c.token(ctx, statement)
+}
+
+// NewToken revokes a server's key, and returns the token with which it comes back under its id.
+func (c *Client) NewToken(ctx context.Context, name string) (token string, err error) {
+	return c.token(ctx, words("ALTER SERVER", QuoteName(name), "NEW TOKEN"))
+}
+
+func (c *Client) token(ctx context.Context, statement string) (string, error) {
 	tokens, err := list(ctx, c, statement, func(r record) string { return r.text("token") })
 	if len(tokens) == 0 {
 		return "", err

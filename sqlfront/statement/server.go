@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	serverOptionsUsage = "[IDLE TIMEOUT minutes] [{ATS | RIS | SEND | RECEIVE} DIRECTORY 'dir']"
+	serverOptionsUsage = "[IDLE TIMEOUT minutes] [{ATS | RIS | SEND | RECEIVE} DIRECTORY 'dir'] [WHEN FULL {RESYNC | PAUSE}]"
 	createServerUsage  = " [IF NOT EXISTS] name [ID number] [{NONROOT | LEAF} PARENT server] " + serverOptionsUsage
-	alterServerUsage   = " name {" + serverOptionsUsage + " | MODE {PRIMARY | READONLY} | CONNECT | DISCONNECT | CONFIG key = {value | DEFAULT}}"
+	alterServerUsage   = " name {" + serverOptionsUsage + " | MODE {PRIMARY | READONLY} | CONNECT | DISCONNECT | CONFIG key = {value | DEFAULT} | NEW TOKEN}"
 )
 
 func createServer(p *parser) Statement {
@@ -49,6 +49,9 @@ func (p *parser) serverOption(options *catalog.ServerOptions) bool {
 	if p.once(string(catalog.OptionIdleTimeout)) {
 		return set(catalog.OptionIdleTimeout, p.idleTimeout())
 	}
+	if p.once(string(catalog.OptionWhenFull)) {
+		return set(catalog.OptionWhenFull, p.either(string(catalog.Resync), string(catalog.Pause)))
+	}
 	for _, option := range catalog.DirectoryOptions {
 		if p.once(string(option)) {
 			return set(option, p.quoted("a directory"))
@@ -75,6 +78,9 @@ func alterServer(p *parser) Statement {
 		return Do{control.SetModes{Server: name, Mode: map[string]catalog.Mode{"PRIMARY": catalog.Primary, "READONLY": catalog.Target}[p.either("PRIMARY", "READONLY")]}}
 	case p.accept("CONFIG"):
 		return p.configure(name)
+	case p.accept("NEW"):
+		p.expect("TOKEN")
+		return Do{control.RenewServer{Name: name}}
 	case p.accept("CONNECT"):
 		return Do{control.ConnectServer{Name: name}}
 	case p.accept("DISCONNECT"):
@@ -117,5 +123,5 @@ func ServerDefinition(c *catalog.Catalog, s catalog.Server) string {
 		dir := c.Option(s.ID, option)
 		text += clause(dir != "", string(option)+" "+quote(dir))
 	}
-	return text
+	return text + clause(c.WhenFull(s.ID) == catalog.Pause, "WHEN FULL PAUSE")
 }

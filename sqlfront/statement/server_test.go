@@ -11,6 +11,8 @@ import (
 
 func TestServerStatements(t *testing.T) {
 	for text, want := range map[string]control.Command{
+		"ALTER SERVER s new token":       control.RenewServer{Name: "s"},
+		"ALTER SERVER s when full Pause": control.AlterServer{Name: "s", Options: catalog.ServerOptions{catalog.OptionWhenFull: "PAUSE"}},
 		"create server s idle timeout 90 leaf parent p id 4": control.CreateServer{
 			Name: "s", Number: 4, Placement: catalog.Placement{Parent: "p", Leaf: true}, Options: catalog.ServerOptions{catalog.OptionIdleTimeout: "1h30m0s"}},
 		"ALTER SERVER s IDLE TIMEOUT 0 RIS DIRECTORY 'a b'": control.AlterServer{
@@ -28,6 +30,7 @@ func TestServerStatements(t *testing.T) {
 	for _, rest := range []string{"LEAF", "NONROOT PARENT", "NONROOT ID 3"} {
 		wantRefusal(t, "CREATE SERVER s "+rest, catalog.CodeNeedsParent, "needs a parent")
 	}
+	wantRefusal(t, "ALTER SERVER s WHEN FULL WAIT", catalog.CodeSyntax, "RESYNC")
 	wantRefusal(t, "ALTER SERVER s", catalog.CodeSyntax, "expected an option")
 	wantRefusal(t, "CREATE SERVER s LEAF PARENT p NONROOT PARENT q", catalog.CodeSyntax, "one of NONROOT and LEAF")
 }
@@ -36,7 +39,7 @@ func TestServerDefinitionsReadBack(t *testing.T) {
 	e := catalog.Editor{Catalog: new(catalog.Catalog), Now: time.Unix(1e9, 0)}
 	for i, text := range []string{
 		"CREATE SERVER a ID 5 IDLE TIMEOUT 90",
-		"CREATE SERVER b ID 2 NONROOT PARENT a IDLE TIMEOUT '2s'",
+		"CREATE SERVER b ID 2 NONROOT PARENT a IDLE TIMEOUT '2s' WHEN FULL PAUSE",
 		`CREATE SERVER c ID 3 LEAF PARENT b ATS DIRECTORY 'it''s' RECEIVE DIRECTORY 'c:\\q'`,
 	} {
 		parsed, err := Parse(text)

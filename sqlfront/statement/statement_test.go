@@ -136,8 +136,8 @@ func TestBadSyntax(t *testing.T) {
 
 func TestUnsupported(t *testing.T) {
 	for _, text := range []string{
-		"ALTER SERVER s NEW TOKEN", "CHECK REPLICATE r", "EXPLAIN SYNC GROUP g",
-		"CREATE SERVER s ID 2 WHEN FULL PAUSE", "ALTER SERVER s TAG t",
+		"CHECK REPLICATE r", "EXPLAIN SYNC GROUP g",
+		"CREATE SERVER s ID 2 TAG t", "ALTER SERVER s TAG t",
 		"CREATE REPLICATE r FOR PROCEDURE " + pair, "CREATE GROUP g FOR TABLES 's.*' ON EVENT e",
 		"ALTER GROUP g EXECUTE 'ddl'", "ALTER GROUP g ADD 'd@a' TRANSLATE KEYS",
 	} {

@@ -20,11 +20,11 @@ var (
 		"ON EVENT", "STARTING", "CYCLE", "BATCH", "BEFORE SEND", "BEFORE APPLY", "AFTER APPLY",
 		"RECEIVE WHERE", "TYPE", "COMPUTE", "KEY", "SEND",
 	}
-	unsupportedServerOptions = []string{"WHEN FULL", "SET", "TAG", "DATES", "SEND DATES", "RECEIVE DATES"}
+	unsupportedServerOptions = []string{"SET", "TAG", "DATES", "SEND DATES", "RECEIVE DATES"}
 	// unsupportedClauses is keyed by the head of a form.
 	unsupportedClauses = map[string][]string{
 		"CREATE SERVER":    unsupportedServerOptions,
-		"ALTER SERVER":     slices.Concat(unsupportedServerOptions, []string{"NEW TOKEN"}),
+		"ALTER SERVER":     unsupportedServerOptions,
 		"CREATE REPLICATE": slices.Concat(unsupportedOptions, []string{"FOR PROCEDURE"}),
 		"CREATE GROUP":     slices.Concat(unsupportedOptions, []string{"TRANSLATE KEYS"}),
 		"ALTER REPLICATE":  slices.Concat(unsupportedOptions, []string{"EXECUTE"}),

@@ -65,6 +65,9 @@ func (s *source) Open(ctx context.Context, from engine.Checkpoint) (engine.Log, 
 	l.confirmed.Store(uint64(from.Position))
 	err := s.freeSlot(ctx)
 	if err == nil {
+		err = s.checkTimeline(ctx, from)
+	}
+	if err == nil {
 		err = s.checkLog(ctx, from)
 	}
 	if err == nil {

@@ -66,6 +66,9 @@ func (s *source) Attach(ctx context.Context, waiting func(string)) (engine.Check
 	if err == nil {
 		at.Markers, err = s.countMarkers(ctx)
 	}
+	if err == nil {
+		at.Timeline, err = s.timeline(ctx)
+	}
 	return at, s.explain("make a replication slot", err)
 }
 
@@ -140,6 +143,21 @@ func (s *source) dropSlot(ctx context.Context) error {
 func (s *source) countMarkers(ctx context.Context) (count int64, err error) {
 	err = s.pool.QueryRowContext(ctx, `SELECT count FROM cdr.markers WHERE stream = $1`, s.name).Scan(&count)
 	return count, err
+}
+
+func (s *source) timeline(ctx context.Context) (timeline string, err error) {
+	err = s.pool.QueryRowContext(ctx, `SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)`).Scan(&timeline)
+	return timeline, err
+}
+
+// checkTimeline notices a standby that was given a copy of the slot. It may lack
+// transactions that followed the last marker, and have others in their place.
+func (s *source) checkTimeline(ctx context.Context, from engine.Checkpoint) error {
+	timeline, err := s.timeline(ctx)
+	if err == nil && from.Timeline != "" && timeline != from.Timeline {
+		return s.gap("has failed over to a standby, or was recovered from a backup")
+	}
+	return err
 }
 
 // checkLog finds out whether the log after a checkpoint is still the one that led to it.

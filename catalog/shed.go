@@ -1,0 +1,80 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// WhenFull is what a queue does at its cap about the destination that is furthest behind.
+type WhenFull string
+
+// The values of OptionWhenFull.
+const (
+	Resync WhenFull = "RESYNC" // shed it, and refresh it when it returns
+	Pause  WhenFull = "PAUSE"  // take nothing more until it has made room
+)
+
+// WhenFull returns a server's choice, which holds both for its own queues and for what others queue for it.
+func (c *Catalog) WhenFull(server ID) WhenFull {
+	return cmp.Or(WhenFull(c.Option(server, OptionWhenFull)), Resync)
+}
+
+// Anchor returns the first active primary, from which a member that was shed is refreshed.
+//
+// It is itself never shed. Sites that are cut off from each other would otherwise each
+// give up the other's writes, and no table would be left that has them all.
+func (r Replicate) Anchor() (Member, bool) {
+	for _, m := range r.Primaries() {
+		if m.AsSource().Run.Active {
+			return m, true
+		}
+	}
+	return Member{}, false
+}
+
+// Refreshable reports whether a refresh from the anchor would give a flow's receiver all that it has missed.
+func (r Replicate) Refreshable(flow Flow) bool {
+	anchor, _ := r.Anchor()
+	return flow.Run().Active && anchor.Site != flow.Receiver.Site
+}
+
+// WhyNotShed says why a server may not give up what it has queued for a route, or returns "".
+// Queued tells the replicates that have changes there.
+func (c *Catalog) WhyNotShed(server ID, route Route, queued func(replicate ID) bool) string {
+	path := c.Path(server, route.Target.Server)
+	if at := slices.IndexFunc(path, func(s ID) bool { return c.WhenFull(s) == Pause }); at >= 0 {
+		return fmt.Sprintf("server %s has WHEN FULL PAUSE", c.servers[path[at]].Name)
+	}
+	for _, r := range c.liveReplicates {
+		switch flow, takesPart := r.Flow(route); {
+		case !takesPart || flow.Receiver.Run.Generation == 0 || c.clashes[r.ID] != nil:
+		case !flow.Run().Active:
+			if queued(r.ID) {
+				return fmt.Sprintf("replicate %s has stopped, and its last changes are still to be delivered", r.Name)
+			}
+		case !r.Refreshable(flow):
+			return fmt.Sprintf("%s is the first primary of replicate %s, from which the others are refreshed", c.SiteName(route.Target), r.Name)
+		case r.Options.FireTriggers:
+			return fmt.Sprintf("replicate %s fires triggers, which a refresh would not", r.Name)
+		}
+	}
+	return ""
+}
+
+// Refresh gives the receivers that were shed, by replicate, a run that copies their tables from the anchor.
+func (e Editor) Refresh(shed map[ID][]Site) (records Records) {
+	for id, sites := range shed {
+		r, _ := e.Runnable(id)
+		anchor, active := r.Anchor()
+		next, changed := e.withMembers(r, func(m *Member) {
+			if active && m.Run.Active && m.Site != anchor.Site && slices.Contains(sites, m.Site) {
+				m.Run = Run{Generation: e.generation(), Active: true, Sync: SyncReplace, From: anchor.Site}
+			}
+		})
+		if changed {
+			records.Replicates = append(records.Replicates, next)
+		}
+	}
+	return records
+}
