@@ -86,7 +86,7 @@ func (s *session) forgetPlan() error {
 // drain gives the last changes a moment to arrive.
 func (s *session) drain(ctx context.Context) {
 	if s.server.Wait(ctx, client.WaitOptions{Timeout: drainPatience}) != nil {
-		s.display.say("The target has not caught up. To complete it, run the mirror again with --overwrite.")
+		s.display.say("The target has not caught up. To complete it, run the mirror again with --overwrite. Until then its schema cdr lists any indexes that are still to be made.")
 	}
 }
 

@@ -41,9 +41,11 @@ var ofTheCopy = regexp.MustCompile(`syscdrjob|GROUP ` + Name)
 
 // notes says what was altered in the databases, and what is waited for.
 func (d *display) notes(outcomes []client.Outcome) {
+	said := map[string]bool{"": true}
 	for _, o := range outcomes {
 		for note := range strings.SplitSeq(o.Note, "; ") {
-			if note != "" && !ofTheCopy.MatchString(note) {
+			if !said[note] && !ofTheCopy.MatchString(note) {
+				said[note] = true
 				d.say("%s: %s", strings.Replace(o.Participant, "@"+Name+":", " ", 1), note)
 			}
 		}
@@ -77,7 +79,10 @@ func describe(lanes []client.Lane, jobs []client.Job) (s status) {
 		case l.LagMilliseconds != nil:
 			part += fmt.Sprintf(", lag %v, %d queued", time.Duration(*l.LagMilliseconds)*time.Millisecond, l.QueuedTransactions)
 		}
-		if l.State == "NEEDS SYNC" {
+		switch l.State {
+		case "BEHIND":
+			part += ": " + l.Reason
+		case "NEEDS SYNC":
 			l.Fix = overwriteHint
 		}
 		if l.Fix != "" || impasses[l.State].code != 0 {

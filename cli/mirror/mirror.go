@@ -102,11 +102,11 @@ func (m *Mirror) runTemporary(ctx context.Context, p plan) error {
 		if err := s.start(ctx); err != nil {
 			return err
 		}
-		if err := s.follow(ctx); err != nil || m.Once {
-			return err
+		err := s.follow(ctx)
+		if ctx.Err() != nil {
+			s.drain(context.WithoutCancel(ctx))
 		}
-		s.drain(context.WithoutCancel(ctx))
-		return nil
+		return err
 	})
 	if leftovers != nil {
 		return errors.Join(err, leftovers)
