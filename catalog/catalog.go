@@ -33,6 +33,7 @@ type Catalog struct {
 	byID           map[ID]Replicate
 	grouped        map[ID][]Replicate
 	clashes        map[ID]error
+	fillers        map[Participant][]filler
 	routes         []Route
 }
 
@@ -89,6 +90,7 @@ func (c *Catalog) derive() {
 	}
 	c.findClashes()
 	c.findRoutes()
+	c.findFillers()
 }
 
 // withoutDroppedServers derives the effect of DROP SERVER on a replicate. It is

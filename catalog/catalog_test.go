@@ -204,7 +204,7 @@ func TestAnyTableNameReadsBack(t *testing.T) {
 	name := rapid.StringOfN(rapid.RuneFrom([]rune("aZ9_ .\"':@*é\n")), 1, 8, -1)
 	rapid.Check(t, func(t *rapid.T) {
 		table := Table{name.Draw(t, "schema"), name.Draw(t, "table")}
-		if p, err := ParseParticipant(Target, " Db @ s : "+table.String()); err != nil || p != (ParticipantSpec{Target, "db", "s", table, false}) {
+		if p, err := ParseParticipant(Target, " Db @ s : "+table.String()); err != nil || p != (ParticipantSpec{Mode: Target, Database: "db", Server: "s", Table: table}) {
 			t.Fatalf("%s reads as %+v (%v)", table, p, err)
 		}
 	})

@@ -1,5 +1,10 @@
 package catalog
 
+import (
+	"iter"
+	"slices"
+)
+
 // Clash says why a replicate cannot run beside older definitions, or returns
 // nil. A statement that would cause a clash is refused, so one arises only when
 // sites that could not reach each other defined things at the same time.
@@ -11,22 +16,33 @@ func (c *Catalog) Runnable(id ID) (Replicate, bool) {
 	return r, ok && c.clashes[id] == nil
 }
 
-// feeders gives the replicate from which each table receives.
-type feeders map[Participant]Replicate
+// feeders gives the replicates from which each table receives.
+type feeders map[Participant][]Replicate
 
 func (f feeders) add(r Replicate) {
 	for _, m := range r.Members {
 		if r.Receives(m) {
-			f[m.Participant] = r
+			f[m.Participant] = append(f[m.Participant], r)
 		}
 	}
 }
 
-// upstream returns the replicate whose changes r passes on. A shared one has
-// none, because its primaries receive from it and so from no other.
-func (f feeders) upstream(r Replicate) (Replicate, bool) {
-	feeder, ok := f[r.Model().Participant]
-	return feeder, ok && feeder.ID != r.ID
+// upstream yields the replicates whose changes r passes on, each with its distance in hops. A
+// shared one has none, because its primaries receive from it and so from no other.
+func (f feeders) upstream(r Replicate) iter.Seq2[Replicate, int] {
+	return func(yield func(Replicate, int) bool) { f.climb([]Replicate{r}, yield) }
+}
+
+func (f feeders) climb(path []Replicate, yield func(Replicate, int) bool) bool {
+	for _, above := range f[path[len(path)-1].Model().Participant] {
+		if slices.ContainsFunc(path, func(r Replicate) bool { return r.ID == above.ID }) {
+			continue
+		}
+		if !yield(above, len(path)) || !f.climb(append(path, above), yield) {
+			return false
+		}
+	}
+	return true
 }
 
 // findClashes admits the replicates oldest first, so every server finds the same.
@@ -56,15 +72,29 @@ func (c *Catalog) clash(r Replicate, names map[string]bool, fed feeders) error {
 		return Errorf(CodeReplicateNameInUse, "replicate %s is already defined: choose another name, or drop it", r.Name)
 	}
 	for _, m := range r.Members {
-		if other, ok := fed[m.Participant]; ok && r.Receives(m) {
-			return Errorf(CodeUnsupported, "%s would receive from replicates %s and %s, and a table can receive from only one: choose another table, or put all writers in one replicate",
-				c.ParticipantName(m.Participant), other.Name, r.Name)
+		if err := c.checkConsolidation(r, m, fed[m.Participant]); err != nil {
+			return err
 		}
 	}
-	for above, ok := fed.upstream(r); ok; above, ok = fed.upstream(above) {
+	for above := range fed.upstream(r) {
 		if m, takesPart := r.At(above.Model().Site); takesPart && r.Receives(m) && m.Participant == above.Model().Participant {
 			return Errorf(CodeUnsupported, "replicate %s would send the changes of %s back to it: to write at both ends, make both PRIMARY in one replicate",
 				r.Name, c.ParticipantName(m.Participant))
+		}
+	}
+	return nil
+}
+
+// checkConsolidation refuses to feed a table from several replicates if one has versions, which the others' writes would lack.
+func (c *Catalog) checkConsolidation(r Replicate, m Member, others []Replicate) error {
+	for _, other := range others {
+		switch {
+		case !r.Receives(m):
+		case r.Model().Participant == other.Model().Participant && !r.Shared() && !other.Shared():
+			return Errorf(CodeUnsupported, "replicate %s sends %s to %s already: keep only one, joining any conditions with OR", other.Name, c.ParticipantName(r.Model().Participant), c.ParticipantName(m.Participant))
+		case r.Versioned() || other.Versioned():
+			return Errorf(CodeUnsupported, "%s would receive from replicates %s and %s, which takes one PRIMARY and CONFLICT ALWAYS in each: choose another table, or put all writers in one replicate",
+				c.ParticipantName(m.Participant), other.Name, r.Name)
 		}
 	}
 	return nil
@@ -93,11 +123,10 @@ func Hops(replicates []Replicate) int {
 		fed.add(r)
 	}
 	for _, r := range replicates {
-		hops := 1
-		for above, ok := fed.upstream(r); ok && hops < len(replicates); above, ok = fed.upstream(above) {
-			hops++
+		longest = max(longest, 1)
+		for _, hops := range fed.upstream(r) {
+			longest = max(longest, hops+1)
 		}
-		longest = max(longest, hops)
 	}
 	return longest
 }

@@ -27,6 +27,7 @@ const (
 	CodeNoKey              Code = 18
 	CodeNoSchema           Code = 19
 	CodeAlreadyParticipant Code = 20
+	CodeKeyNotSelected     Code = 22
 	CodeAlreadyGrouped     Code = 25
 	CodeGrouped            Code = 26
 	CodeReplicateNameInUse Code = 28

@@ -6,12 +6,16 @@ import "slices"
 // targets are muted, and only once all that they sent has arrived do the modes change.
 type Recast func(Replicate, *Member)
 
-// RecastMembers gives the members that specs name the modes that they state.
+// RecastMembers gives the members that specs name the modes and selections that they state.
 func (e Editor) RecastMembers(object Object, specs []ParticipantSpec) (Recast, error) {
 	named, replicates, err := e.participants(object, specs)
 	return func(r Replicate, m *Member) {
 		if spec, ok := named[m.Site]; ok && r.Unit() == replicates[0].Unit() {
-			m.Mode, m.AsOwner = spec.Mode, spec.AsOwner
+			if m.Mode, m.AsOwner = spec.Mode, spec.AsOwner; spec.StatesSelect {
+				m.Select = spec.Select
+			} else if spec.StatesReceive {
+				m.Select.Takes = spec.Select.Takes
+			}
 		}
 	}, err
 }
@@ -61,8 +65,41 @@ func (e Editor) SetModes(recast Recast) (Records, error) {
 			return Records{}, Errorf(CodeParticipantMode, "%s would have no primary left: make another participant PRIMARY first, or in the same ALTER %[1]s SET", e.Controller(r))
 		}
 		if changed {
-			records.Replicates = append(records.Replicates, next)
+			records.Replicates = append(records.Replicates, e.resynced(r, next))
 		}
 	}
 	return e.checked(records)
+}
+
+// resynced gives a new run, with a copy, to each member of a versioned replicate that now
+// gets other rows or columns. Without versions, a receiver refreshes itself within its run.
+func (e Editor) resynced(before, r Replicate) Replicate {
+	if !r.Versioned() {
+		return r
+	}
+	var from Member
+	changed, best := map[Site]bool{}, -1
+	for _, flow := range r.Flows() {
+		old, existed := before.Flow(flow.Route())
+		if !existed || !flow.Run().Active {
+			continue
+		}
+		changed[flow.Receiver.Site] = changed[flow.Receiver.Site] || old.View() != flow.View()
+		// The copy comes from the primary whose rows are wanted, or else from one that is left alone.
+		rank := 0
+		if old.Source.Select.Sends != flow.Source.Select.Sends {
+			rank = 2
+		} else if old.Source.Select == flow.Source.Select {
+			rank = 1
+		}
+		if rank > best {
+			from, best = flow.Source, rank
+		}
+	}
+	r, _ = e.withMembers(r, func(m *Member) {
+		if changed[m.Site] && m.Site != from.Site {
+			m.Run = Run{Generation: e.generation(), Active: true, Sync: SyncReplace, From: from.Site}
+		}
+	})
+	return r
 }

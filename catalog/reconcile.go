@@ -106,7 +106,7 @@ func (c *Catalog) settled(r Replicate) (Replicate, bool) {
 		}
 		r.Group = 0
 	}
-	r, left := c.withoutDroppedServers(r)
+	r, left := c.withoutDroppedServers(r.withPrimary())
 	// Sites that were apart may have given two new primaries the same offset.
 	taken, highest := map[int]bool{}, 0
 	for _, m := range slices.Concat(r.Members, r.Retired) {
@@ -120,4 +120,23 @@ func (c *Catalog) settled(r Replicate) (Replicate, bool) {
 		taken[m.Offset] = true
 	}
 	return r, left
+}
+
+// withPrimary takes back the later change of mode if sites that were apart have each made
+// one of the primaries a target. That member stays mute until it is made PRIMARY again.
+func (r Replicate) withPrimary() Replicate {
+	last := -1
+	for i, m := range r.Members {
+		if m.Mode == Primary {
+			return r
+		}
+		if m.Offset != 0 && (last < 0 || m.Version.Compare(r.Members[last].Version) > 0) {
+			last = i
+		}
+	}
+	if last >= 0 {
+		r.Members = slices.Clone(r.Members)
+		r.Members[last].Mode = Primary
+	}
+	return r
 }

@@ -85,3 +85,23 @@ func (s *site) learn(t *rapid.T, peer *site) {
 		t.Fatalf("the generation went from %d to %d:\n%+v\n%+v", before.Generation, after.Generation, before, after)
 	}
 }
+
+func TestAMergeLeavesAReplicateAPrimary(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		first := domain(t)
+		if _, err := first.do(replicate("r", "P db@a:s.t", "P db@b:s.t")); err != nil {
+			t.Fatal(err)
+		}
+		second := &site{first.Catalog, first.Servers()[1].ID, first.now.Add(time.Duration(rapid.IntRange(10, 99).Draw(t, "later")) * time.Second), first.ids}
+		for name, s := range map[string]*site{"a": first, "b": second} {
+			must(t, s, func(e Editor) (Records, error) {
+				recast, _ := e.RecastServer(name, Target)
+				return e.SetModes(recast)
+			})
+		}
+		first.learn(t, second)
+		if all := first.Replicates(); len(all) != 1 || len(all[0].Primaries()) != 1 || all[0].Model().Site.Server != second.self {
+			t.Errorf("got %+v, want b as its primary", all)
+		}
+	})
+}

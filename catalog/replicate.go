@@ -42,7 +42,8 @@ func Between(source, receiver Run) Run {
 type Member struct {
 	Participant
 	Mode    Mode
-	AsOwner bool `json:",omitempty"`
+	AsOwner bool      `json:",omitempty"`
+	Select  Selection `json:",omitzero"`
 	// Offset is its place in interleaved sequences, from 1. Only a shared table's primaries have one.
 	Offset int `json:",omitempty"`
 	Run    Run `json:",omitzero"`
@@ -155,7 +156,10 @@ func (r Replicate) without(match func(Member) bool) Replicate {
 }
 
 // Flow is one primary's changes on their way to one other member.
-type Flow struct{ Source, Receiver Member }
+type Flow struct {
+	Source, Receiver Member
+	columns          View
+}
 
 // Route is the way from one database to another.
 type Route struct {
@@ -178,7 +182,7 @@ func (r Replicate) Flows() []Flow {
 		}
 		for _, receiver := range r.Members {
 			if source.Site != receiver.Site && source.Run.Generation != 0 && receiver.Run.Generation != 0 {
-				flows = append(flows, Flow{source.AsSource(), receiver})
+				flows = append(flows, r.Between(source, receiver))
 			}
 		}
 	}
@@ -189,5 +193,5 @@ func (r Replicate) Flows() []Flow {
 func (r Replicate) Flow(route Route) (Flow, bool) {
 	source, sends := r.At(route.Source)
 	receiver, receives := r.At(route.Target)
-	return Flow{source.AsSource(), receiver}, sends && receives && source.Mode == Primary
+	return r.Between(source, receiver), sends && receives && source.Mode == Primary
 }

@@ -22,6 +22,9 @@ type ParticipantSpec struct {
 	Server   string
 	Table    Table
 	AsOwner  bool
+	Select   Selection
+	// StatesSelect and StatesReceive are set if it has those clauses.
+	StatesSelect, StatesReceive bool
 }
 
 // Kind tells replicates from groups.
@@ -92,29 +95,6 @@ func ParseParticipant(mode Mode, text string) (ParticipantSpec, error) {
 	}
 	spec.Table = Table{Schema: parts[0], Name: parts[1]}
 	return spec, nil
-}
-
-var (
-	selectAll = regexp.MustCompile(`(?is)^\s*select\s*\*\s*from\s+((?:"[^"]*"|[^"\s;,()])+)[\s;]*$`)
-	selectAny = regexp.MustCompile(`(?is)^\s*select\b.*\S.*\bfrom\s+\S`)
-)
-
-// CheckSelect refuses a participant's select unless it picks all of its table.
-func CheckSelect(table Table, text string) error {
-	match := selectAll.FindStringSubmatch(text)
-	if match == nil && selectAny.MatchString(text) {
-		return Errorf(CodeUnsupportedSQL, "a participant takes all of its table's rows and columns: write 'select * from %s'", table)
-	}
-	if match != nil {
-		names := func(part namePart, name string) bool {
-			return part.text == name || !part.quoted && strings.EqualFold(part.text, name)
-		}
-		parts, _ := splitName(match[1])
-		if n := len(parts); (n == 1 || n == 2 && names(parts[0], table.Schema)) && names(parts[n-1], table.Name) {
-			return nil
-		}
-	}
-	return Errorf(CodeSelectSyntax, "bad select %.200q: write 'select * from %s'", text, table)
 }
 
 // ParseGroupMember reads 'db@server' or 'db@server:schema'.

@@ -3,11 +3,13 @@ package replicator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/filter"
 	"cdr.example/cdr/replicator/link"
 	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/status"
@@ -92,17 +94,23 @@ func (p Pairing) Primaries(replicates []catalog.Replicate) Primaries {
 }
 
 // Targets pairs the replicates' targets with the descriptions of their primaries.
-func (p Pairing) Targets(replicates []catalog.Replicate, primaries []engine.Description) Targets {
+func (p Pairing) Targets(cat *catalog.Catalog, replicates []catalog.Replicate, primaries []engine.Description) (Targets, error) {
 	targets := Targets{Database: p.Target.Database}
 	for i, r := range replicates {
 		m, _ := r.At(p.Target)
-		a := engine.Admission{Table: m.Table, Source: primaries[i], Itself: p.Target == p.Source, Versioned: r.Versioned(), Sends: m.Mode == catalog.Primary, Delta: r.Options.Delta}
+		a := engine.Admission{Table: m.Table, Source: primaries[i], Itself: p.Target == p.Source, Versioned: r.Versioned(), Sends: m.Mode == catalog.Primary, Delta: r.DeltaAt(m)}
+		a.View, a.Own, a.Crowded = r.Between(r.Model(), m).View(), m.Own(), cat.Fed(m.Participant, r.ID)
+		bound, err := filter.BindView(a.View, a.Source.Shape)
+		if err != nil {
+			return targets, fmt.Errorf("select of %s for %s: %w", cat.ParticipantName(r.Model().Participant), cat.ParticipantName(m.Participant), err)
+		}
+		a.Source.Shape, a.Source.Computed = bound.Shape, a.View.Renamed(a.Source.Computed)
 		if function, ok := r.Function(m.Participant); ok {
 			a.Function = function
 		}
 		targets.Tables = append(targets.Tables, a)
 	}
-	return targets
+	return targets, nil
 }
 
 // define checks each new local participant, making its table if it is to be made,
@@ -159,9 +167,13 @@ func (n *Node) definePairing(ctx context.Context, p Pairing, replicates []catalo
 	database := p.Source.Database
 	primaries, err := Describe.Call(ctx, n.Mesh, p.Source.Server, p.Primaries(replicates))
 	if p.Target != (catalog.Site{}) {
+		var targets Targets
 		if database = p.Target.Database; err == nil {
+			targets, err = p.Targets(n.Store.Catalog(), replicates, primaries)
+		}
+		if err == nil {
 			_, err = withDatabase(n, database, func(db engine.Database) (struct{}, error) {
-				return struct{}{}, db.Admit(ctx, p.Targets(replicates, primaries).Tables, false)
+				return struct{}{}, db.Admit(ctx, targets.Tables, false)
 			})
 		}
 	}

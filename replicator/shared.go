@@ -108,6 +108,7 @@ func (n *Node) prepare(ctx context.Context, site catalog.Site, r catalog.Replica
 		}
 		floor = max(floor, welcome.Clock)
 		for column, high := range welcome.Highs {
+			column, _ = r.Between(m, own).View().Receiver(column)
 			above[column] = max(above[column], high)
 		}
 	}

@@ -89,7 +89,7 @@ func participantTable() Table {
 		word("dbsname", "Database, as --db names it", func(_ View, p row) string { return p.Site.Database }),
 		word("owner", "Schema", func(_ View, p row) string { return p.Table.Schema }),
 		word("tabname", "Table", func(_ View, p row) string { return p.Table.Name }),
-		prose("selectstmnt", "The rows and columns that take part", func(_ View, p row) string { return "select * from " + p.Table.String() }),
+		prose("selectstmnt", "The rows and columns that take part", func(_ View, p row) string { return p.Statement() }),
 		prose("note", "Why it is in that state", func(_ View, p row) string { return p.Note }).orNull(),
 	)
 }

@@ -5,24 +5,28 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"cdr.example/cdr/cli/sandbox"
 )
 
 const manyLeaves = 100
 
-var leafLoad = load{tables: ordersTable, work: insertsLoad.work, count: 20_000}
+var leafLoad = load{tables: ordersTable, work: insertsLoad.work, count: 100_000}
 
 // measureLeaves gives the processor time that the source's server needs for a load, when its
 // child forwards it to many leaves and to one. It is left out on a system that cannot tell.
 func measureLeaves(ctx context.Context, t *trial) (_ []figure, err error) {
 	f := figure{name: t.name(), unit: milliseconds, reference: "one leaf", goal: ratioAtMost(1.2)}
-	for side, leaves := range []int{referenceSide: 1, cdrSide: max(2, t.scale.of(manyLeaves))} {
-		if side > 0 {
+	var window time.Duration
+	for _, side := range []side{cdrSide, referenceSide} {
+		leaves := max(2, t.scale.of(manyLeaves))
+		if side == referenceSide {
+			leaves = 1
 			err = t.startAfresh(ctx)
 		}
 		if err == nil {
-			f.values[side], err = t.feedLeaves(ctx, leaves)
+			f.values[side], err = t.feedLeaves(ctx, leaves, &window)
 		}
 		if errors.Is(err, errors.ErrUnsupported) {
 			return nil, nil
@@ -33,11 +37,14 @@ func measureLeaves(ctx context.Context, t *trial) (_ []figure, err error) {
 	return []figure{f}, nil
 }
 
-func (t *trial) feedLeaves(ctx context.Context, leaves int) (milliseconds float64, err error) {
+// feedLeaves watches the source for at least a window, which it widens to the time that the
+// leaves take. So what a server does each second, with any number of leaves, counts alike.
+func (t *trial) feedLeaves(ctx context.Context, leaves int, window *time.Duration) (milliseconds float64, err error) {
 	source, targets, err := t.startTree(ctx, leaves)
 	if err != nil {
 		return 0, err
 	}
+	began := time.Now()
 	before, err := source.CPUTime()
 	if err == nil {
 		err = t.work(ctx)
@@ -51,6 +58,9 @@ func (t *trial) feedLeaves(ctx context.Context, leaves int) (milliseconds float6
 			}
 			return fmt.Errorf("leaf %d has %d rows", i, rows)
 		})
+	}
+	if *window = max(*window, time.Since(began)); err == nil {
+		err = sleep(ctx, time.Until(began.Add(*window)))
 	}
 	if err != nil {
 		return 0, err

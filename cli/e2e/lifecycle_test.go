@@ -137,6 +137,16 @@ func TestDropRefusesWhileDataIsQueued(t *testing.T) {
 	p.resume()
 	p.wantEqual()
 
+	// West stores a change that it cannot apply yet, and goes away before it has said so.
+	_, commit := p.target.begin("LOCK item")
+	p.source.exec("UPDATE item SET name = 'stored' WHERE id = 1")
+	p.target.await("SELECT count(*) FROM pg_locks WHERE relation = 'item'::regclass AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND NOT granted", "1")
+	p.west.kill()
+	commit()
+	p.east.refuses("DROP GROUP g", 10, "FORCE")
+	p.west.start()
+	p.wantEqual()
+
 	p.suspend()
 	p.source.exec(insert("item", 11, 20))
 	p.east.exec("DROP GROUP g FORCE")

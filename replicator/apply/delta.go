@@ -83,7 +83,7 @@ func (w *writer) rebase(ctx context.Context, t *table, m *meeting) error {
 		if d := lacking[i]; d.Shape.Equal(t.shape) {
 			err = w.addDifference(ctx, t, m.key, d.Old, d.New)
 		} else if err = w.flushTable(ctx, t); err == nil {
-			err = w.run(ctx, t, []change.Step{{Kind: change.StepAdd, Shape: d.Shape, Rows: []change.Row{d.New}, From: []change.Row{d.Old}, Columns: d.Shape.Indexes(t.Options.Delta)}})
+			err = w.run(ctx, t, []change.Step{{Kind: change.StepAdd, Shape: d.Shape, Rows: []change.Row{d.New}, From: []change.Row{d.Old}, Columns: d.Shape.Indexes(w.delta(t.Replicate))}})
 		}
 	}
 	return err

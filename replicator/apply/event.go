@@ -68,6 +68,15 @@ func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err e
 	run := catalog.Between(e.Run, own)
 	r, flow, ok := flowOf(w.cat, w.Route, e.Replicate, run.Generation)
 	f, following := w.state.Follows[e.Replicate]
+	before, view := f.View, e.At(w.Route.Target).View
+	if following && ok && run.Active && view != before {
+		if err := w.purge(ctx, r, flow.Receiver, before, view); err != nil {
+			return err
+		}
+		if f.View = view; len(e.Key) == 0 && f.Lost == "" {
+			f.refill(before, frame)
+		}
+	}
 	switch {
 	case !ok || !run.Active:
 		if following {
@@ -82,7 +91,7 @@ func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err e
 		// The table has its rows already, and a new primary is no reason to copy it again.
 		_, err = w.Hub.Versions.UpdateJoin(r.ID, func(j *version.Join) { *j = version.Join{Run: own.Generation, Decided: true} })
 	}
-	if f.Key = e.Key; len(f.Key) == 0 {
+	if f.Key = view.Renamed(e.Key); len(f.Key) == 0 {
 		f.Held = 0
 	}
 	if err == nil && e.Lost != "" && f.Lost == "" {
@@ -110,14 +119,14 @@ func (w *writer) stop(r catalog.Replicate, f follow, matters bool) {
 func (w *writer) start(ctx context.Context, r catalog.Replicate, receiver catalog.Member, e change.Event, frame uint64) (follow, error) {
 	own := e.At(w.Route.Target).Run
 	run := catalog.Between(e.Run, own)
-	f := follow{Follow: status.Follow{Replicate: r.ID, Generation: run.Generation, Source: e.Run.Generation, Indexing: r.Options.CreateTables}}
+	f := follow{Follow: status.Follow{Replicate: r.ID, Generation: run.Generation, Source: e.Run.Generation, Indexing: r.Options.CreateTables}, View: e.At(w.Route.Target).View}
 	if err := w.Defined(r); err != nil {
 		return f, err
 	}
 	traits, err := w.target.Traits(ctx, receiver.Table, new(change.Shape))
 	var empty bool
 	if err == nil && run.Sync == catalog.SyncFill {
-		empty, err = w.target.Empty(ctx, receiver.Table)
+		empty, err = w.target.Empty(ctx, receiver.Table, f.View.Share())
 	}
 	incomplete := cmp.Or(w.state.Follows[r.ID].Lost, w.state.Incomplete[r.ID])
 	delete(w.warned, r.ID)
@@ -140,7 +149,7 @@ func (w *writer) start(ctx context.Context, r catalog.Replicate, receiver catalo
 
 // remade deals with a table that has been dropped and made again since its start.
 func (w *writer) remade(ctx context.Context, t *table) error {
-	empty, err := w.target.Empty(ctx, t.to.Table)
+	empty, err := w.target.Empty(ctx, t.to.Table, t.to.Share)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func (w *writer) startVersioned(ctx context.Context, f *follow, receiver catalog
 		// A primary's own marker tells exactly; its application may have written since.
 		empty, err := w.Hub.Announced(f.Replicate).Empty, error(nil)
 		if receiver.Mode == catalog.Target {
-			empty, err = w.target.Empty(ctx, receiver.Table)
+			empty, err = w.target.Empty(ctx, receiver.Table, catalog.View{})
 		}
 		if err == nil {
 			join, err = w.Hub.Versions.UpdateJoin(f.Replicate, func(j *version.Join) { *j = version.Join{Run: own.Generation, Empty: empty} })
@@ -74,7 +74,7 @@ func (w *writer) join(ctx context.Context, r catalog.Replicate, f follow) error 
 		return err
 	}
 	switch f.Joining = false; {
-	case join.Source != w.Route.Source || join.Run != f.Own.Generation:
+	case join.Run != f.Own.Generation || !w.copiesFor(r, f, join.Source):
 	case f.Own.Sync == catalog.SyncFill && !join.Empty && r.Rule() == catalog.RuleDeleteWins && f.Source < f.Own.Generation:
 		f.lose("it was added with rows in its table, and under DELETEWINS only a copy tells it what was deleted")
 		w.needsSync(r, f.Lost)
@@ -86,10 +86,17 @@ func (w *writer) join(ctx context.Context, r catalog.Replicate, f follow) error 
 			return err
 		}
 		f.ask(change.Request{Kind: change.Mend, Versioned: true, Cutoff: cutoff}, w.progress.Frame)
-		f.Sweeping, f.SweepFirst = true, join.Empty
+		f.Sweeping, f.SweepFirst = true, join.Empty && !r.Split()
 	}
 	w.update(r.ID, func(stored *follow) { *stored = f })
 	return nil
+}
+
+// copiesFor reports whether this lane copies for a join that has chosen a source. Where the
+// rows are split among the primaries, so does every other whose own rows are settled.
+func (s *session) copiesFor(r catalog.Replicate, f follow, chosen catalog.Site) bool {
+	settled := f.Source < f.Own.Generation || f.Own.Sync == catalog.SyncFill && !f.SourceEmpty
+	return chosen == s.Route.Source || r.Split() && chosen != catalog.Site{} && settled
 }
 
 func (s *session) cut(ctx context.Context, r catalog.Replicate) (int64, error) {

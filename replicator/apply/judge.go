@@ -19,6 +19,8 @@ type judging struct {
 	// delta lists the DELTA columns, and noting is set while their differences must be noted.
 	delta  []int
 	noting bool
+	// split is set if no one primary's copy holds all rows, so that none speaks for all writes.
+	split bool
 }
 
 // meeting is an incoming change and what it meets.
@@ -35,7 +37,13 @@ type meeting struct {
 func (w *writer) newJudging(ctx context.Context, r catalog.Replicate, shape *change.Shape) (*judging, error) {
 	canonical, err := w.Database.Canonical(ctx, shape)
 	join := w.Hub.Versions.Join(r.ID)
-	return &judging{conflict.PolicyOf(r), canonical, join.Cutoff, shape.Indexes(r.Options.Delta), join.Noting}, err
+	return &judging{conflict.PolicyOf(r), canonical, join.Cutoff, shape.Indexes(w.delta(r)), join.Noting, r.Split()}, err
+}
+
+// delta names the DELTA columns of this lane's table.
+func (w *writer) delta(r catalog.Replicate) []string {
+	receiver, _ := r.At(w.Route.Target)
+	return r.DeltaAt(receiver)
 }
 
 func (w *writer) keyOf(t *table, row change.Row) version.Key {
@@ -57,7 +65,7 @@ func (w *writer) judge(ctx context.Context, t *table, u unit, c change.Change) (
 		Version: conflict.Version{Generation: tag.Generation, Time: u.txn.Commit.Stamp, Origin: w.origin},
 		Op:      c.Op, Reset: tag.Reset || c.Op != change.Update, Seen: w.seen,
 	}
-	if m.incoming.Time <= t.cutoff {
+	if m.incoming.Time <= t.cutoff && !t.split {
 		return nil
 	}
 	if m.known, err = w.batch.Known(m.key, m.incoming, t.NeedsKnown() || w.retrying != nil); err != nil {

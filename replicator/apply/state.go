@@ -58,6 +58,8 @@ type follow struct {
 
 	// Table is the Identity of the table that is written.
 	Table uint64
+	// View is what the source sends at this point.
+	View catalog.View `json:",omitzero"`
 	// Key names the key's columns if the changes are versioned.
 	Key []string `json:",omitempty"`
 	// Own is the receiver's run, and SourceEmpty says whether the source had no rows at the start.

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
@@ -45,7 +46,7 @@ func flowOf(cat *catalog.Catalog, route catalog.Route, id catalog.ID, generation
 	if r.Versioned() {
 		run = flow.Receiver.Run
 	}
-	replaced := run.Generation > generation && run.Sync == catalog.SyncReplace && run.From != route.Target
+	replaced := run.Generation > generation && run.Sync == catalog.SyncReplace && run.From != route.Target && !r.Split()
 	return r, flow, runnable && takesPart && !replaced
 }
 
@@ -81,6 +82,9 @@ func (w *writer) place(ctx context.Context, frame *change.Frame, index int) (*ta
 func (w *writer) destination(r catalog.Replicate, receiver catalog.Member, frame *change.Frame, source *change.Table) engine.Destination {
 	// A copy comes table by table, in no order that foreign keys would accept.
 	to := engine.Destination{Table: receiver.Table, AsOwner: receiver.AsOwner, FireTriggers: r.Options.FireTriggers && frame.Copy == nil}
+	// A row that has moved to another source may have come from there already.
+	flow, _ := r.Flow(w.Route)
+	to.Share, to.Confined = w.share(r, flow), frame.Copy != nil || w.cat.Fed(receiver.Participant, r.ID)
 	if function, ok := r.Function(receiver.Participant); ok {
 		to.Function = function
 	}
@@ -118,7 +122,7 @@ func (w *writer) wanted(frame *change.Frame, source *change.Table) (catalog.Repl
 		generation = w.retrying.Runs[source.Replicate]
 	}
 	r, flow, ok := flowOf(w.cat, w.Route, source.Replicate, generation)
-	switch {
+	switch ok = ok && source.To.Include(w.Route.Target); {
 	case !ok || w.retrying != nil:
 	case source.Lane != w.id:
 		ok = false
@@ -138,6 +142,12 @@ func (w *writer) wanted(frame *change.Frame, source *change.Table) (catalog.Repl
 func (w *writer) put(ctx context.Context, t *table, c change.Change) error {
 	if !w.folded {
 		return w.run(ctx, t, change.Unfolded(nil, t.shape, t.traits, c))
+	}
+	// The changes of two replicates to one table keep their order.
+	if t.to.Confined && !t.pending && slices.ContainsFunc(w.pending, func(other *table) bool { return other.to.Table == t.to.Table }) {
+		if err := w.flush(ctx); err != nil {
+			return err
+		}
 	}
 	t.fold.Add(c)
 	w.pend(t)

@@ -232,6 +232,8 @@ func (w *writer) add(ctx context.Context, t *table, u unit, c change.Change) err
 	case c.Op == change.Recopy:
 		w.update(t.ID, func(f *follow) { f.ask(change.Request{Kind: change.Replace}, w.progress.Frame) })
 		return nil
+	case c.Op == change.Truncate && !w.mayClear(t.Replicate):
+		return nil
 	case t.judging != nil:
 		return w.judge(ctx, t, u, c)
 	}

@@ -55,7 +55,10 @@ type Capture struct {
 	// stored is the durable state.
 	stored state
 	// marked holds, for each replicate, the last marker written since the log was opened.
-	marked  map[catalog.ID]marking
+	marked map[catalog.ID]marking
+	// written gives the last frame with changes of each replicate, among those after opened.
+	written map[catalog.ID]uint64
+	opened  uint64
 	trouble *status.Trouble
 	// unverified says why part of a table is not in the log yet.
 	unverified *status.Trouble
@@ -205,7 +208,7 @@ func (c *Capture) Report() (report status.Stream, cleanups []status.Cleanup) {
 	for r := range c.replicates(cat) {
 		feed, marked := c.stored.feeds[r.ID], c.marked[r.ID]
 		entry := status.Feed{Replicate: r.ID, Generation: feed.Generation, Run: feed.Run.Generation, Frame: feed.Frame, Lane: feed.Lane, Lost: feed.Lost != "", Note: marked.altered, Trouble: marked.trouble}
-		if marked.Generation > feed.Generation {
+		if entry.Written = max(c.opened, c.written[r.ID]); marked.Generation > feed.Generation {
 			entry.Generation, entry.Run, entry.Frame = marked.Generation, marked.Run.Generation, 0
 		}
 		report.Feeds = append(report.Feeds, entry)

@@ -3,6 +3,7 @@ package capture
 import (
 	"sync/atomic"
 
+	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/status"
 )
 
@@ -18,4 +19,13 @@ func (c *Capture) ResetCounts() {
 	c.counts.commits.Store(0)
 	c.counts.rows.Store(0)
 	c.counts.taken.Store(0)
+}
+
+// noteWritten remembers which replicates have changes in a frame.
+func (c *Capture) noteWritten(frame *change.Frame) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, table := range frame.Tables {
+		c.written[table.Replicate] = frame.Number
+	}
 }

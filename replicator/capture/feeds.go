@@ -28,6 +28,10 @@ type flow struct {
 	// seen is what its table held of other sites' changes after the sink's seenAt lanes' commits.
 	seen   change.Seen
 	seenAt int
+	// own is the lens of Own, and warned is set once a condition has failed on a row.
+	own     lens
+	outlets []*outlet
+	warned  bool
 }
 
 func (f *flow) table(shape *change.Shape) change.Table {
@@ -42,7 +46,7 @@ func newFeeds(all map[catalog.ID]Feed) feeds {
 			continue
 		}
 		ref := feed.Table.Ref
-		if f.flowing[ref], f.shared = append(f.flowing[ref], &flow{Feed: feed}), f.shared || feed.Shared; feed.Generation < newest[ref] {
+		if f.flowing[ref], f.shared = append(f.flowing[ref], newFlow(feed)), f.shared || feed.Shared; feed.Generation < newest[ref] {
 			continue
 		}
 		newest[ref], f.tables[ref] = feed.Generation, &feed.Table

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/filter"
 	"cdr.example/cdr/replicator/store"
 )
 
@@ -203,6 +205,14 @@ type Emitter struct {
 	s     *sink
 	table change.Table
 	copy  change.Copy
+	// rows shows whole rows as the target gets them, and keys what is only a key.
+	rows, keys lens
+	view       catalog.View
+	// Exact makes a row that is outside the target's view a delete. It is for rows whose keys the target has named.
+	Exact bool
+	// Misfit says why the view does not fit the table, if it does not. Nothing more is added then.
+	Misfit error
+	warned bool
 }
 
 // The reasons why a refresh may add nothing.
@@ -216,6 +226,8 @@ func (e *Emitter) Begin(generation catalog.Generation, versioned bool, c change.
 	feed := e.s.feeds.all[c.Replicate]
 	_, seen := e.s.c.Versions.Seen(c.Replicate)
 	e.table, e.copy = change.Table{Replicate: c.Replicate, Generation: generation, Lane: feed.Lane, Versioned: versioned, Seen: seen}, c
+	e.view = feed.At(c.Target).View
+	e.rows.view = e.view
 	switch {
 	case !feed.Flowing() || feed.Run.Generation != generation:
 		return ErrEnded
@@ -225,11 +237,44 @@ func (e *Emitter) Begin(generation catalog.Generation, versioned bool, c change.
 	return nil
 }
 
-// Add adds a change.
+// Add adds what the target is to get of a change, which has the source's columns.
 func (e *Emitter) Add(shape *change.Shape, c change.Change) error {
+	if e.view != (catalog.View{}) && c.Op != change.Truncate {
+		if shape, c = e.show(shape, c); c.Op == 0 {
+			return nil
+		}
+	}
 	e.table.Shape, e.s.builder.Copy = shape, &e.copy
 	e.s.builder.Add(e.table, c)
 	return e.s.cut()
+}
+
+// show returns a change with no Op if the target gets nothing.
+func (e *Emitter) show(shape *change.Shape, c change.Change) (*change.Shape, change.Change) {
+	l := &e.rows
+	if c.Op == change.Delete && len(shape.Columns) == shape.KeyLen {
+		if l = &e.keys; l.shape != shape {
+			l.view = filter.OfKey(e.view, shape)
+		}
+	}
+	if e.Misfit = cmp.Or(e.Misfit, l.focus(shape)); e.Misfit != nil {
+		return nil, change.Change{}
+	}
+	if c.Op == change.Delete {
+		return l.Shape, l.Project(c)
+	}
+	inside, err := l.Inside(c.New)
+	if err != nil && !e.warned {
+		e.warned = true
+		e.s.c.rowFailed(e.copy.Replicate, err)
+	}
+	switch {
+	case inside:
+		return l.Shape, l.Project(c)
+	case e.Exact:
+		return l.Shape.KeyOnly(), l.Project(change.Change{Op: change.Delete, Old: shape.Identity(c.New), Tag: c.Tag})
+	}
+	return nil, change.Change{}
 }
 
 // End says how far the refresh has come, and what to store with its last frame.

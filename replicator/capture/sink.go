@@ -133,9 +133,9 @@ func (s *sink) Change(table engine.TableRef, shape *change.Shape, c change.Chang
 			continue
 		case !s.carries(f):
 		case len(f.Key) == 0:
-			s.builderOf(f.Replicate).Add(f.table(shape), c)
+			s.add(f, shape, f.sendable(c), before)
 		default:
-			if err := s.addVersioned(f, shape, c, before); err != nil {
+			if err := s.addVersioned(f, shape, f.sendable(c), before); err != nil {
 				return err
 			}
 		}
@@ -286,6 +286,7 @@ func (s *sink) number(last uint64) (number, prev uint64, gap string) {
 
 // carried tells the changed feeds whose events a frame has.
 func (s *sink) carried(frame *change.Frame) {
+	s.c.noteWritten(frame)
 	generations := map[catalog.ID]catalog.Generation{}
 	for _, e := range frame.Events {
 		generations[e.Replicate] = e.Generation

@@ -44,6 +44,8 @@ type Feed struct {
 	// Generations is set under DELETEWINS.
 	Generations bool     `json:",omitempty"`
 	Delta       []string `json:",omitempty"`
+	// Own is what the primary sends to any receiver, at most.
+	Own catalog.View `json:",omitzero"`
 	// Floor is a stamp that all its writes must be above.
 	Floor int64 `json:",omitempty"`
 	// Frame carries the event.
@@ -54,11 +56,11 @@ type Feed struct {
 
 // newFeed describes a replicate at one of its primaries.
 func newFeed(r catalog.Replicate, primary catalog.Member) Feed {
-	feed := Feed{Shared: r.Shared(), Generations: r.Rule() == catalog.RuleDeleteWins, Delta: r.Options.Delta}
+	feed := Feed{Shared: r.Shared(), Generations: r.Rule() == catalog.RuleDeleteWins, Delta: r.DeltaAt(primary), Own: primary.Own()}
 	feed.Event = change.Event{Replicate: r.ID, Generation: r.Generation, Run: primary.Run, Lane: r.Lane()}
 	for _, m := range r.Members {
 		if m.Site != primary.Site && m.Run.Active {
-			feed.Receivers = append(feed.Receivers, change.Receiver{Site: m.Site, Run: m.Run})
+			feed.Receivers = append(feed.Receivers, change.Receiver{Site: m.Site, Run: m.Run, View: r.Between(primary, m).View()})
 		}
 	}
 	return feed
@@ -83,6 +85,7 @@ func (c *Capture) load() error {
 		return err
 	}
 	c.Versions.Witness(c.stored.Stamp)
+	c.opened, c.written = c.Stream.Last(), map[catalog.ID]uint64{}
 	feeds, err := store.LoadAll[Feed](c.Store, c.prefix()+"feed/")
 	c.stored.feeds = map[catalog.ID]Feed{}
 	for _, feed := range feeds {

@@ -3,6 +3,7 @@ package capture
 import (
 	"slices"
 
+	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/conflict"
 	"cdr.example/cdr/replicator/version"
@@ -16,16 +17,23 @@ func (s *sink) addVersioned(f *flow, shape *change.Shape, c change.Change, befor
 		s.lose(f, "its table was truncated at a primary")
 		return nil
 	case c.Op == change.Truncate:
-		s.builderOf(f.Replicate).Add(f.table(shape), c)
+		s.add(f, shape, c, nil)
 		return nil
 	case c.Op != change.Insert && before == nil:
-		s.lose(f, "its table no longer has REPLICA IDENTITY FULL at a primary")
+		s.lose(f, noBefore)
 		return nil
 	case f.shape != shape:
 		if f.canonical, err = s.c.Database.Canonical(s.ctx, shape); err != nil {
 			return err
 		}
 		f.shape, f.delta = shape, shape.Indexes(f.Delta)
+	}
+	if f.Own != (catalog.View{}) {
+		// A write that is not sent gets no version.
+		var ok bool
+		if c, ok = s.narrow(f, &f.own, shape, c, before); !ok || c.Op == 0 {
+			return nil
+		}
 	}
 	if f.seenAt != s.applied {
 		_, f.seen = s.c.Versions.Seen(f.Replicate)
@@ -35,7 +43,7 @@ func (s *sink) addVersioned(f *flow, shape *change.Shape, c change.Change, befor
 		s.txn.local = s.c.Versions.Begin(s.txn.committed)
 		s.builder.OpenStamp = s.txn.local.Stamp
 	}
-	return f.split(c, before, func(c change.Change, tag conflict.Tag) error { return s.record(f, c, tag) })
+	return f.split(c, before, func(c change.Change, tag conflict.Tag) error { return s.record(f, c, before, tag) })
 }
 
 // split yields the writes of one row each that a change consists of.
@@ -53,7 +61,7 @@ func (f *flow) split(c change.Change, before change.Row, yield func(change.Chang
 	return yield(c, conflict.Tag{Reset: slices.ContainsFunc(f.delta, func(i int) bool { return before.Field(i).Null() != c.New.Field(i).Null() })})
 }
 
-func (s *sink) record(f *flow, c change.Change, tag conflict.Tag) (err error) {
+func (s *sink) record(f *flow, c change.Change, before change.Row, tag conflict.Tag) (err error) {
 	s.key = f.canonical(version.AppendTable(s.key[:0], f.Replicate), c.Row())
 	if tag.Generation, err = s.txn.local.Write(version.Key(s.key), c.Op, f.seen, tag.Reset, f.Generations); err != nil {
 		return err
@@ -66,7 +74,7 @@ func (s *sink) record(f *flow, c change.Change, tag conflict.Tag) (err error) {
 	}
 	s.tag = tag.Append(s.tag[:0])
 	c.Tag = s.tag
-	s.builderOf(f.Replicate).Add(f.table(f.shape), c)
+	s.add(f, f.shape, c, before)
 	return nil
 }
 

@@ -38,7 +38,7 @@ func (f *Frame) Encode(codec Codec) ([]byte, error) {
 		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(t.Generation)), uint64(t.Bytes))
 		data = appendSized(binary.AppendUvarint(data, uint64(t.Lane)), string(t.Seen))
 		shape = appendShape(shape[:0], t.Shape)
-		data = appendSized(data, shape)
+		data = appendSized(appendSized(data, string(t.To)), shape)
 	}
 	if f.Copy != nil || len(f.Events)+len(f.Held) > 0 || f.Gap != "" {
 		var err error
@@ -83,7 +83,7 @@ func (d *Decoder) Decode(data []byte) (*Frame, error) {
 	for i := 0; i < len(f.Tables) && !r.failed; i++ {
 		t := Table{Replicate: catalog.ID(r.uint64()), Versioned: r.byte() != 0, Generation: catalog.Generation(r.uvarint()), Bytes: int64(r.uvarint())}
 		t.Lane, t.Seen = catalog.ID(r.uvarint()), Seen(r.sized())
-		t.Shape = d.shape(r.sized())
+		t.To, t.Shape = Addressees(r.sized()), d.shape(r.sized())
 		f.Tables[i], r.failed = t, r.failed || t.Shape == nil
 	}
 	if extras := r.sized(); len(extras) > 0 && json.Unmarshal(extras, &f.Extras) != nil {

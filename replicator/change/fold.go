@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"slices"
+
+	"cdr.example/cdr/catalog"
 )
 
 // StepKind says what a Step does with its rows.
@@ -41,6 +43,8 @@ type Step struct {
 	Rows      []Row
 	From      []Row
 	Condition string
+	// Keep, if it has a condition, holds the rows that a StepTruncate spares.
+	Keep catalog.View
 	// Columns holds indexes in the Shape.
 	Columns []int
 }

@@ -68,7 +68,9 @@ type Table struct {
 	Lane      catalog.ID
 	Versioned bool
 	// Seen is what the source's table held of other sites' changes when these were made.
-	Seen  Seen
+	Seen Seen
+	// To lists those who get the changes. Others may get the same rows, otherwise selected, as another Table.
+	To    Addressees
 	Shape *Shape
 	// Bytes is the size of its changes in the frame.
 	Bytes int64
@@ -106,6 +108,7 @@ type Event struct {
 type Receiver struct {
 	Site catalog.Site
 	Run  catalog.Run
+	View catalog.View `json:",omitzero"`
 	// Fresh is set if the flow to it begins here, and has not been announced before.
 	Fresh bool `json:",omitempty"`
 }
@@ -220,7 +223,8 @@ type Audience struct {
 
 // Hides reports whether one of the frame's tables is not for an audience.
 func (f *Frame) Hides(t Table, from Audience) bool {
-	return f.Copy != nil && !from.Includes(f.Copy.Target.Server) || !from.Receives(t.Replicate)
+	return f.Copy != nil && !from.Includes(f.Copy.Target.Server) || !from.Receives(t.Replicate) ||
+		!t.To.any(func(server, _ catalog.ID) bool { return from.Includes(server) })
 }
 
 // eventsFor returns what concerns an audience of the frame's events, and whether that is all.

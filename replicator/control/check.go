@@ -8,6 +8,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator"
 	"cdr.example/cdr/replicator/conflict"
+	"cdr.example/cdr/replicator/engine"
 )
 
 // check tries replicates on all their databases that can be reached.
@@ -44,15 +45,24 @@ func (c *Controller) checkAlike(ctx context.Context, replicates []catalog.Replic
 	}
 	for i := 0; i < len(first.Members) && err == nil; i++ {
 		if p := replicator.PairingOf(first, first.Members[i]); first.Receives(first.Members[i]) {
-			if _, err = replicator.TryTargets.Call(ctx, c.node.Mesh, p.Target.Server, p.Targets(replicates, primaries)); replicator.Passing(err) {
-				err = nil
-			}
+			err = c.tryTargets(ctx, p, replicates, primaries)
 		}
 	}
 	if err != nil || !first.Shared() {
 		return err
 	}
 	return c.checkClocks(ctx, first.Primaries())
+}
+
+func (c *Controller) tryTargets(ctx context.Context, p replicator.Pairing, replicates []catalog.Replicate, primaries []engine.Description) error {
+	targets, err := p.Targets(c.node.Store.Catalog(), replicates, primaries)
+	if err == nil {
+		_, err = replicator.TryTargets.Call(ctx, c.node.Mesh, p.Target.Server, targets)
+	}
+	if replicator.Passing(err) {
+		return nil
+	}
+	return err
 }
 
 func (c *Controller) checkClocks(ctx context.Context, primaries []catalog.Member) error {

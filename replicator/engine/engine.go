@@ -63,6 +63,11 @@ type Description struct {
 type Admission struct {
 	Table  catalog.Table
 	Source Description
+	// View is the one through which Source is described. Own is what a primary sends itself.
+	View catalog.View `json:",omitzero"`
+	Own  catalog.View `json:",omitzero"`
+	// Crowded is set if other replicates fill the table too.
+	Crowded bool `json:",omitempty"`
 	// Itself is set if it is meant to be the source's own table.
 	Itself bool `json:",omitempty"`
 	// Versioned is set if its rows are to have versions, and Sends if it is a primary too.
@@ -77,6 +82,7 @@ type Admission struct {
 type Prospect struct {
 	Table                    catalog.Table
 	Sends, Versioned, Shared bool
+	Tested                   []string `json:",omitempty"`
 }
 
 // Canonical appends a row's key to dst.

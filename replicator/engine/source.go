@@ -95,6 +95,8 @@ type Published struct {
 type Publication struct {
 	Table catalog.Table
 	Whole bool
+	// Tested names other columns of which it must give the old values.
+	Tested []string
 }
 
 // Started is a table at its marker. Empty is told only of a Whole one, and Altered says what was.

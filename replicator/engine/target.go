@@ -36,8 +36,8 @@ type Target interface {
 
 	// Traits says how a table must be written, or why it cannot take the shape.
 	Traits(ctx context.Context, table catalog.Table, shape *change.Shape) (change.Traits, error)
-	// Empty reports whether a table has no rows, as the open transaction sees it.
-	Empty(ctx context.Context, table catalog.Table) (bool, error)
+	// Empty reports whether a table has no rows in a share, as the open transaction sees it.
+	Empty(ctx context.Context, table catalog.Table, share catalog.View) (bool, error)
 	// Keys reads the keys of some rows, as a Reader would. No transaction may be open.
 	Keys(ctx context.Context, table catalog.Table, key []string, part Part) (Chunk, error)
 	// Show gives a pair for each of some whole rows, with the table's row of the same key.
@@ -54,6 +54,9 @@ type Target interface {
 // Destination is a table, and how to write it.
 type Destination struct {
 	Table catalog.Table
+	// Share holds the rows that a truncation may remove. If Confined is set, deletes remove no others either.
+	Share    catalog.View
+	Confined bool
 	// FireTriggers turns on triggers and foreign keys, which are otherwise off.
 	FireTriggers bool
 	AsOwner      bool

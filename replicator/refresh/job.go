@@ -70,7 +70,9 @@ func (j *job) emit(ctx context.Context, mark func(context.Context, []byte) error
 		if refusal = e.Begin(j.wish.Generation, j.wish.Request.Versioned, change.Copy{Replicate: j.wish.Replicate, Target: j.wish.Target, Request: j.wish.Request.ID}); refusal != nil {
 			return nil
 		}
-		if !j.progress.Begun && j.wish.Request.Kind == change.Replace {
+		e.Exact = len(j.wish.Request.Keys) > 0
+		// Rows without a key cannot overwrite those that are held.
+		if !j.progress.Begun && j.wish.Request.Kind == change.Replace || j.wish.Request.Kind == change.Mend && len(j.table.Key) == 0 {
 			if err := e.Add(new(change.Shape), change.Change{Op: change.Truncate}); err != nil {
 				return err
 			}
@@ -79,6 +81,9 @@ func (j *job) emit(ctx context.Context, mark func(context.Context, []byte) error
 			size += len(c.New)
 			return e.Add(shape, c)
 		})
+		if refusal = e.Misfit; refusal != nil {
+			return err
+		}
 		next.Begun = true
 		e.End(next.Rows, next.Done, queue.JSON(j.key(), next))
 		return err

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/capture"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/filter"
 	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/status"
 )
@@ -176,6 +178,10 @@ func (r *Refresher) attempt(ctx context.Context, j *job, report func(func(*statu
 	}
 	report(func(c *status.Copy) { c.Request, c.Estimate, c.Trouble = j.wish.Request.ID, estimate, nil })
 	j.table, j.generations, j.delta = feed.Table, feed.Generations, len(feed.Delta) > 0
+	j.wish.Request.Keys = slices.Clone(j.wish.Request.Keys)
+	for i, key := range j.wish.Request.Keys {
+		j.wish.Request.Keys[i] = filter.SourceKey(feed.At(j.wish.Target).View, feed.Table.Key, key)
+	}
 	if len(feed.Table.Key) == 0 {
 		return j.copyWhole(ctx)
 	}

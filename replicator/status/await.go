@@ -71,12 +71,12 @@ func (x index) nothingOnItsWay(goal Goal, r catalog.Replicate, frame uint64) boo
 	if _, capturing := x.streams[goal.Route.Source]; capturing && x.feeds[place{r.ID, goal.Route.Source}].Generation == 0 {
 		return true // it never got as far as a marker
 	}
-	// A forwarder may have taken changes since its last report, and be their only holder.
-	path := x.Catalog.Path(goal.Route.Source.Server, goal.Route.Target.Server)
-	if slices.ContainsFunc(path[:len(path)-1], func(server catalog.ID) bool { return !x.Reachable(server) }) {
+	applier, reported := x.appliers[x.track(r, goal.Route)]
+	// A server that is away may have taken changes since its last report, and be their only holder.
+	if slices.ContainsFunc(x.Catalog.Path(goal.Route.Source.Server, goal.Route.Target.Server), func(server catalog.ID) bool { return !x.Reachable(server) }) &&
+		x.feeds[place{r.ID, goal.Route.Source}].Written > applier.Frame {
 		return false
 	}
-	applier, reported := x.appliers[x.track(r, goal.Route)]
 	held := applier.Trouble != nil && applier.Trouble.Code == catalog.CodeData
 	return frame != 0 && reported && !held && x.follows[course{r.ID, goal.Route}].Request == nil && x.queued(r, goal.Route) == 0
 }

@@ -123,6 +123,8 @@ type Feed struct {
 	Run        catalog.Generation
 	// Frame carries that marker. It is zero until that is in the stream.
 	Frame uint64
+	// Written is the last frame that may hold changes of it.
+	Written uint64 `json:",omitempty"`
 	// Lane applies its changes, unless they are Lost.
 	Lane catalog.ID `json:",omitempty"`
 	Lost bool       `json:",omitempty"`

@@ -80,9 +80,10 @@ type Participant struct {
 	// Table is db@server:schema.table.
 	Table string
 	// Mode defaults to catalog.Primary.
-	Mode    catalog.Mode
-	Select  string
-	AsOwner bool
+	Mode catalog.Mode
+	// Select picks columns and rows, and Receive is the condition of the rows that a primary receives.
+	Select, Receive string
+	AsOwner         bool
 }
 
 func (p Participant) spell() string {
@@ -90,5 +91,5 @@ func (p Participant) spell() string {
 	if p.Mode == catalog.Target {
 		mode = "TARGET"
 	}
-	return words(mode, Quote(p.Table), textClause("AS", p.Select), when(p.AsOwner, "AS OWNER"))
+	return words(mode, Quote(p.Table), textClause("AS", p.Select), textClause("RECEIVE WHERE", p.Receive), when(p.AsOwner, "AS OWNER"))
 }

@@ -76,14 +76,9 @@ func (p *parser) participants(parse specParser) []catalog.ParticipantSpec {
 			mode = catalog.Target
 		}
 		spec := p.participant(parse, mode)
-		spec.AsOwner = p.accept("AS OWNER") || spec.Table.Name != "" && p.selection(spec.Table) && p.accept("AS OWNER")
+		p.clauses(&spec)
 		return spec
 	})
-}
-
-// selection reads a participant's select, and reports whether there was one.
-func (p *parser) selection(table catalog.Table) bool {
-	return p.accept("AS") && parsed(p, "OWNER, or a select", func(text string) (bool, error) { return true, catalog.CheckSelect(table, text) })
 }
 
 func (p *parser) participant(parse specParser, mode catalog.Mode) catalog.ParticipantSpec {

@@ -28,7 +28,7 @@ func Definition(c *catalog.Catalog, object catalog.Object) (name, text string, e
 func formatReplicate(c *catalog.Catalog, r catalog.Replicate) string {
 	var participants []string
 	for _, m := range r.Members {
-		participants = append(participants, formatParticipant(m.Mode, c.ParticipantName(m.Participant), m.AsOwner))
+		participants = append(participants, formatParticipant(m.Mode, c.ParticipantName(m.Participant), m.AsOwner)+formatSelection(m))
 	}
 	return "CREATE REPLICATE " + r.Name + " " + strings.Join(participants, ", ") + formatOptions(r.Options)
 }

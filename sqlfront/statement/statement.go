@@ -39,7 +39,7 @@ type form struct {
 func (f form) usage() string { return f.head + f.tail }
 
 const (
-	participantsUsage = "[PRIMARY | TARGET] 'db@server:schema.table' [AS 'select * from table'] [AS OWNER], ..."
+	participantsUsage = "[PRIMARY | TARGET] 'db@server:schema.table' [AS 'select ...'] [RECEIVE WHERE 'condition'] [AS OWNER], ..."
 	membersUsage      = "[PRIMARY | TARGET] 'db@server[:schema]' [AS OWNER], ..."
 )
 

@@ -2,6 +2,7 @@ package statement
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,6 +25,8 @@ func participant(mode catalog.Mode, server, schema, table string) catalog.Partic
 
 func TestParse(t *testing.T) {
 	both := []catalog.ParticipantSpec{participant(catalog.Primary, "a", "s", "t"), participant(catalog.Target, "b", "s", "t")}
+	selecting := slices.Clone(both)
+	selecting[0].StatesSelect, selecting[1].StatesSelect = true, true
 	spool := catalog.Options{CreateTables: true, OnError: catalog.OnErrorSpool}
 	plain := Do{control.CreateReplicate{ReplicateSpec: catalog.ReplicateSpec{Name: "r", Participants: both}}}
 	group := Do{control.CreateGroup{GroupSpec: catalog.GroupSpec{
@@ -64,7 +67,7 @@ func TestParse(t *testing.T) {
 		"RESUME GROUP g":                   Do{control.Suspend{Object: groupG, Resume: true}},
 		"EXPLAIN STOP GROUP g":             Do{control.Explain{Command: control.Stop{Object: groupG}}},
 
-		`CREATE REPLICATE r 'd@a:s.t' AS 'SELECT * FROM T', TARGET 'd@b:s.t' AS ' select*from "s".t; '`: plain,
+		`CREATE REPLICATE r 'd@a:s.t' AS 'SELECT * FROM T', TARGET 'd@b:s.t' AS ' select*from "s".t; '`: Do{control.CreateReplicate{ReplicateSpec: catalog.ReplicateSpec{Name: "r", Participants: selecting}}},
 
 		"START GROUP g ON a, b WITH SYNC FROM a": Do{control.Start{Object: groupG, Servers: []string{"a", "b"}, Sync: catalog.SyncReplace, From: "a"}},
 		"START GROUP g WITHOUT SYNC ON b":        Do{control.Start{Object: groupG, Servers: []string{"b"}, Sync: catalog.SyncNone}},
@@ -126,12 +129,8 @@ func TestBadSyntax(t *testing.T) {
 		wantRefusal(t, text, catalog.CodeSyntax, message)
 	}
 	wantRefusal(t, "CREATE REPLICATE r 'd@a:t', TARGET 'd@b:s.t'", catalog.CodeBadParticipant, "db@server:schema.table")
-	for text, code := range map[string]catalog.Code{
-		"select * from u": catalog.CodeSelectSyntax, "select * t": catalog.CodeSelectSyntax,
-		"select a from t": catalog.CodeUnsupportedSQL, "select * from t where a": catalog.CodeUnsupportedSQL,
-	} {
-		wantRefusal(t, "CREATE REPLICATE r 'd@a:s.t' AS '"+text+"', 'd@b:s.t'", code, "select * from s.t")
-	}
+	wantRefusal(t, "CREATE REPLICATE r 'd@a:s.t' AS 'select * from u', 'd@b:s.t'", catalog.CodeSelectSyntax, "from s.t")
+	wantRefusal(t, "CREATE REPLICATE r 'd@a:s.t' AS 'select * from t, u', 'd@b:s.t'", catalog.CodeUnsupportedSQL, "one table")
 }
 
 func TestUnsupported(t *testing.T) {

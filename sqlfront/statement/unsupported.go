@@ -18,7 +18,7 @@ var (
 	unsupportedOptions = []string{
 		"SCHEMA FOLLOW", "SCHEMA HOLD",
 		"ON EVENT", "STARTING", "CYCLE", "BATCH", "BEFORE SEND", "BEFORE APPLY", "AFTER APPLY",
-		"RECEIVE WHERE", "TYPE", "COMPUTE", "KEY", "SEND",
+		"TYPE", "COMPUTE", "KEY", "SEND",
 	}
 	unsupportedServerOptions = []string{"SET", "TAG", "DATES", "SEND DATES", "RECEIVE DATES"}
 	// unsupportedClauses is keyed by the head of a form.

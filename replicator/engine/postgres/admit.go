@@ -11,6 +11,7 @@ import (
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/engine/postgres/blueprint"
+	"cdr.example/cdr/replicator/filter"
 )
 
 func (d *database) Admit(ctx context.Context, tables []engine.Admission, dryRun bool) error {
@@ -69,6 +70,12 @@ func (p *prerequisites) admit(ctx context.Context, tx *sql.Tx, a engine.Admissio
 	if err == nil {
 		err = p.d.checkTarget(r, a.Source)
 	}
+	if err == nil && a.Crowded && a.Source.Shape.KeyLen == 0 {
+		err = catalog.Errorf(catalog.CodeNoKey, "%s has no primary key, and %s in database %s has rows from other replicates too: add a key to both", a.Source.Table, r.name, p.d.Name)
+	}
+	if err == nil && a.Sends {
+		_, err = filter.BindView(a.Own, r.shape(r.keyColumns(), change.Text))
+	}
 	if err == nil && a.Versioned {
 		err = p.checkVersioned(ctx, tx, r, a)
 	}
@@ -82,6 +89,12 @@ func (d *database) create(ctx context.Context, tx *sql.Tx, a engine.Admission) e
 		return fmt.Errorf("read the blueprint of %s: %w", a.Source.Table, err)
 	}
 	later, err := blueprint.Build(ctx, d.planned(tx), drawn, a.Table)
+	if err == nil && a.View.From != "" {
+		// The indexes are spelled with the source's columns.
+		if err, later = execAll(ctx, tx, later...), nil; err == nil {
+			err = d.narrow(ctx, tx, a.Table, a.View)
+		}
+	}
 	if err == nil && len(later) > 0 {
 		err = d.ensureSchema(ctx, tx)
 	}

@@ -24,7 +24,7 @@ type publishing struct {
 	needFull []*relation
 }
 
-func (d *database) planPublishing(ctx context.Context, q querier, r *relation, whole bool) (publishing, error) {
+func (d *database) planPublishing(ctx context.Context, q querier, r *relation, whole bool, tested ...string) (publishing, error) {
 	plan := publishing{Published: engine.Published{Ref: engine.TableRef(r.oid), Key: r.keyColumns()}, leaves: []*relation{r}}
 	if r.isPartition {
 		return plan, catalog.Errorf(catalog.CodeUnsupported, "%s in database %s is a partition: name its partitioned table", r.name, d.Name)
@@ -32,6 +32,7 @@ func (d *database) planPublishing(ctx context.Context, q querier, r *relation, w
 	if whole && len(plan.Key) == 0 {
 		return plan, catalog.Errorf(catalog.CodeNoKey, "%s in database %s has no primary key, and conflicts are told by key: add one", r.name, d.Name)
 	}
+	whole = whole || slices.ContainsFunc(tested, func(name string) bool { return !slices.Contains(plan.Key, name) })
 	if plan.Partitioned = r.kind == kindPartitioned; plan.Partitioned {
 		oids, err := leavesOf(ctx, q, r.oid)
 		if err != nil {
@@ -106,7 +107,7 @@ func (s *source) plan(ctx context.Context, q querier, table engine.Publication) 
 	if err != nil {
 		return nil, publishing{}, err
 	}
-	plan, err := s.planPublishing(ctx, q, r, table.Whole)
+	plan, err := s.planPublishing(ctx, q, r, table.Whole, table.Tested...)
 	return r, plan, err
 }
 

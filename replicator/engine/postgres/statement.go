@@ -102,8 +102,8 @@ func (l *layout) statement(step change.Step, watched bool) statement {
 		if l.shape.KeyLen == 0 {
 			return statement{"delete", whole, l.deleteTwins, false}
 		}
-		return statement{"delete", func() []slot { return key("f") }, func() string {
-			return fmt.Sprintf("DELETE FROM %s t USING v WHERE %s", l.only(), l.found("f"))
+		return statement{"delete" + step.Condition, func() []slot { return key("f") }, func() string {
+			return fmt.Sprintf("DELETE FROM %s t USING v WHERE %s", l.only(), allOf(l.found("f"), step.Condition))
 		}, false}
 	case change.StepLock:
 		return statement{"lock", func() []slot { return key("f") }, func() string {
@@ -198,7 +198,7 @@ func (l *layout) deleteTwins() string {
 func (r *relation) truncate(condition string) string {
 	switch {
 	case condition != "":
-		return "DELETE FROM " + r.only() + " WHERE " + condition
+		return "DELETE FROM " + r.only() + " t WHERE " + condition
 	case r.referenced:
 		return "DELETE FROM " + r.only()
 	}

@@ -167,11 +167,14 @@ func (t *target) Rollback(ctx context.Context) error {
 	return t.explain("roll back", t.conn.Exec(ctx, statements).Close())
 }
 
-func (t *target) Empty(ctx context.Context, name catalog.Table) (bool, error) {
+func (t *target) Empty(ctx context.Context, name catalog.Table, share catalog.View) (bool, error) {
 	table, err := t.table(ctx, name)
-	empty := true
+	empty, inside := true, ""
 	if err == nil {
-		err = t.run(ctx, "SELECT FROM "+table.only()+" LIMIT 1", params{}, queued{table.relation, func([][]byte) { empty = false }})
+		inside, err = table.inShare(share)
+	}
+	if err == nil {
+		err = t.run(ctx, "SELECT FROM "+table.only()+" t WHERE "+allOf("true", inside)+" LIMIT 1", params{}, queued{table.relation, func([][]byte) { empty = false }})
 	}
 	if err == nil {
 		err = t.flush(ctx)
@@ -252,6 +255,9 @@ func (t *target) Write(ctx context.Context, to engine.Destination, step change.S
 	table, w, err := t.writerOf(ctx, to.Table, step.Shape)
 	if err == nil {
 		err = t.act(ctx, mannerOf(to, table.relation))
+	}
+	if err == nil && (step.Kind == change.StepTruncate || step.Kind == change.StepDelete && to.Confined) {
+		step, err = table.confine(step, to.Share)
 	}
 	var missing []int
 	if err == nil {

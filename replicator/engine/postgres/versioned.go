@@ -44,7 +44,7 @@ func (p *prerequisites) checkColumns(r *relation, a engine.Admission, key []stri
 		}
 	}
 	for _, c := range r.columns {
-		if a.Sends && c.generated == "" && len(a.Source.Shape.Indexes([]string{c.name})) == 0 {
+		if a.Sends && a.View.From == "" && c.generated == "" && len(a.Source.Shape.Indexes([]string{c.name})) == 0 {
 			return catalog.Errorf(catalog.CodeColumnUndefined, "column %s of %s in database %s is not in the first primary's table: primaries need the same columns", catalog.QuotePart(c.name), r.name, p.d.Name)
 		}
 	}

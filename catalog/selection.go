@@ -1,0 +1,237 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// ColumnList is a list of column names that can be compared. The empty one stands for all.
+type ColumnList string
+
+// ListColumns makes a list. No name holds a NUL.
+func ListColumns(names []string) ColumnList { return ColumnList(strings.Join(names, "\x00")) }
+
+// Names returns nil for the empty list.
+func (l ColumnList) Names() []string {
+	if l == "" {
+		return nil
+	}
+	return strings.Split(string(l), "\x00")
+}
+
+// rename gives a name's counterpart in another list, and whether it has one.
+func (l ColumnList) rename(name string, to ColumnList) (string, bool) {
+	if l == "" {
+		return name, true
+	}
+	if at := slices.Index(l.Names(), name); at >= 0 && at < len(to.Names()) {
+		return to.Names()[at], true
+	}
+	return "", false
+}
+
+// Condition is a predicate, with the columns that it reads. The zero value passes every row.
+type Condition struct {
+	Text    string
+	Columns ColumnList `json:",omitempty"`
+}
+
+// Selection is the part of its table with which a member takes part. The zero value is all of it.
+// Its conditions keep their direction when the member's mode changes.
+type Selection struct {
+	Columns ColumnList `json:",omitempty"`
+	Sends   Condition  `json:",omitzero"`
+	Takes   Condition  `json:",omitzero"`
+}
+
+// Statement spells a member's selection as the select that states it.
+func (m Member) Statement() string {
+	columns, where := []string{"*"}, m.Select.Sends
+	if m.Select.Columns != "" {
+		columns = nil
+	}
+	for _, name := range m.Select.Columns.Names() {
+		columns = append(columns, `"`+strings.ReplaceAll(name, `"`, `""`)+`"`)
+	}
+	if m.Mode == Target {
+		where = m.Select.Takes
+	}
+	text := "select " + strings.Join(columns, ", ") + " from " + m.Table.String()
+	if where.Text != "" {
+		text += " where " + where.Text
+	}
+	return text
+}
+
+// View is what one member gets of another's rows. The zero value is all of them.
+type View struct {
+	// From lists the source's columns, and To gives their names at the receiver.
+	From ColumnList `json:",omitempty"`
+	To   ColumnList `json:",omitempty"`
+	// Sends reads the source's columns, and Takes the receiver's.
+	Sends Condition `json:",omitzero"`
+	Takes Condition `json:",omitzero"`
+	// Received is set if the view is one of the receiver's own table.
+	Received bool `json:",omitempty"`
+}
+
+// Own returns what a primary sends to any receiver, at most.
+func (m Member) Own() View {
+	return View{From: m.Select.Columns, To: m.Select.Columns, Sends: m.Select.Sends}
+}
+
+// View returns what the source sends.
+func (f Flow) View() View {
+	view := f.columns
+	view.Sends, view.Takes = f.Source.Select.Sends, f.Receiver.Select.Takes
+	return view
+}
+
+// Share returns the part of the receiver's table that the flow fills. See also Catalog.Mingled.
+func (f Flow) Share() View { return f.View().Share() }
+
+// Share returns the view of the receiver's table that shows what this one has sent.
+// A condition that cannot be tested there is left out.
+func (v View) Share() View {
+	if v.Received = true; v.Hidden() {
+		v.Sends = Condition{}
+	}
+	return v
+}
+
+// Hidden reports whether the source's condition reads a column that is not sent.
+func (v View) Hidden() bool {
+	return slices.ContainsFunc(v.Sends.Columns.Names(), func(name string) bool { _, sent := v.Receiver(name); return !sent })
+}
+
+// Receiver gives the receiver's name for a column of the source, if that is sent.
+func (v View) Receiver(name string) (string, bool) { return v.From.rename(name, v.To) }
+
+// Source gives the source's name for a column of the receiver, if that is sent.
+func (v View) Source(name string) (string, bool) { return v.To.rename(name, v.From) }
+
+// Renamed gives the receiver's names for those of the source's columns that are sent.
+func (v View) Renamed(names []string) (renamed []string) {
+	for _, name := range names {
+		if name, sent := v.Receiver(name); sent {
+			renamed = append(renamed, name)
+		}
+	}
+	return renamed
+}
+
+// Tested names the source's columns that decide whether a row is inside the view.
+func (v View) Tested() []string {
+	tested := v.Sends.Columns.Names()
+	for _, name := range v.Takes.Columns.Names() {
+		name, _ = v.Source(name)
+		tested = append(tested, name)
+	}
+	return tested
+}
+
+// Between returns the flow from one member to another. Lists of columns map by position.
+// A member without one has the model's names, and if that has none either, the other's.
+func (r Replicate) Between(source, receiver Member) Flow {
+	from, to := source.Select.Columns, receiver.Select.Columns
+	if from == "" {
+		from = to
+	} else if to == "" {
+		to = cmp.Or(r.modelColumns(), from)
+	}
+	return Flow{source.AsSource(), receiver, View{From: from, To: to}}
+}
+
+func (r Replicate) modelColumns() ColumnList {
+	if at := slices.IndexFunc(r.Members, func(m Member) bool { return m.Mode == Primary }); at >= 0 {
+		return r.Members[at].Select.Columns
+	}
+	return ""
+}
+
+// DeltaAt names the DELTA columns as a member's table has them.
+func (r Replicate) DeltaAt(m Member) []string {
+	if len(r.Options.Delta) == 0 {
+		return nil
+	}
+	return r.Between(r.Model(), m).View().Renamed(r.Options.Delta)
+}
+
+// Tested names the columns of a primary that decide which rows any other member gets.
+func (r Replicate) Tested(primary Member) (tested []string) {
+	for _, m := range r.Members {
+		if m.Site != primary.Site {
+			tested = append(tested, r.Between(primary, m).View().Tested()...)
+		}
+	}
+	return tested
+}
+
+// Split reports whether there are several primaries, of which one may hold or send only part of the rows.
+func (r Replicate) Split() bool {
+	return r.Shared() && slices.ContainsFunc(r.Members, func(m Member) bool {
+		return m.Mode == Primary && (m.Select.Sends.Text != "" || m.Select.Takes.Text != "")
+	})
+}
+
+func (r Replicate) checkSelections() error {
+	if !slices.ContainsFunc(r.Members, func(m Member) bool { return m.Select != Selection{} }) || len(r.Primaries()) == 0 {
+		return nil
+	}
+	model := r.modelColumns().Names()
+	for _, m := range r.Members {
+		switch listed := len(m.Select.Columns.Names()); {
+		case listed != len(model) && (m.Mode == Primary || listed > 0 && len(model) > 0):
+			return Errorf(CodeMismatch, "the selects of %s and %s differ in their number of columns: listed columns map by position, so list as many in each", r.Model().Table, m.Table)
+		case len(r.Options.Delta) > 0 && (m.Select.Sends.Text != "" || m.Select.Takes.Text != ""):
+			return Errorf(CodeConflictRule, "DELTA must count every update at every site, which a WHERE prevents: leave one of them out")
+		case r.Shared() && m.Own().Hidden():
+			return Errorf(CodeUnsupportedSQL, "with several primaries, the WHERE of %s may read only columns that it selects: add them to the select", m.Table)
+		case len(r.DeltaAt(m)) < len(r.Options.Delta):
+			return Errorf(CodeColumnUndefined, "a DELTA column is not in the select of %s: add it", m.Table)
+		}
+	}
+	return nil
+}
+
+// Fed reports whether a table receives from any replicate besides the given one.
+func (c *Catalog) Fed(table Participant, besides ID) bool {
+	return slices.ContainsFunc(c.fillers[table], func(f filler) bool { return f.replicate != besides })
+}
+
+// Mingled says why the rows that a flow has sent cannot be told from the others in
+// its receiver's table, or returns nil. If they cannot, only single rows may be deleted there.
+func (c *Catalog) Mingled(r Replicate, f Flow) error {
+	view := f.View()
+	for _, other := range c.fillers[f.Receiver.Participant] {
+		if other.replicate != r.ID && (view.Sends.Text == "" || view.Hidden() || other.sends == "" || other.sends == view.Sends.Text) {
+			return Errorf(CodeUnsupported, "the rows that %s has from replicate %s cannot be told from those of replicate %s: give each primary a WHERE of its own, on columns that it sends",
+				c.ParticipantName(f.Receiver.Participant), r.Name, c.byID[other.replicate].Name)
+		}
+	}
+	// A table that sends rows back to its source has some of its own.
+	for _, back := range c.fillers[f.Source.Participant] {
+		if view.Hidden() && c.byID[back.replicate].Model().Participant == f.Receiver.Participant {
+			return Errorf(CodeUnsupported, "the rows that %s has from replicate %s cannot be told from its own: select the columns that the WHERE reads", c.ParticipantName(f.Receiver.Participant), r.Name)
+		}
+	}
+	return nil
+}
+
+// filler is a replicate that a table receives from, with its primary's condition.
+type filler struct {
+	replicate ID
+	sends     string
+}
+
+func (c *Catalog) findFillers() {
+	c.fillers = map[Participant][]filler{}
+	for _, r := range c.liveReplicates {
+		for _, m := range r.Members {
+			if c.clashes[r.ID] == nil && r.Receives(m) {
+				c.fillers[m.Participant] = append(c.fillers[m.Participant], filler{r.ID, r.Model().Select.Sends.Text})
+			}
+		}
+	}
+}

@@ -1,0 +1,52 @@
+package apply
+
+import (
+	"context"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+)
+
+// share returns the part of a table that a flow fills, at this point of the stream.
+func (w *writer) share(r catalog.Replicate, flow catalog.Flow) catalog.View {
+	if f, following := w.state.Follows[r.ID]; following {
+		return f.View.Share()
+	}
+	return flow.Share()
+}
+
+// mayClear reports whether all of a flow's rows may be deleted at once. If not, the commit logs why.
+func (w *writer) mayClear(r catalog.Replicate) bool {
+	flow, _ := r.Flow(w.Route)
+	why := w.cat.Mingled(r, flow)
+	if why != nil {
+		w.notices = append(w.notices, &engine.Failure{Err: catalog.Errorf(catalog.CodeNeedsSync, "nothing was deleted for a TRUNCATE, a copy or a changed WHERE, because %v", why)})
+	}
+	return why == nil
+}
+
+// purge deletes the rows that have left a flow because its view has changed. A
+// primary keeps them, as they may be its own, and so does a table that other primaries may send them to.
+func (w *writer) purge(ctx context.Context, r catalog.Replicate, receiver catalog.Member, before, after catalog.View) error {
+	keep := after.Share()
+	if r.Shared() {
+		keep.Sends = catalog.Condition{}
+	}
+	if receiver.Mode == catalog.Primary || keep.Sends.Text == "" && keep.Takes.Text == "" || !w.mayClear(r) {
+		return nil
+	}
+	to := engine.Destination{Table: receiver.Table, AsOwner: receiver.AsOwner, Share: before.Share()}
+	_, err := w.target.Write(ctx, to, change.Step{Kind: change.StepTruncate, Shape: new(change.Shape), Keep: keep})
+	return err
+}
+
+// refill asks for the rows and columns that may have entered a flow because its view has changed.
+func (f *follow) refill(before catalog.View, frame uint64) {
+	kind := change.Mend
+	// Which rows have left under a hidden condition is known only at the source.
+	if before.Hidden() || f.View.Hidden() || f.Skipping && f.Request.Kind == change.Replace {
+		kind = change.Replace
+	}
+	f.ask(change.Request{Kind: kind}, frame)
+}
