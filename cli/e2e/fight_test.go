@@ -77,3 +77,31 @@ func (m mesh) killServers(random *rand.Rand) {
 		m.sites[i].start()
 	}
 }
+
+// North's filter changes while one or two primaries write, and servers are killed.
+func TestFiltersChangeDuringAFight(t *testing.T) {
+	t.Parallel()
+	for writers, west := range map[int]string{1: "TARGET", 2: "PRIMARY"} {
+		t.Run(west, func(t *testing.T) {
+			t.Parallel()
+			random, m := seeded(t), newMesh(t, 3, createContested)
+			filters := []string{"name LIKE '%1' OR name LIKE '%2' OR name LIKE '%3'", "id < 120", "body IS NULL", "length(name) % 2 = 1"}
+			random.Shuffle(len(filters), func(i, j int) { filters[i], filters[j] = filters[j], filters[i] })
+			m.east.db.exec(insert("item", 1, contestedKeys/2))
+			m.run("CREATE REPLICATE item PRIMARY 'shop@east:public.item', "+west+" 'shop@west:public.item', "+selecting("TARGET", "north", "item", "*", filters[0]), "START REPLICATE item")
+			for i, where := range filters[:3] {
+				stop := m.only(writers).fight(random)
+				if i > 0 {
+					m.east.exec("ALTER REPLICATE item SET " + selecting("TARGET", "north", "item", "*", where))
+				}
+				m.killServers(random)
+				m.awaitLinks()
+				stop()
+				m.only(2).wantEqual()
+				const rows = "SELECT id, name, md5(body) FROM item "
+				m.north.db.wantRows(rows+"ORDER BY id", m.east.db, rows+"WHERE "+where+" ORDER BY id")
+			}
+			m.wantNoSyncAskedFor()
+		})
+	}
+}
