@@ -127,7 +127,7 @@ func bind(text string, shape *change.Shape) (filter.Test, error) {
 }
 
 // disagreement says how an expression differs from PostgreSQL's answers, if it does.
-// Where PostgreSQL's planner may have dropped a part, that part's errors do not count.
+// Where PostgreSQL's planner may have dropped a part, or evaluated it early, errors do not count.
 func (tb table) disagreement(expression string, answers []string, simplified bool) error {
 	for i, answer := range answers {
 		question := "(" + expression + ") IS NOT DISTINCT FROM " + strings.Replace(answer, failure, "NULL", 1)
@@ -136,7 +136,8 @@ func (tb table) disagreement(expression string, answers []string, simplified boo
 			return fmt.Errorf("%s: %w", question, err)
 		}
 		same, err := test(tb.rows[i])
-		if answer == failure && err == nil || answer != failure && !same && (err == nil || !simplified) {
+		failed := answer == failure
+		if failed != (err != nil) && !simplified || !failed && err == nil && !same {
 			return fmt.Errorf("row %d in format %d: PostgreSQL gives %s; same is %v, with the error %w", i+1, tb.shape.Format, answer, same, err)
 		}
 	}
@@ -146,9 +147,9 @@ func (tb table) disagreement(expression string, answers []string, simplified boo
 // simplified reports whether PostgreSQL's plan for an expression reads columns less often than its text.
 func (o oracle) simplified(t *testing.T, p *filter.Predicate) bool {
 	written := p.Spell(func(name string) string { return "one." + filter.Quote(name) })
-	plan := sandboxtest.Query(t, o.App, "EXPLAIN VERBOSE SELECT "+written+" FROM sample one, (SELECT FROM sample) other")
-	output := strings.Split(plan, "\n")[1]
-	return strings.Count(output, "one.") != strings.Count(written, "one.")
+	plan, err := sandbox.Query(t.Context(), o.App, "EXPLAIN VERBOSE SELECT "+written+" FROM sample one, (SELECT FROM sample) other")
+	// Planning fails if a part that it has reduced to a constant does.
+	return err != nil || strings.Count(plan.Rows[1][0], "one.") != strings.Count(written, "one.")
 }
 
 // TestAgreesWithPostgreSQL compares the values of generated expressions: as written with
