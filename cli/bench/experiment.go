@@ -20,6 +20,7 @@ type measure struct {
 var measures = []measure{
 	{name: "catch-up", loads: backlogs, take: measureCatchUp},
 	{name: "end-to-end", loads: backlogs, take: measureEndToEnd},
+	{name: "filter", loads: filteredLoads, take: measureFilter},
 	{name: "first-copy", loads: []load{fullTable}, take: measureFirstCopy},
 	{name: "delay", loads: []load{{}}, take: measureDelay},
 	{name: "large-transaction", loads: []load{largeTransaction}, take: measureLargeTransaction},

@@ -35,6 +35,9 @@ func (t *trial) startServers(ctx context.Context, target *sandbox.Database, plac
 	if err != nil {
 		return nil, err
 	}
+	if t.where != "" {
+		return s, s.a.Exec(ctx, filteredDefinition(t.where)...)
+	}
 	return s, s.a.Exec(ctx, s.definition())
 }
 

@@ -18,6 +18,8 @@ type trial struct {
 	swapped bool
 	// clusterOptions apply to each cluster that starts from now on.
 	clusterOptions []sandbox.ClusterOption
+	// where, if set, filters the orders between the servers that start from now on.
+	where string
 
 	source   *sandbox.Database
 	postgres string // the version
