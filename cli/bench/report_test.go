@@ -24,8 +24,12 @@ func TestChoose(t *testing.T) {
 			t.Errorf("--only %s: got %q, want %q", c.only, got, c.want)
 		}
 	}
-	if all, err := choose(nil); err != nil || len(all) != 20 {
-		t.Errorf("without --only: got %d experiments and error %v, want 20", len(all), err)
+	want := 0
+	for _, m := range measures {
+		want += len(m.loads)
+	}
+	if all, err := choose(nil); err != nil || len(all) != want {
+		t.Errorf("without --only: got %d experiments and error %v, want %d", len(all), err, want)
 	}
 }
 

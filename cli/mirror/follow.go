@@ -84,8 +84,14 @@ func (s *session) verify(ctx context.Context, server *client.Client) error {
 		return server.PruneAllErrors(ctx)
 	}
 	entries, err := server.Errors(ctx, true)
-	if slices.ContainsFunc(entries, func(e client.LoggedError) bool { return e.Code == catalog.CodeNeedsSync }) {
-		return catalog.Errorf(catalog.CodeNeedsSync, "the target had rows of its own: %s", overwriteHint)
+	var causes string
+	for _, e := range entries {
+		if e.Code == catalog.CodeNeedsSync {
+			causes += e.Message + "\n"
+		}
+	}
+	if causes != "" {
+		return catalog.Errorf(catalog.CodeNeedsSync, "%s%s", causes, overwriteHint)
 	}
 	return err
 }

@@ -34,7 +34,11 @@ func (r *relation) spell(condition catalog.Condition, own func(string) string) (
 	}
 	return p.Spell(func(name string) string {
 		spelled := "t." + pq.QuoteIdentifier(own(name))
-		if c := r.column(own(name)); c != nil && slices.Contains([]string{"text", "varchar", "bpchar"}, c.base) {
+		switch c := r.column(own(name)); {
+		case c == nil:
+		case c.modifier == change.Enum:
+			return spelled + "::text" // so that a string which is no label equals nothing, and is no error
+		case filter.Collated(change.Column{Type: c.base}):
 			return "(" + spelled + ` COLLATE "C")`
 		}
 		return spelled
