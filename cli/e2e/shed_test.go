@@ -110,3 +110,21 @@ func TestPrimariesThatShedEachOtherConverge(t *testing.T) {
 	m.north.db.want("SELECT id, name FROM item WHERE id < 4", "2|west")
 	m.west.db.want("SELECT count(*) FROM item WHERE id >= 1000", "300")
 }
+
+func TestStalledLocalTargetIsShed(t *testing.T) {
+	t.Parallel()
+	source, target := newDatabase(t, sources), newDatabase(t, targets)
+	config := serving("east", source, smallQueues...)
+	config.Databases = append(config.Databases, target.LocalAs("reports"))
+	east := found(t, config)
+	source.exec(createItem)
+	east.exec("CREATE GROUP g FOR TABLES '*.*' ON PRIMARY 'shop@east', TARGET 'reports@east' CREATE TABLES", "START GROUP g")
+	east.wait()
+
+	target.exec("ALTER TABLE item RENAME name TO other")
+	source.overflow(1000)
+	east.awaitShed("east")
+	target.exec("ALTER TABLE item RENAME other TO name")
+	east.wait()
+	source.wantSame(target)
+}
