@@ -32,6 +32,7 @@ type Catalog struct {
 	liveGroups     []Group
 	byID           map[ID]Replicate
 	grouped        map[ID][]Replicate
+	chains         chains
 	clashes        map[ID]error
 	fillers        map[Participant][]filler
 	routes         []Route

@@ -1,10 +1,5 @@
 package catalog
 
-import (
-	"iter"
-	"slices"
-)
-
 // Clash says why a replicate cannot run beside older definitions, or returns
 // nil. A statement that would cause a clash is refused, so one arises only when
 // sites that could not reach each other defined things at the same time.
@@ -27,24 +22,6 @@ func (f feeders) add(r Replicate) {
 	}
 }
 
-// upstream yields the replicates whose changes r passes on, each with its distance in hops. A
-// shared one has none, because its primaries receive from it and so from no other.
-func (f feeders) upstream(r Replicate) iter.Seq2[Replicate, int] {
-	return func(yield func(Replicate, int) bool) { f.climb([]Replicate{r}, yield) }
-}
-
-func (f feeders) climb(path []Replicate, yield func(Replicate, int) bool) bool {
-	for _, above := range f[path[len(path)-1].Model().Participant] {
-		if slices.ContainsFunc(path, func(r Replicate) bool { return r.ID == above.ID }) {
-			continue
-		}
-		if !yield(above, len(path)) || !f.climb(append(path, above), yield) {
-			return false
-		}
-	}
-	return true
-}
-
 // findClashes admits the replicates oldest first, so every server finds the same.
 func (c *Catalog) findClashes() {
 	c.clashes = map[ID]error{}
@@ -57,6 +34,7 @@ func (c *Catalog) findClashes() {
 		names[Fold(r.Name)] = true
 		fed.add(r)
 	}
+	c.breakRings()
 }
 
 func (c *Catalog) clash(r Replicate, names map[string]bool, fed feeders) error {
@@ -76,25 +54,25 @@ func (c *Catalog) clash(r Replicate, names map[string]bool, fed feeders) error {
 			return err
 		}
 	}
-	for above := range fed.upstream(r) {
-		if m, takesPart := r.At(above.Model().Site); takesPart && r.Receives(m) && m.Participant == above.Model().Participant {
-			return Errorf(CodeUnsupported, "replicate %s would send the changes of %s back to it: to write at both ends, make both PRIMARY in one replicate",
-				r.Name, c.ParticipantName(m.Participant))
-		}
-	}
 	return nil
 }
 
-// checkConsolidation refuses to feed a table from several replicates if one has versions, which the others' writes would lack.
+// checkConsolidation refuses to feed a table from several replicates if one has versions, which the
+// others' writes would lack. At a primary of a shared one they get versions, as the application's do.
 func (c *Catalog) checkConsolidation(r Replicate, m Member, others []Replicate) error {
 	for _, other := range others {
+		theirs, _ := other.At(m.Site)
 		switch {
 		case !r.Receives(m):
 		case r.Model().Participant == other.Model().Participant && !r.Shared() && !other.Shared():
 			return Errorf(CodeUnsupported, "replicate %s sends %s to %s already: keep only one, joining any conditions with OR", other.Name, c.ParticipantName(r.Model().Participant), c.ParticipantName(m.Participant))
-		case r.Versioned() || other.Versioned():
+		case r.Versioned() && m.Mode == Target || other.Versioned() && theirs.Mode == Target:
 			return Errorf(CodeUnsupported, "%s would receive from replicates %s and %s, which takes one PRIMARY and CONFLICT ALWAYS in each: choose another table, or put all writers in one replicate",
 				c.ParticipantName(m.Participant), other.Name, r.Name)
+		case r.Shared() || other.Shared():
+			if err := c.checkRelay(r, other, m.Participant); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -114,19 +92,4 @@ func (c *Catalog) findRoutes() {
 			}
 		}
 	}
-}
-
-// Hops returns the length of the longest chain that the replicates form.
-func Hops(replicates []Replicate) int {
-	fed, longest := feeders{}, 0
-	for _, r := range replicates {
-		fed.add(r)
-	}
-	for _, r := range replicates {
-		longest = max(longest, 1)
-		for _, hops := range fed.upstream(r) {
-			longest = max(longest, hops+1)
-		}
-	}
-	return longest
 }

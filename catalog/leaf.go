@@ -18,7 +18,7 @@ func (c *Catalog) RecordsFor(server ID) Records {
 		if c.clashes[r.ID] != nil || !c.TakesPart(server, r.ID) {
 			continue
 		}
-		r = r.seenFrom(server)
+		r = r.seenFrom(server, c.onwardFrom(server, r))
 		for _, m := range slices.Concat(r.Members, r.Retired) {
 			c.addLineage(servers, m.Site.Server)
 		}
@@ -48,12 +48,23 @@ func (c *Catalog) addLineage(servers map[ID]bool, server ID) {
 	}
 }
 
-// seenFrom leaves out the members with which a server exchanges nothing.
-func (r Replicate) seenFrom(server ID) Replicate {
+// onwardFrom lists the replicates by which a server sends its tables of a replicate.
+func (c *Catalog) onwardFrom(server ID, r Replicate) (onward []Replicate) {
+	for _, m := range r.Members {
+		if m.Site.Server == server {
+			onward = append(onward, c.chains.senders[m.Participant]...)
+		}
+	}
+	return onward
+}
+
+// seenFrom leaves out the members with which a server exchanges nothing. It must know those
+// to which it sends the same table by an onward replicate, so as not to pass this one's changes on to them.
+func (r Replicate) seenFrom(server ID, onward []Replicate) Replicate {
 	sends := slices.ContainsFunc(r.Members, func(m Member) bool { return m.Site.Server == server && m.Mode == Primary })
 	peers := func(all []Member) (kept []Member) {
 		for _, m := range all {
-			if sends || m.Site.Server == server || m.Mode == Primary {
+			if sends || m.Site.Server == server || m.Mode == Primary || slices.ContainsFunc(onward, func(next Replicate) bool { return next.Holds(m.Participant) }) {
 				kept = append(kept, m)
 			}
 		}

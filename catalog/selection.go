@@ -229,7 +229,8 @@ func (c *Catalog) findFillers() {
 	c.fillers = map[Participant][]filler{}
 	for _, r := range c.liveReplicates {
 		for _, m := range r.Members {
-			if c.clashes[r.ID] == nil && r.Receives(m) {
+			// What a primary receives counts as its own writes.
+			if c.clashes[r.ID] == nil && m.Mode == Target {
 				c.fillers[m.Participant] = append(c.fillers[m.Participant], filler{r.ID, r.Model().Select.Sends.Text})
 			}
 		}

@@ -33,10 +33,28 @@ func (r Replicate) Anchor() (Member, bool) {
 	return Member{}, false
 }
 
-// Refreshable reports whether a refresh from the anchor would give a flow's receiver all that it has missed.
-func (r Replicate) Refreshable(flow Flow) bool {
-	anchor, _ := r.Anchor()
-	return flow.Run().Active && anchor.Site != flow.Receiver.Site
+// WhyNoRefresh says why a refresh from the anchor would not give a flow's receiver what
+// it has missed, or would cost it rows that others wrote. It returns "" if all is well.
+func (c *Catalog) WhyNoRefresh(r Replicate, flow Flow) string {
+	receiver := flow.Receiver
+	switch anchor, _ := r.Anchor(); {
+	case !flow.Run().Active:
+		return fmt.Sprintf("replicate %s has stopped, and its last changes are still to be delivered", r.Name)
+	case anchor.Site == receiver.Site:
+		return fmt.Sprintf("%s is the first primary of replicate %s, from which the others are refreshed", c.SiteName(receiver.Site), r.Name)
+	case r.Split() && receiver.Mode == Primary:
+		return fmt.Sprintf("no primary of replicate %s holds all the rows that the others would be refreshed with", r.Name)
+	case r.Options.FireTriggers:
+		return fmt.Sprintf("replicate %s fires triggers, which a refresh would not", r.Name)
+	case receiver.Mode == Target && (c.Mingled(r, flow) != nil || flow.Share().Sends.Text == "" && c.writtenToo(r, receiver.Participant)):
+		return fmt.Sprintf("the rows that %s has from replicate %s cannot be told from its others", c.ParticipantName(receiver.Participant), r.Name)
+	}
+	return ""
+}
+
+// writtenToo reports whether a target's table has writers of its own: it is shared, or sends back to a member.
+func (c *Catalog) writtenToo(r Replicate, target Participant) bool {
+	return slices.ContainsFunc(c.chains.senders[target], func(next Replicate) bool { return next.Shared() || next.Holds(r.Model().Participant) })
 }
 
 // WhyNotShed says why a server may not give up what it has queued for a route, or returns "".
@@ -47,16 +65,12 @@ func (c *Catalog) WhyNotShed(server ID, route Route, queued func(replicate ID) b
 		return fmt.Sprintf("server %s has WHEN FULL PAUSE", c.servers[path[at]].Name)
 	}
 	for _, r := range c.liveReplicates {
-		switch flow, takesPart := r.Flow(route); {
-		case !takesPart || flow.Receiver.Run.Generation == 0 || c.clashes[r.ID] != nil:
-		case !flow.Run().Active:
-			if queued(r.ID) {
-				return fmt.Sprintf("replicate %s has stopped, and its last changes are still to be delivered", r.Name)
-			}
-		case !r.Refreshable(flow):
-			return fmt.Sprintf("%s is the first primary of replicate %s, from which the others are refreshed", c.SiteName(route.Target), r.Name)
-		case r.Options.FireTriggers:
-			return fmt.Sprintf("replicate %s fires triggers, which a refresh would not", r.Name)
+		flow, takesPart := r.Flow(route)
+		if !takesPart || c.clashes[r.ID] != nil || flow.Receiver.Run.Generation == 0 || !flow.Run().Active && !queued(r.ID) {
+			continue
+		}
+		if why := c.WhyNoRefresh(r, flow); why != "" {
+			return why
 		}
 	}
 	return ""

@@ -75,7 +75,7 @@ func TestChainOfTwoReplicates(t *testing.T) {
 	crash(p.west)
 	stop()
 	north.awaitLink(p.west, "C")
-	p.east.refuses("CREATE REPLICATE ring PRIMARY 'shop@north:public.item', TARGET 'shop@east:public.item'", 101, "both PRIMARY")
+	p.east.refuses("CREATE REPLICATE ring PRIMARY 'shop@north:public.item', TARGET 'shop@east:public.item'", 101, "would close a ring")
 
 	// One WAIT covers both hops.
 	p.source.exec("DELETE FROM entry WHERE id < 50", "TRUNCATE item; "+insert("item", 1, 5))

@@ -23,7 +23,7 @@ func (w *writer) whyMissing(frame *change.Frame) string {
 func (w *writer) gap(reason string) {
 	for id, f := range w.state.Follows {
 		switch r, flow, ok := flowOf(w.cat, w.Route, id, f.Generation); {
-		case ok && reason == change.Shed && r.Refreshable(flow):
+		case ok && reason == change.Shed && w.cat.WhyNoRefresh(r, flow) == "":
 			w.warned[id] = true // nobody has anything to do
 		case ok && (flow.Run().Active || reason == change.Shed):
 			w.needsSync(r, reason)

@@ -85,6 +85,8 @@ func (w *writer) destination(r catalog.Replicate, receiver catalog.Member, frame
 	// A row that has moved to another source may have come from there already.
 	flow, _ := r.Flow(w.Route)
 	to.Share, to.Confined = w.share(r, flow), frame.Copy != nil || w.cat.Fed(receiver.Participant, r.ID)
+	// A truncation cannot be ordered against the writes of other primaries.
+	to.RowByRow = w.cat.Relays(receiver.Participant, r.ID)
 	if function, ok := r.Function(receiver.Participant); ok {
 		to.Function = function
 	}

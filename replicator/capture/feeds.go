@@ -31,6 +31,7 @@ type flow struct {
 	// own is the lens of Own, and warned is set once a condition has failed on a row.
 	own     lens
 	outlets []*outlet
+	onward  map[catalog.Site]*onward
 	warned  bool
 }
 

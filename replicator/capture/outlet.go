@@ -65,7 +65,7 @@ func (f *flow) sendable(c change.Change) change.Change {
 // add gives each receiver what it is to get of a change.
 func (s *sink) add(f *flow, shape *change.Shape, c change.Change, before change.Row) {
 	builder, table := s.builderOf(f.Replicate), f.table(shape)
-	for _, o := range f.outlets {
+	for _, o := range s.outletsOf(f) {
 		if table.To, table.Shape = o.to, shape; o.whole || c.Op == change.Truncate || c.Op == change.Recopy {
 			builder.Add(table, c)
 			continue

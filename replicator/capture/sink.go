@@ -72,8 +72,9 @@ type txn struct {
 	notes     []note
 	// beat is set if it is a heartbeat, and withheld if the application keeps it local.
 	beat, withheld bool
-	// from is the ID of the source, if it is one of our lanes'.
-	from catalog.ID
+	// from is the source, if it is one of our lanes'. Only then is cat set, which says where its changes go on to.
+	from catalog.Site
+	cat  *catalog.Catalog
 	// local is its stamp, which is zero until it writes a versioned table, and writes counts those rows.
 	local  version.Local
 	writes uint64
@@ -95,15 +96,11 @@ func (s *sink) size() (all, txn int, continues bool) {
 
 func (s *sink) Table(ref engine.TableRef) *engine.Published {
 	table := s.feeds.tables[ref]
-	if table == nil || s.txn.withheld || s.txn.from != 0 && !slices.ContainsFunc(s.feeds.flowing[table.Ref], s.shows) {
+	if table == nil || s.txn.withheld || s.txn.cat != nil && !slices.ContainsFunc(s.feeds.flowing[table.Ref], s.shows) {
 		return nil
 	}
 	return table
 }
-
-// carries reports whether a feed takes the current transaction's changes. What
-// a lane writes to a shared table came from a primary that sends it everywhere itself.
-func (s *sink) carries(f *flow) bool { return s.txn.from == 0 || !f.Shared }
 
 // shows reports whether its observers see them. A copy of DELTA columns must hold every difference so far.
 func (s *sink) shows(f *flow) bool {
@@ -121,7 +118,7 @@ func (s *sink) Applied(lane string, count int64) error {
 	if !ours {
 		return nil
 	}
-	s.txn.from, s.applied = source.ID(), s.applied+1
+	s.txn.from, s.txn.cat, s.applied = source, s.c.Store.Catalog(), s.applied+1
 	return s.c.Versions.Read(lane, count)
 }
 

@@ -66,19 +66,26 @@ func (w waiter) run(ctx context.Context) *status.Trouble {
 	return nil
 }
 
+// onwardFlow is a replicate on its way to a table.
+type onwardFlow struct {
+	replicate catalog.ID
+	to        catalog.Participant
+}
+
 // goals lists the targets that count, with those that feed them.
 func (w waiter) goals() []status.Goal {
 	var goals []status.Goal
-	feeding, listed := map[catalog.Participant]bool{}, map[status.Goal]bool{}
+	// onward holds, for each table, the flows out of it that count.
+	onward, listed := map[catalog.Participant][]onwardFlow{}, map[status.Goal]bool{}
 	for range catalog.Hops(w.replicates) {
 		for _, r := range w.replicates {
 			for _, flow := range r.Flows() {
 				goal := status.Goal{Replicate: r.ID, Route: flow.Route(), DataOnly: w.forDrop}
-				counts := len(w.servers) == 0 || slices.Contains(w.servers, flow.Receiver.Site.Server) || feeding[flow.Receiver.Participant]
+				counts := len(w.servers) == 0 || slices.Contains(w.servers, flow.Receiver.Site.Server) ||
+					slices.ContainsFunc(onward[flow.Receiver.Participant], func(next onwardFlow) bool { return next.replicate != r.ID && !r.Holds(next.to) })
 				if counts && !listed[goal] && (w.sends == nil || w.sends(r.ID, flow.Source.Site)) {
-					// A shared table's primary passes nothing on within its own replicate.
 					listed[goal], goals = true, append(goals, goal)
-					feeding[flow.Source.Participant] = feeding[flow.Source.Participant] || !r.Shared()
+					onward[flow.Source.Participant] = append(onward[flow.Source.Participant], onwardFlow{r.ID, flow.Receiver.Participant})
 				}
 			}
 		}

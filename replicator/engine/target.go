@@ -57,6 +57,8 @@ type Destination struct {
 	// Share holds the rows that a truncation may remove. If Confined is set, deletes remove no others either.
 	Share    catalog.View
 	Confined bool
+	// RowByRow makes a truncation delete the rows, so that the log has each.
+	RowByRow bool
 	// FireTriggers turns on triggers and foreign keys, which are otherwise off.
 	FireTriggers bool
 	AsOwner      bool

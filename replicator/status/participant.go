@@ -231,7 +231,7 @@ func (x index) flowState(r catalog.Replicate, flow catalog.Flow) (State, *Troubl
 		return Inactive, nil
 	case !following || follow.Lost != "":
 		reason := x.whyLost(r, route)
-		if reason == change.Shed && r.Refreshable(flow) {
+		if reason == change.Shed && x.Catalog.WhyNoRefresh(r, flow) == "" {
 			return Pending, &Trouble{Code: catalog.CodeLimit, Reason: awaitsRefresh}
 		}
 		return NeedsSync, &Trouble{Code: catalog.CodeNeedsSync, Reason: reason, Fix: SyncFix(x.Catalog, r, route.Source)}

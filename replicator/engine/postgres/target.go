@@ -256,6 +256,9 @@ func (t *target) Write(ctx context.Context, to engine.Destination, step change.S
 	if err == nil {
 		err = t.act(ctx, mannerOf(to, table.relation))
 	}
+	if step.Kind == change.StepTruncate && to.RowByRow {
+		step.Condition = allOf(step.Condition, "true")
+	}
 	if err == nil && (step.Kind == change.StepTruncate || step.Kind == change.StepDelete && to.Confined) {
 		step, err = table.confine(step, to.Share)
 	}
