@@ -37,8 +37,9 @@ func reconcile(a, b Replicate) Replicate {
 	}
 	r.Members, r.Retired = reconcileMembers(a, b)
 	// Markers follow the generation, so one that holds more than either's must be above both.
-	if r.Generation = max(a.Generation, b.Generation); !slices.ContainsFunc([]Replicate{a, b}, func(one Replicate) bool {
-		return one.Generation == r.Generation && one.marked() == r.marked()
+	// Sites whose clocks are behind can give out the same one.
+	if r.Generation = max(a.Generation, b.Generation); slices.ContainsFunc([]Replicate{a, b}, func(one Replicate) bool {
+		return one.Generation == r.Generation && one.marked() != r.marked()
 	}) {
 		r.Generation++
 	}
