@@ -115,7 +115,7 @@ func checkRunnable(t *rapid.T, c *Catalog, news []Records) {
 	}
 	seen := map[string]bool{}
 	for _, r := range c.Replicates() {
-		for _, claim := range []string{Fold(r.Name), fmt.Sprint(r.Members[1].Participant)} {
+		for _, claim := range []string{Fold(r.Name), fmt.Sprint(r.Members[0].Participant, r.Members[1].Participant)} {
 			if _, ok := c.Runnable(r.ID); ok && seen[claim] {
 				t.Fatalf("two replicates run with %s", claim)
 			} else if ok {
@@ -141,7 +141,7 @@ func TestRefusalsHaveTheirCodes(t *testing.T) {
 		{replicate("x", "P db@z:public.x", "R db@b:public.x"), CodeUndefinedServer},
 		{replicate("x", "P db@a:public.x", "R DB@a:public.y"), CodeAlreadyParticipant},
 		{replicate("x", "R db@a:public.x", "R db@b:public.x"), CodeParticipantMode},
-		{replicate("x", "P db@c:public.t", "R db@b:public.t"), CodeUnsupported},
+		{replicate("x", "P db@a:public.t", "R db@b:public.t"), CodeUnsupported},
 		{replicate("chain", "P db@b:public.t", "R db@c:public.t"), 0},
 		{replicate("loop", "P db@c:public.t", "R db@a:public.t"), CodeUnsupported},
 		{group("g", []string{"public.nothing*"}, nil, Table{"public", "u"}), CodeNoTable},
