@@ -23,7 +23,7 @@ func TestParticipantsComeAndGo(t *testing.T) {
 		{func(e Editor) (Records, error) { return e.AddParticipants(r, at(Primary, "c")) }, 0, "TIMESTAMP SPOOL a1+ b0+ c2- 1"},
 		{func(e Editor) (Records, error) { return e.Start(r, []string{"b"}, SyncReplace, "c") }, CodeReplicateState, ""},
 		{func(e Editor) (Records, error) { return e.Start(r, nil, SyncFill, "") }, 0, "TIMESTAMP SPOOL a1+ b0+ c2+ 4"},
-		{replicate("other", "P other@b:public.t", "R db@a:public.t"), CodeUnsupported, ""},
+		{replicate("other", "P other@a:public.t", "R db@b:public.t"), CodeUnsupported, ""},
 		{func(e Editor) (Records, error) { return e.StopParticipants(r, at(Primary, "a")) }, 0, "TIMESTAMP SPOOL a1- b0+ c2+ 4"},
 		{func(e Editor) (Records, error) { return e.DropParticipants(r, at(Primary, "a")) }, 0, "ALWAYS HALT b0+ c2+ 1"},
 		{func(e Editor) (Records, error) { return e.DropParticipants(r, at(Primary, "a")) }, CodeNotParticipant, ""},

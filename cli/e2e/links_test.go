@@ -128,7 +128,7 @@ func TestAFullForwarderIsNamed(t *testing.T) {
 	leaf := east.admitSite("leaf", "LEAF PARENT hub", createItem)
 	east.startReplicate("item", "PRIMARY east", "TARGET hub", "TARGET leaf")
 	east.wait()
-	east.exec("ALTER SERVER hub CONFIG queue-max = 1MB", "SUSPEND SERVER leaf")
+	east.exec("ALTER SERVER hub CONFIG queue-max = 1MB", "ALTER SERVER hub WHEN FULL PAUSE", "SUSPEND SERVER leaf")
 	east.db.exec(oneByOne(1, 300, "INSERT INTO item VALUES (n, "+noise(20_000)+")"))
 	east.await(laneColumns("state, reason LIKE 'at server hub, the queue is full%'", "east", "hub"), "BEHIND|1")
 	east.exec("RESUME SERVER leaf")
