@@ -81,6 +81,7 @@ const (
 	CodeOvertaken     Code = 117 // a retry would overwrite a later write
 	CodeLimit         Code = 118 // past a stated limit, or a full queue
 	CodeDatabase      Code = 119 // any other error from a database
+	CodeNoJob         Code = 120 // no such unfinished job, or it was ended before it got through
 )
 
 // ErrorBase plus a return code is the MySQL error number that a server sends.

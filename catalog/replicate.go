@@ -25,6 +25,9 @@ type Run struct {
 	Sync       SyncMode `json:",omitempty"`
 	// From is the primary that SyncReplace copies.
 	From Site `json:",omitzero"`
+	// Job and Extra are those of the SYNC that began the run, if one did.
+	Job   int64 `json:",omitempty"`
+	Extra Extra `json:",omitempty"`
 }
 
 // Between returns the run of the flow from one participant to another: the later

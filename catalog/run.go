@@ -17,7 +17,7 @@ func (e Editor) Start(object Object, on []string, sync SyncMode, from string) (R
 		}
 		run.From = source.Site
 		return run, true, err
-	}, "%s is already active: to copy its rows again, add WITH SYNC FROM and a primary's server")
+	}, "%s is already active: to make its copies equal, run SYNC %[1]s FROM a primary's server")
 }
 
 // checkDeletesKnown refuses to start, with no copy, a DELETEWINS primary that others
@@ -46,7 +46,7 @@ func (e Editor) syncSource(object Object, r Replicate, from string) (Member, err
 			return m, nil
 		}
 	}
-	return Member{}, Errorf(CodeNotParticipant, "server %s is not a primary of %s: write WITH SYNC FROM %s", s.Name, object, e.servers[r.Model().Site.Server].Name)
+	return Member{}, Errorf(CodeNotParticipant, "server %s is not a primary of %s: write FROM %s", s.Name, object, e.servers[r.Model().Site.Server].Name)
 }
 
 // Stop ends the run of an object's participants: those on the named servers, or all.

@@ -92,6 +92,7 @@ func (n *Node) answerCalls() {
 		return withDatabase(n, database, func(db engine.Database) (time.Time, error) { return db.Clock(ctx) })
 	})
 	n.answerShare()
+	n.answerJobs()
 	Greet.Handle(n.Mesh, n.greet)
 	Flush.Handle(n.Mesh, n.flush)
 	AwaitApplied.Handle(n.Mesh, func(ctx context.Context, at LaneFrame) (struct{}, error) { return struct{}{}, n.awaitApplied(ctx, at) })

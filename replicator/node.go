@@ -172,7 +172,7 @@ func (n *Node) Report(detail status.Detail) status.Report {
 // Observe returns the domain, with new reports from all servers that answer.
 func (n *Node) Observe(ctx context.Context, detail status.Detail) status.Domain {
 	if detail&status.Unrefreshed == 0 {
-		n.Mesh.Refresh(ctx, detail&^(status.WithLocal|status.Onlooker), detail&status.Onlooker == 0)
+		n.Mesh.Refresh(ctx, detail&^(status.WithLocal|status.Onlooker|status.WithJobs|status.WithDifferences), detail&status.Onlooker == 0)
 	}
 	d := status.Domain{Self: n.Store.Self(), Catalog: n.Store.Catalog(), Reports: n.Mesh.Known()}
 	if d.Self != 0 {
@@ -184,6 +184,9 @@ func (n *Node) Observe(ctx context.Context, detail status.Detail) status.Domain 
 	}
 	if detail&status.WithLocal != 0 {
 		d.Local = n.local(d)
+	}
+	if detail&status.WithJobs != 0 {
+		d.Comparisons = n.Comparisons(ctx, d, 0, detail&status.WithDifferences != 0)
 	}
 	d.Now = time.Now().UTC()
 	return d

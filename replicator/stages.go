@@ -3,6 +3,7 @@ package replicator
 import (
 	"context"
 	"errors"
+	"iter"
 	"sync"
 	"sync/atomic"
 
@@ -44,6 +45,7 @@ func (n *Node) newStage(d duty) stage {
 type captureStage struct {
 	capture   *capture.Capture
 	refresher *refresh.Refresher
+	checker   *refresh.Checker
 }
 
 func (n *Node) newCaptureStage(site catalog.Site, stream store.Stream) (stage, error) {
@@ -74,15 +76,20 @@ func (n *Node) newCaptureStage(site catalog.Site, stream store.Stream) (stage, e
 			return err
 		},
 	})
+	if err != nil {
+		return nil, err
+	}
+	checker, err := n.newChecker(c, hub)
 	return captureStage{c, &refresh.Refresher{
 		Capture: c, AwaitHorizon: hub.AwaitHorizon, Hole: hub.Hole, Changed: &n.reported, Wishes: func() []refresh.Wish { return n.wishes(site) },
-	}}, err
+	}, checker}, err
 }
 
 func (s captureStage) run(ctx context.Context) {
 	var refreshing sync.WaitGroup
 	defer refreshing.Wait()
 	refreshing.Go(func() { s.refresher.Run(ctx) })
+	refreshing.Go(func() { s.checker.Run(ctx) })
 	s.capture.Run(ctx)
 }
 
@@ -90,27 +97,34 @@ func (s captureStage) remove(ctx context.Context) error { return s.capture.Remov
 
 func (s captureStage) report(report *status.Report) {
 	stream, cleanups := s.capture.Report()
-	stream.Copies = s.refresher.Report()
+	stream.Copies, stream.Comparing = s.refresher.Report(), s.checker.Streaming()
 	report.Streams, report.Cleanups = append(report.Streams, stream), append(report.Cleanups, cleanups...)
 }
 
-// wishes lists what the targets of a local database have asked it for.
-func (n *Node) wishes(source catalog.Site) []refresh.Wish {
+// follows yields what the targets of a local database last said of its replicates.
+func (n *Node) follows(source catalog.Site) iter.Seq2[catalog.Route, status.Follow] {
 	reports := n.Mesh.Known()
 	reports[source.Server] = n.Report(0)
 	cat := n.Store.Catalog()
-	var wishes []refresh.Wish
-	for _, report := range reports {
-		for _, applier := range report.Appliers {
-			for _, f := range applier.Follows {
-				if f.Request == nil || applier.Route.Source != source {
-					continue
-				}
-				r, _ := cat.Runnable(f.Replicate)
-				if _, takesPart := r.Flow(applier.Route); takesPart {
-					wishes = append(wishes, refresh.Wish{Replicate: f.Replicate, Generation: f.Source, Target: applier.Route.Target, Request: *f.Request})
+	return func(yield func(catalog.Route, status.Follow) bool) {
+		for _, report := range reports {
+			for _, applier := range report.Appliers {
+				for i := 0; i < len(applier.Follows) && applier.Route.Source == source; i++ {
+					r, _ := cat.Runnable(applier.Follows[i].Replicate)
+					if _, takesPart := r.Flow(applier.Route); takesPart && !yield(applier.Route, applier.Follows[i]) {
+						return
+					}
 				}
 			}
+		}
+	}
+}
+
+// wishes lists what the targets of a local database have asked it for.
+func (n *Node) wishes(source catalog.Site) (wishes []refresh.Wish) {
+	for route, f := range n.follows(source) {
+		if f.Request != nil {
+			wishes = append(wishes, refresh.Wish{Replicate: f.Replicate, Generation: f.Source, Target: route.Target, Request: *f.Request})
 		}
 	}
 	return wishes

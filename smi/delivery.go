@@ -46,7 +46,7 @@ func queueTable() Table {
 
 func jobTable() Table {
 	type row = status.JobView
-	return newTable("syscdrjob", "The last copy of each table from each source to each target", View.Jobs,
+	return newTable("syscdrjob", "The last copy, and the last checks and syncs, of each table from each source to each target", View.Jobs,
 		bigint("id", "Job id", func(_ View, j row) int64 { return j.ID }),
 		word("replname", "Replicate name", func(_ View, j row) string { return j.Replicate.Name }),
 		serverName("source", "Source server", func(j row) catalog.ID { return j.Source.Server }),
@@ -54,15 +54,20 @@ func jobTable() Table {
 		word("target_dbsname", "Target database", func(_ View, j row) string { return j.Target.Site.Database }),
 		word("owner", "Target schema", func(_ View, j row) string { return j.Target.Table.Schema }),
 		word("tabname", "Target table", func(_ View, j row) string { return j.Target.Table.Name }),
-		word("state", "WAITING, RUNNING, INDEXING or DONE", func(_ View, j row) string { return string(j.State) }),
-		bigint("rows_done", "Rows copied", func(_ View, j row) int64 { return j.RowsDone }),
-		bigint("rows_total", "Rows to copy; an estimate until the job is done", func(_ View, j row) int64 { return j.RowsTotal }),
+		word("state", "WAITING, RUNNING, INDEXING, DONE, FAILED or CANCELLED", func(_ View, j row) string { return string(j.State) }),
+		bigint("rows_done", "Rows copied or compared", func(_ View, j row) int64 { return j.RowsDone }),
+		bigint("rows_total", "Rows in all; an estimate until the job is done", func(_ View, j row) int64 { return j.RowsTotal }),
 		double("percent_done", "rows_done as a share of rows_total", percentDone),
 		bigint("seconds_left", "Estimated time left; NULL if unknown", func(_ View, j row) int64 { return int64(j.Left.Round(time.Second).Seconds()) }).
 			when(func(_ View, j row) bool { return j.Left >= 0 }),
 		datetime("started", "When it began", func(j row) time.Time { return j.Started }),
-		datetime("finished", "When the last row was copied", func(j row) time.Time { return j.Finished }),
-		prose("reason", "What it waits for", func(_ View, j row) string { return j.Reason }).orNull(),
+		datetime("finished", "When it ended", func(j row) time.Time { return j.Finished }),
+		prose("reason", "What it waits for, or why it did not get through", func(_ View, j row) string { return j.Reason }).orNull(),
+		word("kind", "COPY, CHECK, REPAIR or SYNC", func(_ View, j row) string { return string(j.Kind) }),
+		found("missing", "Rows that the target lacked", func(t status.Tally) int64 { return t.Missing }),
+		found("extra", "Rows that only the target had", func(t status.Tally) int64 { return t.Extra }),
+		found("different", "Rows whose values differed", func(t status.Tally) int64 { return t.Different }),
+		found("skipped", "Rows that were being written each time that they were looked at", func(t status.Tally) int64 { return t.Skipped }),
 	)
 }
 

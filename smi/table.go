@@ -44,7 +44,8 @@ func Tables() []Table { return tables }
 var tables = byName(append(queuedTables(),
 	auditTable().needing(status.WithJournal), statTable().needing(status.WithLocal), configTable().needing(status.WithLocal),
 	briefServerTable(), queuedTable(), progressTable(), processedTable(),
-	spoolTable().needing(status.WithJournal), errorTable().needing(status.WithJournal), groupTable(), groupPartTable(), jobTable(), lagTable(),
+	spoolTable().needing(status.WithJournal), errorTable().needing(status.WithJournal), groupTable(), groupPartTable(), lagTable(),
+	jobTable().needing(status.WithJobs), differenceTable().needing(status.WithJobs|status.WithDifferences),
 	participantTable(), queueTable(), replicateTable(), conflictTable().needing(status.WithConflicts), serverTable(), transactionTable(),
 ))
 

@@ -86,12 +86,33 @@ func textColumns(names ...string) (schema sql.Schema) {
 	return schema
 }
 
+func numberColumns(names ...string) (schema sql.Schema) {
+	for _, name := range names {
+		schema = append(schema, &sql.Column{Name: name, Type: types.Int64})
+	}
+	return schema
+}
+
+func renderComparisons(found []control.Comparison) result {
+	out := result{schema: append(textColumns("replname", "servername"), numberColumns("rowschecked", "missing", "extra", "different")...)}
+	for _, c := range found {
+		out.rows = append(out.rows, sql.Row{c.Replicate, c.Server, c.Rows, c.Missing, c.Extra, c.Different})
+	}
+	return out
+}
+
 func render(done control.Result) result {
 	if i := done.Invitation; i != nil {
 		return result{invitationSchema, []sql.Row{{i.Token, i.Server, i.Expires.UTC().Truncate(time.Second)}}}
 	}
 	if done.Plan != nil {
 		return renderPlan(done.Plan)
+	}
+	if done.Job != 0 {
+		return result{numberColumns("job"), []sql.Row{{done.Job}}}
+	}
+	if len(done.Comparisons) > 0 {
+		return renderComparisons(done.Comparisons)
 	}
 	if len(done.Outcomes) == 0 {
 		return result{types.OkResultSchema, []sql.Row{{types.NewOkResult(done.Resolved)}}}

@@ -86,7 +86,11 @@ func cannedDomain() status.Domain {
 			return []status.Queued{{Origin: 1, Time: noon, Pieces: []status.Piece{{Size: 5}}}}
 		})
 	}
-	return status.Domain{Self: 2, Now: noon, Catalog: c, Reports: map[catalog.ID]status.Report{2: report}, History: history, Local: local}
+	checks := []status.Comparison{{
+		Order: status.Order{Job: 5, Kind: status.JobCheck, Replicate: 4, Route: route}, State: status.JobDone, Started: noon,
+		Differences: []status.Difference{{Kind: status.Missing, Key: `{"id":7}`, Copies: 1}},
+	}}
+	return status.Domain{Self: 2, Now: noon, Catalog: c, Reports: map[catalog.ID]status.Report{2: report}, History: history, Local: local, Comparisons: checks}
 }
 
 // canned is a Backend that records its calls. A command that names slow waits

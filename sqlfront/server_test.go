@@ -56,7 +56,7 @@ func TestErrorsCarryCodes(t *testing.T) {
 		"CREATE REPLICAT r":      catalog.CodeSyntax,
 		"SHOW LAG; SHOW LAG":     catalog.CodeSyntax,
 		"ALTER SERVER s TAG t":   catalog.CodeUnsupported,
-		"CHECK GROUP g":          catalog.CodeUnsupported,
+		"SIGNAL EVENT e":         catalog.CodeUnsupported,
 	} {
 		admin.wantCode(code, text)
 		admin.wantCode(code, "CALL cdr(?)", text)

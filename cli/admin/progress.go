@@ -28,7 +28,7 @@ func watchCopies(ctx context.Context, server *client.Client, x catalog.Object, w
 		if err != nil {
 			return leaveCopies(w, err.Error())
 		}
-		now := sumCopies(jobs)
+		now := sumCopies(client.Latest(jobs))
 		if bar == nil && now.finished == now.tables {
 			return nil
 		}
@@ -72,7 +72,7 @@ func sumCopies(jobs []client.Job) (sum copies) {
 	for _, j := range jobs {
 		sum.tables, sum.rowsDone, sum.rowsTotal = sum.tables+1, sum.rowsDone+j.RowsDone, sum.rowsTotal+max(j.RowsTotal, j.RowsDone)
 		switch {
-		case j.State == client.JobDone:
+		case j.Over():
 			sum.finished++
 		case sum.current.State == "" || sum.current.State == client.JobWaiting:
 			sum.current = j

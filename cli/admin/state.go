@@ -33,7 +33,7 @@ func startObject(kind catalog.Kind) command {
 	cmd.arguments, cmd.most = "NAME [SERVER...]", many
 	cmd.flags = []cli.Flag{
 		toggle("no-sync", "", "copy nothing"),
-		option("sync", "S", "empty the other participants, and copy them anew from `SERVER`"),
+		option("sync", "S", "make the other participants equal to the one on `SERVER`"),
 		toggle("progress", "", "stay, and show the copies' progress (the default on a terminal)"),
 		toggle("no-progress", "", "leave the copies to run"),
 	}

@@ -34,6 +34,11 @@
 // first connects to its database or reports healthy, whichever is first. In a
 // first copy, at START GROUP.
 //
+// # Checks
+//
+// CHECK is timed from the client, on cached tables, beside a checksum query that runs
+// on both sides at once. The link's bytes are counted by a relay before each server.
+//
 // # Two primaries
 //
 // Here each side has a new pair of clusters, since pglogical refuses the replica

@@ -22,6 +22,7 @@ var measures = []measure{
 	{name: "end-to-end", loads: backlogs, take: measureEndToEnd},
 	{name: "filter", loads: filteredLoads, take: measureFilter},
 	{name: "first-copy", loads: []load{fullTable}, take: measureFirstCopy},
+	{name: "check", loads: []load{narrowRows}, take: measureCheck},
 	{name: "delay", loads: []load{{}}, take: measureDelay},
 	{name: "large-transaction", loads: []load{largeTransaction}, take: measureLargeTransaction},
 	{name: "idle", loads: []load{{}}, take: measureIdle, unloaded: true},

@@ -59,6 +59,8 @@ var (
 	seconds       = unit{" s", 2}
 	rowVersions   = unit{" versions", 0}
 	megabytes     = unit{" MB", 0}
+	kilobytes     = unit{" kB", 0}
+	tableRows     = unit{" rows", 0}
 	percentOfCore = unit{"% of a core", 2}
 )
 
@@ -76,12 +78,14 @@ const (
 	noGoal goalKind = iota
 	minRatio
 	maxRatio
+	minValue
 	maxValue
 	maxRise
 )
 
 func ratioAtLeast(limit float64) goal { return goal{minRatio, limit} }
 func ratioAtMost(limit float64) goal  { return goal{maxRatio, limit} }
+func atLeast(limit float64) goal      { return goal{minValue, limit} }
 func under(limit float64) goal        { return goal{maxValue, limit} }
 func riseUnder(limit float64) goal    { return goal{maxRise, limit} }
 
@@ -95,12 +99,14 @@ func (f figure) verdict() (aim, outcome string) {
 		aim, met = fmt.Sprintf("at least %gx", limit), f.ratio() >= limit
 	case maxRatio:
 		aim, met = fmt.Sprintf("at most %gx", limit), f.ratio() <= limit
+	case minValue:
+		aim, met = "at least "+f.unit.format(limit), f.values[cdrSide] >= limit
 	case maxValue:
 		aim, met = fmt.Sprintf("under %g%s", limit, f.unit.suffix), f.values[cdrSide] < limit
 	case maxRise:
 		aim, met = fmt.Sprintf("rise under %g%s", limit, f.unit.suffix), f.values[cdrSide]-f.values[referenceSide] < limit
 	}
-	if f.goal.kind != maxValue && f.values[referenceSide] == 0 {
+	if f.goal.kind != maxValue && f.goal.kind != minValue && f.values[referenceSide] == 0 {
 		return aim, "not measured"
 	}
 	if met {

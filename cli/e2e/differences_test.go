@@ -45,7 +45,7 @@ func TestChangesThatTheLogCannotCarryNeedASync(t *testing.T) {
 			p.source.exec("INSERT INTO t VALUES (1, 1)")
 			p.replicate()
 			p.source.exec(c.change)
-			p.east.refuses("WAIT FOR REPLICATION", 115, "WITH SYNC")
+			p.east.refuses("WAIT FOR REPLICATION", 115, "run SYNC")
 			p.target.want("TABLE t", "1|1")
 
 			// Published without a key, the table could not be updated.

@@ -7,7 +7,7 @@ import (
 	"cdr.example/cdr/cli/sandbox"
 )
 
-const syncFromEast = "START GROUP g WITH SYNC FROM east"
+const syncFromEast = "SYNC GROUP g FROM east"
 
 // mendAfter checks that a gap is reported with its cause and nothing applied across it, and then syncs.
 func (p pair) mendAfter(why string) {

@@ -55,9 +55,9 @@ func TestPlainStartOverwritesNothing(t *testing.T) {
 	p.east.wait()
 	p.target.want(listItems, "2|target\n3|only there\n4|later")
 	p.east.await("SELECT errornum, errorcount FROM syscdrerror", "115|1")
-	wantParts(t, p.east.query("SELECT errorstmnt FROM syscdrerror"), "START GROUP g WITH SYNC FROM east")
+	wantParts(t, p.east.query("SELECT errorstmnt FROM syscdrerror"), "1 missing, 1 extra, 1 different", "SYNC GROUP g FROM east")
 
-	p.east.exec("START GROUP g WITH SYNC FROM east")
+	p.east.exec("SYNC GROUP g FROM east")
 	p.wantEqual()
 }
 

@@ -78,7 +78,7 @@ func TestFullQueuePausesCapture(t *testing.T) {
 // mendGap checks that a gap is reported and nothing applied across it, and then syncs.
 func (p pair) mendGap() {
 	p.t.Helper()
-	const fix = "START GROUP g WITH SYNC FROM east"
+	const fix = "SYNC GROUP g FROM east"
 	p.source.exec(insert("item", 9001, 9010))
 	wantParts(p.t, p.awaitLane("NEEDS SYNC"), fix)
 	p.east.await("SELECT DISTINCT partstate FROM syscdrpart WHERE servername = 'west'", "NEEDS SYNC")

@@ -83,6 +83,9 @@ func (s *session) verify(ctx context.Context, server *client.Client) error {
 	if s.Overwrite {
 		return server.PruneAllErrors(ctx)
 	}
+	if err := awaitChecks(ctx, server); err != nil {
+		return err
+	}
 	entries, err := server.Errors(ctx, true)
 	var causes string
 	for _, e := range entries {
@@ -94,6 +97,20 @@ func (s *session) verify(ctx context.Context, server *client.Client) error {
 		return catalog.Errorf(catalog.CodeNeedsSync, "%s%s", causes, overwriteHint)
 	}
 	return err
+}
+
+// awaitChecks returns once the start has compared the tables that had rows.
+func awaitChecks(ctx context.Context, server *client.Client) error {
+	for {
+		jobs, err := server.Jobs(ctx, group)
+		if err != nil || !slices.ContainsFunc(jobs, func(j client.Job) bool { return j.Kind == "CHECK" && !j.Over() }) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollPause / 5):
+		}
+	}
 }
 
 const overwriteHint = "to replace the target's rows with the source's, run the mirror again with --overwrite"
@@ -135,6 +152,7 @@ func (w *watch) look(ctx context.Context) error {
 		if jobs, err = w.server.Jobs(ctx, group); err != nil {
 			return err
 		}
+		jobs = client.Latest(jobs)
 	}
 	if err := w.showErrors(ctx); err != nil {
 		return err

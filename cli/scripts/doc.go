@@ -10,6 +10,7 @@
 //	pg-admin NAME,... SQL  the same, as a superuser
 //	cdr ARG...             run the program, which must succeed
 //	fails CODE ARG...      run the program, which must fail with that return code
+//	remember VARIABLE      set it to the last output
 //	await PATTERN ARG...   run the program until its output matches
 //	equal NAME NAME...     wait for replication, and compare the databases with the first
 //

@@ -30,8 +30,9 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"serve": command(1, (*world).serve), "kill-server": command(1, (*world).kill), "restart": command(1, (*world).restart),
-			"cluster": command(1, (*world).startCluster),
-			"pg":      command(2, (*world).pg), "pg-admin": command(2, (*world).pgAdmin), "equal": command(2, (*world).equal),
+			"remember": command(1, (*world).remember),
+			"cluster":  command(1, (*world).startCluster),
+			"pg":       command(2, (*world).pg), "pg-admin": command(2, (*world).pgAdmin), "equal": command(2, (*world).equal),
 			"cdr": command(0, (*world).cdr), "fails": command(1, (*world).fails), "await": command(2, (*world).await),
 		},
 	})
@@ -49,6 +50,10 @@ func command(least int, run func(*world, *testscript.TestScript, []string)) func
 }
 
 func (*world) cdr(ts *testscript.TestScript, args []string) { ts.Check(ts.Exec("cdr", args...)) }
+
+func (*world) remember(ts *testscript.TestScript, args []string) {
+	ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
+}
 
 func (*world) fails(ts *testscript.TestScript, args []string) {
 	code, err := args[0], ts.Exec("cdr", args[1:]...)

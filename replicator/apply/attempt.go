@@ -108,6 +108,9 @@ func (s *session) adopt(ctx context.Context, w *writer) error {
 		s.raise(notice)
 	}
 	s.fileConflicts(w.filed)
+	for round, findings := range w.heard {
+		s.Hub.rounds.set(round, openRound{findings: *findings})
+	}
 	s.publish(s.progress, edited, &w.counts)
 	return s.Stream.Advance(s.name(), wholeFrames(s.progress))
 }

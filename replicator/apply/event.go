@@ -15,18 +15,13 @@ import (
 
 func (w *writer) needsSync(r catalog.Replicate, reason string) {
 	w.warned[r.ID] = true
-	w.notice(r, fmt.Sprintf("replicate %s has missed changes: %s", r.Name, reason), "")
+	w.notice(r, fmt.Sprintf("replicate %s has missed changes: %s", r.Name, reason))
 }
 
-func (w *writer) unchecked(r catalog.Replicate, f *follow) {
-	f.Unchecked = true
-	w.notice(r, fmt.Sprintf("replicate %s started on a table that has rows, so none were copied or compared", r.Name), "if it may differ, ")
-}
-
-// notice has the commit log that a sync is needed, on a condition that may be empty.
-func (w *writer) notice(r catalog.Replicate, what, condition string) {
+// notice has the commit log that a sync is needed.
+func (w *writer) notice(r catalog.Replicate, what string) {
 	if !slices.ContainsFunc(w.notices, func(err error) bool { return err.Error() == what }) {
-		w.notices = append(w.notices, &engine.Failure{Err: catalog.Errorf(catalog.CodeNeedsSync, "%s", what), Fix: condition + status.SyncFix(w.cat, r, w.Route.Source)})
+		w.notices = append(w.notices, &engine.Failure{Err: catalog.Errorf(catalog.CodeNeedsSync, "%s", what), Fix: status.SyncFix(w.cat, r, w.Route.Source)})
 	}
 }
 
@@ -38,7 +33,9 @@ func (w *writer) tail(ctx context.Context, frame *change.Frame) error {
 			return err
 		}
 	}
-	if c := frame.Copy; c != nil {
+	if w.addressed(frame) && frame.Round().End != nil {
+		w.endDue(frame.Copy)
+	} else if c := frame.Copy; c != nil {
 		if f := w.state.Follows[c.Replicate]; f.answers(c, w.Route.Target) {
 			w.update(c.Replicate, func(f *follow) { f.received(c) })
 		}
@@ -104,8 +101,8 @@ func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err e
 
 // stop ends a follow, and remembers if its table is known to be incomplete.
 func (w *writer) stop(r catalog.Replicate, f follow, matters bool) {
-	if f.unsettled() || f.Missing != nil {
-		if f.lose("it was stopped during a copy"); matters {
+	if f.unsettled() || f.Missing != nil || f.Due.Mends() {
+		if f.lose("it was stopped during a copy or a sync"); matters {
 			w.needsSync(r, f.Lost)
 		}
 	}
@@ -125,7 +122,7 @@ func (w *writer) start(ctx context.Context, r catalog.Replicate, receiver catalo
 	}
 	traits, err := w.target.Traits(ctx, receiver.Table, new(change.Shape))
 	var empty bool
-	if err == nil && run.Sync == catalog.SyncFill {
+	if err == nil && run.Sync != catalog.SyncNone {
 		empty, err = w.target.Empty(ctx, receiver.Table, f.View.Share())
 	}
 	incomplete := cmp.Or(w.state.Follows[r.ID].Lost, w.state.Incomplete[r.ID])
@@ -137,12 +134,12 @@ func (w *writer) start(ctx context.Context, r catalog.Replicate, receiver catalo
 		f.lose(incomplete)
 	case len(e.Key) > 0:
 		err = w.startVersioned(ctx, &f, receiver, own, e)
-	case run.Sync == catalog.SyncReplace:
-		f.ask(change.Request{Kind: change.Replace}, frame)
 	case empty:
 		f.ask(change.Request{Kind: change.Fill}, frame)
+	case run.Sync == catalog.SyncReplace:
+		w.askSync(&f, run)
 	case run.Sync == catalog.SyncFill:
-		w.unchecked(r, &f)
+		w.askCheck(&f)
 	}
 	return f, err
 }
@@ -161,7 +158,7 @@ func (w *writer) remade(ctx context.Context, t *table) error {
 			f.lose("its table was made anew")
 			w.needsSync(t.Replicate, f.Lost)
 		default:
-			w.unchecked(t.Replicate, f)
+			w.askCheck(f)
 		}
 	})
 	return nil

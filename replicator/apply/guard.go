@@ -29,6 +29,9 @@ const (
 
 // guarded reports whether a unit may be applied only while holding the hub's gate.
 func (u unit) guarded() bool {
+	if apart(u.frame) {
+		return u.kind != gapUnit
+	}
 	if u.kind == tailUnit {
 		return slices.ContainsFunc(u.frame.Events, func(e change.Event) bool { return len(e.Key) > 0 || e.From != e.Lane })
 	}
@@ -71,7 +74,7 @@ type locking struct {
 }
 
 func (w *writer) lock(ctx context.Context, units []unit) (locked bool, err error) {
-	if !w.careful && !w.needsRows(units) {
+	if !w.careful && !w.needsRows(units) || apart(units[0].frame) {
 		return false, nil
 	}
 	w.locks = nil

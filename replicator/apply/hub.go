@@ -31,6 +31,7 @@ type Hub struct {
 	// gate is held by the one lane that may write versioned tables.
 	gate     chan struct{}
 	advanced retry.Signal
+	rounds   rounds
 
 	mu sync.Mutex
 	// lanes is by source, then by lane.
@@ -233,7 +234,7 @@ func (h *Hub) Prune(ctx context.Context) error {
 		}
 		horizon, _ := h.horizon(cat, r)
 		horizons[id] = min(horizon, clock)
-		kept, err := h.Versions.Prune(ctx, id, r.Rule(), min(horizons[id], h.horizons[id]))
+		kept, err := h.Versions.Prune(ctx, id, r.Rule(), h.rounds.limit(id, min(horizons[id], h.horizons[id])))
 		if total += kept; err != nil {
 			return err
 		}

@@ -79,7 +79,9 @@ func (w *writer) join(ctx context.Context, r catalog.Replicate, f follow) error 
 		f.lose("it was added with rows in its table, and under DELETEWINS only a copy tells it what was deleted")
 		w.needsSync(r, f.Lost)
 	case f.Own.Sync == catalog.SyncFill && !join.Empty:
-		w.unchecked(r, &f)
+		w.askCheck(&f)
+	case f.Own.Job != 0 && !join.Empty && r.Mendable():
+		w.askSync(&f, f.Own)
 	default:
 		cutoff, err := w.cut(ctx, r)
 		if err != nil {

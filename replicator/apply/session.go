@@ -53,6 +53,10 @@ type session struct {
 	carefulUntil time.Time
 	// culprits holds the row that made the last attempt abort, if one did.
 	culprits []logged
+	// declined says why the round that is being tried again was refused, and lenient is set
+	// while a refused transaction is tried again without the tables that are being mended.
+	declined *catalog.Error
+	lenient  bool
 	// warned holds the replicates that the error log already says need a sync.
 	warned map[catalog.ID]bool
 	// present is a time, in microseconds, that is known not to be ahead of our clock.

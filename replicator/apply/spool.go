@@ -17,6 +17,9 @@ import (
 // refuse spools a transaction whose rows the target refused, and passes over
 // it. Any other failure it returns.
 func (s *session) refuse(ctx context.Context, pieces iter.Seq2[[]unit, error], first unit, cause error) error {
+	if excused, err := s.excuse(ctx, pieces, first, cause); excused {
+		return err
+	}
 	failure := engine.FailureOf(cause)
 	if failure.Class != engine.Data || first.kind != txnUnit && first.kind != openUnit {
 		return cause

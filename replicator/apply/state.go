@@ -83,6 +83,7 @@ func (f *follow) ask(request change.Request, frame uint64) {
 
 // lose stops applying the replicate's changes, until a sync.
 func (f *follow) lose(reason string) {
+	f.Due = nil
 	f.Lost, f.Request, f.Missing, f.Job, f.Joining, f.Sweeping, f.Indexing = cmp.Or(f.Lost, reason), nil, nil, nil, false, false, false
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/compare"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
@@ -40,6 +41,8 @@ type writer struct {
 	counts  status.Counts
 	txnRows int64
 	notices []error
+	// heard holds the findings of rounds, by their ids.
+	heard map[uint64]*compare.Findings
 	guarding
 }
 
@@ -187,7 +190,9 @@ func (w *writer) unit(ctx context.Context, u unit) error {
 	case tailUnit:
 		return w.tail(ctx, u.frame)
 	}
-	w.stamp = max(w.stamp, u.txn.Commit.Stamp)
+	if w.stamp = max(w.stamp, u.txn.Commit.Stamp); u.frame.Round() != nil {
+		return w.examine(ctx, u)
+	}
 	for index, c := range u.txn.Changes.All() {
 		t, err := w.place(ctx, u.frame, index)
 		if err == nil && t != nowhere {
@@ -225,6 +230,9 @@ func (w *writer) count(u unit) {
 }
 
 func (w *writer) add(ctx context.Context, t *table, u unit, c change.Change) error {
+	if w.leavesToJob(t, u.frame) {
+		return nil
+	}
 	if w.txnRows++; t.spooled {
 		w.overtake(t, c)
 	}

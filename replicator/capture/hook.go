@@ -244,9 +244,7 @@ func (e *Emitter) Add(shape *change.Shape, c change.Change) error {
 			return nil
 		}
 	}
-	e.table.Shape, e.s.builder.Copy = shape, &e.copy
-	e.s.builder.Add(e.table, c)
-	return e.s.cut()
+	return e.AddShown(shape, c)
 }
 
 // show returns a change with no Op if the target gets nothing.
@@ -282,3 +280,13 @@ func (e *Emitter) End(rows int64, done bool, put queue.Put) {
 	e.copy.Rows, e.copy.Done = rows, done
 	e.s.builder.Copy, e.s.puts = &e.copy, append(e.s.puts, put)
 }
+
+// AddShown adds a change that has the target's columns already.
+func (e *Emitter) AddShown(shape *change.Shape, c change.Change) error {
+	e.table.Shape, e.s.builder.Copy = shape, &e.copy
+	e.s.builder.Add(e.table, c)
+	return e.s.cut()
+}
+
+// Announce has the frame say whose it is, even if no change follows.
+func (e *Emitter) Announce() { e.s.builder.Copy = &e.copy }

@@ -166,12 +166,18 @@ func (c *Capture) pace(ctx context.Context, h hold, lagging map[catalog.Site]boo
 
 // Held reports whether a replicate's changes are going into a hold.
 func (c *Capture) Held(replicate catalog.ID) bool {
-	for _, h := range c.snapshot().Holds {
+	_, held := c.Hold(replicate)
+	return held
+}
+
+// Hold tells how far the hold has come into which a replicate's changes go, if they go into one.
+func (c *Capture) Hold(replicate catalog.ID) (_ status.Hold, held bool) {
+	for unit, h := range c.snapshot().Holds {
 		if slices.Contains(h.Replicates, replicate) {
-			return true
+			return status.Hold{Unit: unit, Oldest: h.Oldest, Released: h.Released}, true
 		}
 	}
-	return false
+	return status.Hold{}, false
 }
 
 // room returns an error if the stream may not grow, or a hold that is not to be emptied.

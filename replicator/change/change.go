@@ -75,6 +75,14 @@ func (s *Shape) Equal(other *Shape) bool {
 // KeyOnly returns the shape of the keys.
 func (s *Shape) KeyOnly() *Shape { return &Shape{s.Columns[:s.KeyLen], s.KeyLen, s.Format} }
 
+// Names lists the columns.
+func (s *Shape) Names() (names []string) {
+	for _, c := range s.Columns {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
 // Indexes returns the places of those of the named columns that the shape has.
 func (s *Shape) Indexes(names []string) (indexes []int) {
 	for i, c := range s.Columns {

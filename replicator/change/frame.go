@@ -84,6 +84,8 @@ type Copy struct {
 	// Rows is the number of rows that the refresh has covered, once this frame is applied.
 	Rows int64
 	Done bool `json:",omitempty"`
+	// Round, if set, makes it a round, whose id is Request.
+	Round *Round `json:",omitempty"`
 }
 
 // Event is a change in what a stream carries.

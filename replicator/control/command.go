@@ -171,6 +171,9 @@ type Result struct {
 	// Outcomes answers a change to replicates with a row per participant, and a drop
 	// with a row per server that has not finished.
 	Outcomes []Outcome
+	// Comparisons answers a Compare, and Job one that is not waited for.
+	Comparisons []Comparison
+	Job         int64
 	// Plan answers Explain.
 	Plan *Plan
 	// Resolved counts the transactions that a Resolve resolved, or the errors that were reviewed or pruned.

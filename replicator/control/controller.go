@@ -85,6 +85,10 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 		return c.renewServer(ctx, command)
 	case AlterServer:
 		return c.alterServer(ctx, command)
+	case Compare:
+		return c.compare(ctx, command)
+	case CancelJob:
+		return c.cancelJob(ctx, command)
 	case Explain:
 		return c.explain(ctx, command.Command)
 	}

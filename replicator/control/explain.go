@@ -17,6 +17,9 @@ type Plan struct {
 }
 
 func (c *Controller) explain(ctx context.Context, command Command) (Result, error) {
+	if compare, ok := command.(Compare); ok {
+		return c.explainCompare(ctx, compare)
+	}
 	edit, err := c.editOf(ctx, command)
 	if edit == nil && err == nil {
 		edit, err = serverEdit(command)

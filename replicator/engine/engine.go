@@ -40,6 +40,8 @@ type Database interface {
 	// which the database holds equal are equal bytes, whatever their Format. The
 	// result is itself a key, in binary. The function is not safe for concurrent use.
 	Canonical(ctx context.Context, shape *change.Shape) (Canonical, error)
+	// Inspect describes a table, and lets it be read for a comparison.
+	Inspect(ctx context.Context, subject Subject) (Inspection, error)
 	// Clock reads the clock that gives commits their time.
 	Clock(ctx context.Context) (time.Time, error)
 	// Spell writes a log position as the database does.

@@ -172,5 +172,7 @@ type Chunk struct {
 type Snapshot interface {
 	// Scan passes each row to yield, which must copy the bytes that it keeps.
 	Scan(ctx context.Context, yield func(*change.Shape, change.Row) error) error
+	// ScanText is the Scan of an Inspection with a shape, which must be the table's still.
+	ScanText(ctx context.Context, shape *change.Shape, yield func(change.Row)) error
 	Close()
 }

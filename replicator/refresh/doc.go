@@ -16,4 +16,9 @@
 // is copied. The target names a cutoff stamp: it takes all later writes from their
 // own streams, and all earlier ones from the copy, which begins once the source has
 // applied them. A copied row loses to any write that the target knows.
+//
+// A Checker carries out CHECK and SYNC. Package compare finds the keys that may differ. Their
+// rows then enter the stream like a chunk, as a round, without those that the window has seen
+// change. The target compares them with its own at that point, mends them if it is to, and
+// tells the source what it found. A job's progress is stored only with no suspect undecided.
 package refresh

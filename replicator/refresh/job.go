@@ -110,7 +110,7 @@ func (j *job) copyChunks(ctx context.Context) error {
 		if err := j.awaitWhole(ctx); err != nil {
 			return err
 		}
-		if err := j.settle(ctx, w); err != nil {
+		if err := w.settle(ctx, j.Capture.Source, j.table, j.waiting); err != nil {
 			return err
 		}
 		chunk, err := j.Capture.Source.Read(ctx, j.table, j.part(maxRows))
@@ -129,17 +129,6 @@ func (j *job) copyChunks(ctx context.Context) error {
 		maxRows = nextRows(chunk.Rows)
 	}
 	return nil
-}
-
-// settle opens the window anew, once snapshots see all that came before it. A
-// database may log a commit some time before it shows it.
-func (j *job) settle(ctx context.Context, w *window) error {
-	txns, complete := w.reset()
-	if complete {
-		return j.Capture.Source.AwaitVisible(ctx, txns)
-	}
-	defer j.waiting("")
-	return j.Capture.Source.AwaitWriters(ctx, j.table, j.waiting)
 }
 
 func (j *job) part(maxRows int) engine.Part {

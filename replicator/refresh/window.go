@@ -1,6 +1,7 @@
 package refresh
 
 import (
+	"context"
 	"hash/maphash"
 	"slices"
 	"sync"
@@ -59,6 +60,17 @@ func (w *window) reset() (txns []engine.TxnID, complete bool) {
 	w.txns, w.allTxns, w.shape, w.size, w.spoiled = nil, true, nil, 0, false
 	clear(w.rows)
 	return txns, complete
+}
+
+// settle opens the window anew, once snapshots see all that came before it. A
+// database may log a commit some time before it shows it.
+func (w *window) settle(ctx context.Context, source engine.Reader, table engine.Published, waiting func(reason string)) error {
+	txns, complete := w.reset()
+	if complete {
+		return source.AwaitVisible(ctx, txns)
+	}
+	defer waiting("")
+	return source.AwaitWriters(ctx, table, waiting)
 }
 
 func (w *window) Observe(txn engine.TxnID, shape *change.Shape, c change.Change) {
@@ -123,6 +135,19 @@ func (w *window) changed(key change.Row) bool {
 	defer w.mu.Unlock()
 	_, changed := w.rows[string(key)]
 	return changed
+}
+
+// keys lists the keys that have changed since the last reset, if they are known and are keys of a shape.
+func (w *window) keys(shape *change.Shape) (keys []change.Row, format change.Format, known bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.shape == nil || w.spoiled {
+		return nil, change.Text, !w.spoiled
+	}
+	for key := range w.rows {
+		keys = append(keys, change.Row(key))
+	}
+	return keys, w.shape.Format, slices.Equal(w.shape.KeyOnly().Columns, shape.KeyOnly().Columns)
 }
 
 // fits reports whether a chunk can be merged. If not, it must be read again.

@@ -20,6 +20,8 @@ type Domain struct {
 	// History is this server's copy of the error and audit logs. It needs WithJournal, and Local WithLocal.
 	History History
 	Local   Local
+	// Comparisons holds the jobs of the sources that have answered. It needs WithJobs.
+	Comparisons []Comparison
 }
 
 // State is the state of a participant or replicate.
@@ -103,15 +105,18 @@ type JobState string
 
 // The job states.
 const (
-	JobWaiting  JobState = "WAITING"
-	JobRunning  JobState = "RUNNING"
-	JobIndexing JobState = "INDEXING"
-	JobDone     JobState = "DONE"
+	JobWaiting   JobState = "WAITING"
+	JobRunning   JobState = "RUNNING"
+	JobIndexing  JobState = "INDEXING"
+	JobDone      JobState = "DONE"
+	JobFailed    JobState = "FAILED"
+	JobCancelled JobState = "CANCELLED"
 )
 
-// JobView is a copy of a table to one target.
+// JobView is a copy of a table to one target, or a comparison with it.
 type JobView struct {
 	ID        int64
+	Kind      JobKind
 	Replicate catalog.Replicate
 	Source    catalog.Site
 	Target    catalog.Participant
@@ -124,4 +129,9 @@ type JobView struct {
 	// Left is the estimated time left; negative if it is not known.
 	Left   time.Duration
 	Reason string
+	// The rest is only a comparison's. Code goes with Reason.
+	Code        catalog.Code
+	Extra       catalog.Extra
+	Tally       Tally
+	Differences []Difference
 }

@@ -10,7 +10,7 @@ import (
 	"cdr.example/cdr/catalog"
 )
 
-// Jobs gives each target's last copy of its table.
+// Jobs gives each target's last copy of its table, and then the comparisons.
 func (d Domain) Jobs() []JobView {
 	x := d.index()
 	var views []JobView
@@ -21,14 +21,14 @@ func (d Domain) Jobs() []JobView {
 			}
 		}
 	}
-	return views
+	return append(views, x.comparisons()...)
 }
 
 func (x index) job(r catalog.Replicate, flow catalog.Flow, follow Follow) JobView {
 	job, source := follow.Job, x.copies[course{r.ID, flow.Route()}]
 	view := JobView{
-		ID:        int64(crc32.ChecksumIEEE(fmt.Append(nil, r.ID, flow.Route(), job.Request)) >> 1),
-		Replicate: r, Source: flow.Source.Site, Target: flow.Receiver.Participant, State: JobDone,
+		ID:   int64(crc32.ChecksumIEEE(fmt.Append(nil, r.ID, flow.Route(), job.Request)) >> 1),
+		Kind: JobCopy, Replicate: r, Source: flow.Source.Site, Target: flow.Receiver.Participant, State: JobDone,
 		RowsDone: job.Rows, RowsTotal: job.Rows, Started: job.Started, Finished: job.Finished,
 	}
 	if !job.Finished.IsZero() && !follow.Indexing {

@@ -21,14 +21,20 @@ type Hold struct {
 	Due time.Time `json:",omitzero"`
 }
 
-// Copying gives the replicates and groups that a reachable target is waiting for a copy of.
-// Their schedules give way to it.
+// Copying gives the replicates and groups that a reachable target is waiting for a copy of, or whose
+// rows are being compared. Their schedules give way to it.
 func (d Domain) Copying() map[catalog.ID]bool {
 	units := map[catalog.ID]bool{}
 	for server, report := range d.Reports {
+		for _, stream := range report.Streams {
+			for _, id := range stream.Comparing {
+				r, _ := d.Catalog.Runnable(id)
+				units[r.Unit()] = true
+			}
+		}
 		for _, applier := range report.Appliers {
 			for _, f := range applier.Follows {
-				if (f.Joining || f.Request != nil) && d.Reachable(server) {
+				if (f.Joining || f.Request != nil || f.Due.Mends()) && d.Reachable(server) {
 					r, _ := d.Catalog.Runnable(f.Replicate)
 					units[r.Unit()] = true
 				}

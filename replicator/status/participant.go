@@ -205,8 +205,10 @@ func (x index) running(r catalog.Replicate, view *PartView) {
 
 func (x index) followNote(r catalog.Replicate, flow catalog.Flow) string {
 	switch follow := x.follows[course{r.ID, flow.Route()}]; {
-	case follow.Unchecked:
-		return "the table had rows, so none were copied: if it may differ, " + SyncFix(x.Catalog, r, flow.Source.Site)
+	case follow.Due.Mends():
+		return "its rows are being made equal: see syscdrjob"
+	case follow.Due != nil:
+		return "the table had rows, so none were copied, and it is being checked: see syscdrjob"
 	case follow.Request != nil:
 		return "copying: see syscdrjob"
 	}
@@ -243,7 +245,7 @@ func (x index) flowState(r catalog.Replicate, flow catalog.Flow) (State, *Troubl
 
 // SyncFix is the advice that makes a replicate's tables equal to the one at source.
 func SyncFix(c *catalog.Catalog, r catalog.Replicate, source catalog.Site) string {
-	fix := fmt.Sprintf("run START %s WITH SYNC FROM %s", c.Controller(r), c.Server(source.Server).Name)
+	fix := fmt.Sprintf("run SYNC %s FROM %s", c.Controller(r), c.Server(source.Server).Name)
 	if r.Shared() {
 		fix += ", or from whichever primary has the right rows"
 	}

@@ -53,7 +53,9 @@ func (r Report) Gist() (sum uint64) {
 			if f.Request != nil {
 				follow.numbers[1] = f.Request.ID
 			}
-			add(follow)
+			if add(follow); f.Due != nil {
+				add(fact{kind: 'j', id: f.Replicate, where: applier.Route, numbers: [2]uint64{uint64(f.Due.Job)}})
+			}
 		}
 	}
 	return sum
@@ -77,6 +79,7 @@ func (r Report) Within(c *catalog.Catalog) Report {
 	for _, s := range r.Streams {
 		s.Feeds = keep(s.Feeds, func(f Feed) bool { return known(f.Replicate, r.Server, s.Database) })
 		s.Copies = keep(s.Copies, func(x Copy) bool { return known(x.Replicate, x.Target.Server, x.Target.Database) })
+		s.Comparing = keep(s.Comparing, func(id catalog.ID) bool { return known(id, r.Server, s.Database) })
 		s.Holds = keep(s.Holds, func(h Hold) bool { return c.UnitName(h.Unit) != "" })
 		if s.Queues = backlogsWithin(c, s.Queues); len(s.Feeds) > 0 {
 			out.Streams = append(out.Streams, s)

@@ -38,7 +38,7 @@ type Report struct {
 }
 
 // Detail is the set of a Report's large parts that are asked for.
-type Detail uint8
+type Detail uint16
 
 // The large parts.
 const (
@@ -50,6 +50,9 @@ const (
 	Unrefreshed
 	// Onlooker leaves idle links closed, and makes do with old reports from behind them.
 	Onlooker
+	// WithJobs fills a Domain's Comparisons, and WithDifferences theirs too. Neither goes to another server.
+	WithJobs
+	WithDifferences
 )
 
 // Trouble is why something cannot go on just now.
@@ -97,6 +100,8 @@ type Stream struct {
 	Queues   []Backlog `json:",omitempty"`
 	Copies   []Copy    `json:",omitempty"`
 	Holds    []Hold    `json:",omitempty"`
+	// Comparing lists the replicates whose jobs need their changes as they come.
+	Comparing []catalog.ID `json:",omitempty"`
 	// Released is the last frame that came from a hold which is gone.
 	Released uint64 `json:",omitempty"`
 	Counts   Evaluation
@@ -190,8 +195,8 @@ type Follow struct {
 	Joining bool `json:",omitempty"`
 	// Lost, if not empty, says why the table has missed changes.
 	Lost string `json:",omitempty"`
-	// Unchecked is set if a plain START found rows in the table, and copied nothing.
-	Unchecked bool `json:",omitempty"`
+	// Due is the job that the target is waiting for.
+	Due *change.Due `json:",omitempty"`
 	// Request is the refresh that the target is waiting for or receiving.
 	Request *change.Request `json:",omitempty"`
 	// Sweeping is set until the rows that a versioned table's copy does not bring have been deleted.
@@ -291,4 +296,6 @@ type Conflict struct {
 }
 
 // Refreshing reports whether a refresh, or what follows one, is unfinished.
-func (f Follow) Refreshing() bool { return f.Request != nil || f.Sweeping || f.Indexing }
+func (f Follow) Refreshing() bool {
+	return f.Request != nil || f.Sweeping || f.Indexing || f.Due.Mends()
+}

@@ -38,6 +38,8 @@ func TestSpelling(t *testing.T) {
 		"ALTER SERVER s MODE READONLY":                     func(c *Client) { c.SetServerMode(ctx, "s", catalog.Target) },
 		"ALTER REPLICATE r SET TARGET 'd@b:s.t'":           func(c *Client) { c.ModifyParticipants(ctx, "r", q) },
 		"ALTER GROUP g ADD `tables`, r":                    func(c *Client) { c.AddReplicates(ctx, "g", "tables", "r") },
+		"CHECK GROUP g FROM a REPAIR NOWAIT":               func(c *Client) { c.StartJob(ctx, Group("g"), CheckOptions{From: "a", Repair: true}) },
+		"SYNC GROUP g FROM a TO b EXTRA KEEP":              func(c *Client) { c.Compare(ctx, Group("g"), SyncOptions{From: "a", To: []string{"b"}, Extra: "KEEP"}) },
 		"START GROUP g ON a, b WITH SYNC FROM a":           func(c *Client) { c.Start(ctx, Group("g"), StartOptions{Servers: []string{"a", "b"}, SyncFrom: "a"}) },
 		"WAIT FOR REPLICATION":                             func(c *Client) { c.Wait(ctx, WaitOptions{}) },
 		"WAIT FOR REPLICATION OF GROUP g ON a TIMEOUT 1.5": func(c *Client) { c.Wait(ctx, WaitOptions{Group("g"), []string{"a"}, 1500 * time.Millisecond}) },

@@ -45,16 +45,21 @@ type JobState string
 
 // The states of a copy.
 const (
-	JobWaiting  JobState = "WAITING"
-	JobRunning  JobState = "RUNNING"
-	JobIndexing JobState = "INDEXING"
-	JobDone     JobState = "DONE"
+	JobWaiting   JobState = "WAITING"
+	JobRunning   JobState = "RUNNING"
+	JobIndexing  JobState = "INDEXING"
+	JobDone      JobState = "DONE"
+	JobFailed    JobState = "FAILED"
+	JobCancelled JobState = "CANCELLED"
 )
 
-// Job is the copy of a table to a target.
+// Job is the copy of a table to a target, or a comparison with it.
 type Job struct {
+	// Kind is COPY, CHECK, REPAIR or SYNC.
+	Kind                      string
 	ID                        int64
 	Replicate, Source, Target string
+	TargetDatabase            string
 	Table                     catalog.Table
 	State                     JobState
 	// Reason says what it waits for.
@@ -63,18 +68,42 @@ type Job struct {
 	RowsDone, RowsTotal int64
 }
 
-// Jobs lists the last copy of each table of a replicate or a group.
-func (c *Client) Jobs(ctx context.Context, x catalog.Object) ([]Job, error) {
-	name := Quote(catalog.Fold(x.Name))
-	condition := "LOWER(replname) = " + name
-	if x.Kind == catalog.KindGroup {
-		condition = "replname IN (SELECT replname FROM sysmaster.syscdrrepl WHERE LOWER(grpname) = " + name + ")"
+// Over reports whether a job has ended, in whichever way.
+func (j Job) Over() bool {
+	return j.State == JobDone || j.State == JobFailed || j.State == JobCancelled
+}
+
+// Latest keeps, of what Jobs has listed, the last that writes each table from each source.
+func Latest(jobs []Job) (latest []Job) {
+	type flow struct{ replicate, source, target, database string }
+	at := map[flow]int{}
+	for _, j := range jobs {
+		f := flow{j.Replicate, j.Source, j.Target, j.TargetDatabase}
+		if i, listed := at[f]; j.Kind != "CHECK" && listed {
+			latest[i] = j
+		} else if j.Kind != "CHECK" {
+			at[f], latest = len(latest), append(latest, j)
+		}
 	}
-	return list(ctx, c, "SELECT * FROM sysmaster.syscdrjob WHERE "+condition+" ORDER BY replname, target", func(r record) Job {
+	return latest
+}
+
+// replicatesOf is a condition on replname.
+func replicatesOf(x catalog.Object) string {
+	name := Quote(catalog.Fold(x.Name))
+	if x.Kind == catalog.KindGroup {
+		return "replname IN (SELECT replname FROM sysmaster.syscdrrepl WHERE LOWER(grpname) = " + name + ")"
+	}
+	return "LOWER(replname) = " + name
+}
+
+// Jobs lists the last copy, and the last checks and syncs, of each table of a replicate or a group.
+func (c *Client) Jobs(ctx context.Context, x catalog.Object) ([]Job, error) {
+	return list(ctx, c, "SELECT * FROM sysmaster.syscdrjob WHERE "+replicatesOf(x)+" ORDER BY replname, target, started IS NULL, started", func(r record) Job {
 		return Job{
-			ID: r.number("id"), Replicate: r.text("replname"), Source: r.text("source"), Target: r.text("target"),
+			Kind: r.text("kind"), ID: r.number("id"), Replicate: r.text("replname"), Source: r.text("source"), Target: r.text("target"),
 			Table: catalog.Table{Schema: r.text("owner"), Name: r.text("tabname")}, State: JobState(r.text("state")), Reason: r.text("reason"),
-			RowsDone: r.number("rows_done"), RowsTotal: r.number("rows_total"),
+			TargetDatabase: r.text("target_dbsname"), RowsDone: r.number("rows_done"), RowsTotal: r.number("rows_total"),
 		}
 	})
 }

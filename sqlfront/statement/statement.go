@@ -66,6 +66,9 @@ var forms = []form{
 	{head: "DROP REPLICATE", tail: " [IF EXISTS] name [FORCE]", parse: drop(catalog.KindReplicate)},
 	{head: "DROP GROUP", tail: " [IF EXISTS] name [FORCE]", parse: drop(catalog.KindGroup)},
 	{head: "WAIT", tail: " FOR REPLICATION [OF {REPLICATE | GROUP} name] [ON server, ...] [TIMEOUT seconds]", parse: wait},
+	{head: "CHECK", tail: checkUsage, parse: check},
+	{head: "SYNC", tail: syncUsage, parse: synchronise},
+	{head: "CANCEL", tail: " JOB id", parse: cancelJob},
 	{head: "RETRY", tail: " TRANSACTION {id | ALL}", parse: resolve(status.SpoolRetried)},
 	{head: "REPAIR", tail: " TRANSACTION {id | ALL}", parse: resolve(status.SpoolRepaired)},
 	{head: "DISCARD", tail: " TRANSACTION {id | ALL}", parse: resolve(status.SpoolDiscarded)},
@@ -92,7 +95,7 @@ func Ours(text string) bool {
 
 // form passes the head of a statement.
 func (c *cursor) form() (form, bool) {
-	if c.sees("START TRANSACTION") {
+	if c.sees("START TRANSACTION") || c.sees("CHECK TABLE") {
 		return form{}, false
 	}
 	for _, f := range forms {

@@ -73,13 +73,16 @@ func TestParse(t *testing.T) {
 		"START GROUP g WITHOUT SYNC ON b":        Do{control.Start{Object: groupG, Servers: []string{"b"}, Sync: catalog.SyncNone}},
 		"STOP REPLICATE r ON a, b":               Do{control.Stop{Object: replicateR, Servers: []string{"a", "b"}}},
 
-		"START REPLICATE r":                Do{control.Start{Object: replicateR}},
-		"START GROUP g WITH SYNC FROM a":   Do{control.Start{Object: groupG, Sync: catalog.SyncReplace, From: "a"}},
-		"START GROUP g WITHOUT SYNC":       Do{control.Start{Object: groupG, Sync: catalog.SyncNone}},
-		"STOP GROUP g":                     Do{control.Stop{Object: groupG}},
-		"DROP REPLICATE IF EXISTS r FORCE": Do{control.Drop{Object: replicateR, IfExists: true, Force: true}},
-		"DROP GROUP g":                     Do{control.Drop{Object: groupG}},
-		"WAIT FOR REPLICATION":             Do{control.Wait{Timeout: time.Minute}},
+		"START REPLICATE r":                       Do{control.Start{Object: replicateR}},
+		"START GROUP g WITH SYNC FROM a":          Do{control.Start{Object: groupG, Sync: catalog.SyncReplace, From: "a"}},
+		"check group g nowait repair from a":      Do{control.Compare{Kind: status.JobRepair, Object: groupG, From: "a", Extra: catalog.ExtraDelete, NoWait: true}},
+		"SYNC GROUP g FROM a TO b, c EXTRA MERGE": Do{control.Compare{Kind: status.JobSync, Object: groupG, From: "a", To: []string{"b", "c"}, Extra: catalog.ExtraMerge}},
+		"CANCEL JOB 7":                            Do{control.CancelJob{ID: 7}},
+		"START GROUP g WITHOUT SYNC":              Do{control.Start{Object: groupG, Sync: catalog.SyncNone}},
+		"STOP GROUP g":                            Do{control.Stop{Object: groupG}},
+		"DROP REPLICATE IF EXISTS r FORCE":        Do{control.Drop{Object: replicateR, IfExists: true, Force: true}},
+		"DROP GROUP g":                            Do{control.Drop{Object: groupG}},
+		"WAIT FOR REPLICATION":                    Do{control.Wait{Timeout: time.Minute}},
 		"WAIT FOR REPLICATION TIMEOUT 1.5 ON a,b OF GROUP g": Do{control.Wait{
 			Object: groupG, Servers: []string{"a", "b"}, Timeout: 1500 * time.Millisecond}},
 		"RETRY TRANSACTION 9007199254740993": Do{control.Resolve{To: status.SpoolRetried, ID: 9007199254740993}},
@@ -135,7 +138,7 @@ func TestBadSyntax(t *testing.T) {
 
 func TestUnsupported(t *testing.T) {
 	for _, text := range []string{
-		"CHECK REPLICATE r", "EXPLAIN SYNC GROUP g",
+		"EXPLAIN SIGNAL EVENT e",
 		"CREATE SERVER s ID 2 TAG t", "ALTER SERVER s TAG t",
 		"CREATE REPLICATE r FOR PROCEDURE " + pair, "CREATE GROUP g FOR TABLES 's.*' ON EVENT e",
 		"ALTER GROUP g EXECUTE 'ddl'", "ALTER GROUP g ADD 'd@a' TRANSLATE KEYS",

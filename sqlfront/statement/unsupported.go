@@ -12,7 +12,6 @@ var (
 	unsupportedStatements = []string{
 		"ALTER ENTRY", "DISCARD ENTRY",
 		"SUSPEND APPLY", "RESUME APPLY",
-		"CHECK REPLICATE", "CHECK GROUP", "SYNC REPLICATE", "SYNC GROUP", "CANCEL JOB",
 		"SIGNAL EVENT", "CREATE CLIENT", "DROP CLIENT",
 	}
 	unsupportedOptions = []string{

@@ -43,6 +43,8 @@ const idleConns = 3
 type database struct {
 	Config
 	pool *sql.DB
+	// inspecting is the source of no stream. It keeps the connection of inspections.
+	inspecting *source
 
 	mu         sync.Mutex
 	builtIn    map[uint32]pgType
@@ -55,13 +57,16 @@ func Open(config Config) (engine.Database, error) {
 	if _, err := d.parseAddress(); err != nil {
 		return nil, err
 	}
-	d.pool = sql.OpenDB(connector{d})
+	d.pool, d.inspecting = sql.OpenDB(connector{d}), &source{database: d}
 	d.pool.SetMaxIdleConns(idleConns)
 	d.pool.SetConnMaxIdleTime(time.Minute)
 	return d, nil
 }
 
-func (d *database) Close() { _ = d.pool.Close() } // it fails only to say goodbye on a lost connection
+func (d *database) Close() {
+	d.inspecting.keepConn(nil)
+	_ = d.pool.Close() // it fails only to say goodbye on a lost connection
+}
 
 func (d *database) Clock(ctx context.Context) (now time.Time, err error) {
 	err = d.pool.QueryRowContext(ctx, `SELECT clock_timestamp()`).Scan(&now)

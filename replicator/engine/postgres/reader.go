@@ -174,7 +174,7 @@ func (s *source) beginRead(ctx context.Context, table engine.Published) (*pgconn
 func (sel selection) partQuery(keyColumns []string, part engine.Part) (query string, key params, err error) {
 	x := sel.uniqueOn(keyColumns)
 	if x == nil || sel.shape.KeyLen == 0 {
-		return "", key, catalog.Errorf(catalog.CodeNoKey, "%s no longer has the key that it was started with: start it again WITH SYNC", sel.name)
+		return "", key, catalog.Errorf(catalog.CodeNoKey, "%s no longer has the key that it was started with: run SYNC", sel.name)
 	}
 	var columns, places []string
 	for _, name := range x.columns {

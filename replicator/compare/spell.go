@@ -1,0 +1,43 @@
+package compare
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"cdr.example/cdr/replicator/change"
+)
+
+// largeValue is the length from which a value is shown as its size and type.
+const largeValue = 2048
+
+// Spell writes a Text row or key as a JSON object.
+func Spell(shape *change.Shape, row change.Row) string {
+	text := []byte{'{'}
+	for i := 0; len(row) > 0; i++ {
+		var field change.Field
+		if field, row = row.Cut(); i > 0 {
+			text = append(text, ',')
+		}
+		text = append(append(append(text, quoted(shape.Columns[i].Name)...), ':'), spellValue(shape.Columns[i], field)...)
+	}
+	return string(append(text, '}'))
+}
+
+func spellValue(c change.Column, field change.Field) []byte {
+	switch value := field.Value(); {
+	case field.Null():
+		return []byte("null")
+	case len(value) > largeValue:
+		return quoted(fmt.Sprintf("<%d bytes of %s>", len(value), c.Type))
+	case slices.Contains([]string{"int2", "int4", "int8", "numeric"}, c.Type) && json.Valid(value):
+		return value
+	default:
+		return quoted(string(value))
+	}
+}
+
+func quoted(text string) []byte {
+	data, _ := json.Marshal(text) // it cannot fail
+	return data
+}
