@@ -124,8 +124,9 @@ func TestMirrorOfTheReadme(t *testing.T) {
 	m.wantNoTrace()
 
 	// Later runs meet a target that has rows.
+	m.start("--once").exits(0, "Caught up")
 	m.source.exec("DELETE FROM item WHERE id < 10")
-	m.start("--once").exits(115, "item", "--overwrite")
+	m.start("--once").exits(115, "public.item: 0 missing, 9 extra", "--overwrite")
 	m.target.want("SELECT count(*) FROM item", "1010")
 	m.wantNoTrace()
 	m.start("--once", "--overwrite").exits(0, "Caught up")

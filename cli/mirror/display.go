@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,14 +69,14 @@ func (d *display) status(now status) {
 	d.last = now
 }
 
-// describe sums up lanes, and the jobs of those that copy.
+// describe sums up lanes, and the copies and comparisons that are under way.
 func describe(lanes []client.Lane, jobs []client.Job) (s status) {
 	var parts []string
 	for _, l := range lanes {
 		part := "to " + l.TargetDatabase + ": " + l.State
 		switch {
 		case l.State == "COPYING":
-			part += ", " + progress(jobs)
+			part += ", " + progress(client.Latest(jobs))
 		case l.LagMilliseconds != nil:
 			part += fmt.Sprintf(", lag %v, %d queued", time.Duration(*l.LagMilliseconds)*time.Millisecond, l.QueuedTransactions)
 		}
@@ -89,6 +90,10 @@ func describe(lanes []client.Lane, jobs []client.Job) (s status) {
 			s.troubles += trouble(l) + "\n"
 		}
 		s.states, parts = s.states+l.State+" ", append(parts, part)
+	}
+	if slices.ContainsFunc(jobs, checking) {
+		checks := slices.DeleteFunc(slices.Clone(jobs), func(j client.Job) bool { return j.Kind != kindCheck })
+		s.states, parts = s.states+kindCheck, append([]string{"comparing " + progress(checks)}, parts...)
 	}
 	s.figures = strings.Join(parts, "; ")
 	return s

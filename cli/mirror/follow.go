@@ -78,46 +78,10 @@ func (s *session) catchUp(ctx context.Context) error {
 	}
 }
 
-// verify fails if the start found rows in the target that are not the source's.
-func (s *session) verify(ctx context.Context, server *client.Client) error {
-	if s.Overwrite {
-		return server.PruneAllErrors(ctx)
-	}
-	if err := awaitChecks(ctx, server); err != nil {
-		return err
-	}
-	entries, err := server.Errors(ctx, true)
-	var causes string
-	for _, e := range entries {
-		if e.Code == catalog.CodeNeedsSync {
-			causes += e.Message + "\n"
-		}
-	}
-	if causes != "" {
-		return catalog.Errorf(catalog.CodeNeedsSync, "%s%s", causes, overwriteHint)
-	}
-	return err
-}
-
-// awaitChecks returns once the start has compared the tables that had rows.
-func awaitChecks(ctx context.Context, server *client.Client) error {
-	for {
-		jobs, err := server.Jobs(ctx, group)
-		if err != nil || !slices.ContainsFunc(jobs, func(j client.Job) bool { return j.Kind == "CHECK" && !j.Over() }) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pollPause / 5):
-		}
-	}
-}
-
-const overwriteHint = "to replace the target's rows with the source's, run the mirror again with --overwrite"
-
 // watch is what follow remembers between two looks.
 type watch struct {
 	*session
+	arrived bool
 	// since says when each state that some lane has was first seen.
 	since map[string]time.Time
 	// shown keeps an error that repeats from being printed again.
@@ -125,6 +89,7 @@ type watch struct {
 }
 
 func (w *watch) arrive(ctx context.Context) error {
+	w.arrived = true
 	if err := w.showErrors(ctx); err != nil {
 		return err
 	}
@@ -148,11 +113,10 @@ func (w *watch) look(ctx context.Context) error {
 		return err
 	}
 	var jobs []client.Job
-	if slices.ContainsFunc(lanes, func(l client.Lane) bool { return l.State == "COPYING" }) {
+	if !w.arrived || slices.ContainsFunc(lanes, func(l client.Lane) bool { return l.State == "COPYING" }) {
 		if jobs, err = w.server.Jobs(ctx, group); err != nil {
 			return err
 		}
-		jobs = client.Latest(jobs)
 	}
 	if err := w.showErrors(ctx); err != nil {
 		return err
