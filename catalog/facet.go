@@ -13,6 +13,7 @@ type Facet string
 const (
 	SetOnError      Facet = "ON ERROR"
 	SetCreateTables Facet = "CREATE TABLES"
+	SetSchema       Facet = "SCHEMA"
 	SetConflict     Facet = "CONFLICT"
 	SetScope        Facet = "SCOPE"
 	SetDelta        Facet = "DELTA"
@@ -34,6 +35,7 @@ var facets = map[Facet]struct {
 }{
 	SetOnError:      {copy: func(to *Replicate, from Replicate) { to.Options.OnError = from.Options.OnError }},
 	SetCreateTables: {copy: func(to *Replicate, from Replicate) { to.Options.CreateTables = from.Options.CreateTables }},
+	SetSchema:       {copy: func(to *Replicate, from Replicate) { to.Options.Schema = from.Options.Schema }},
 	SetScope:        {copy: func(to *Replicate, from Replicate) { to.Options.WholeTransactions = from.Options.WholeTransactions }},
 	SetATS:          {copy: func(to *Replicate, from Replicate) { to.Options.ATS = from.Options.ATS }},
 	SetRIS:          {copy: func(to *Replicate, from Replicate) { to.Options.RIS = from.Options.RIS }},

@@ -33,8 +33,9 @@ const DefaultSequenceStep = 100
 
 // Options are the options of a replicate or group, as they were stated.
 type Options struct {
-	OnError      ErrorRule `json:",omitempty"`
-	CreateTables bool      `json:",omitempty"`
+	OnError      ErrorRule  `json:",omitempty"`
+	CreateTables bool       `json:",omitempty"`
+	Schema       SchemaRule `json:",omitempty"`
 
 	Conflict Rule `json:",omitempty"`
 	// Procedure, if it has a Name, is the function of RuleProcedure, or the one that
@@ -95,7 +96,7 @@ func (r Replicate) checkOptions() error {
 	if len(o.Delta) > 0 && (o.Procedure.Name != "" || o.Conflict == RuleIgnore || o.WholeTransactions) {
 		return Errorf(CodeConflictRule, "DELTA must count every update, which IGNORE, a PROCEDURE and SCOPE TRANSACTION do not: use TIMESTAMP or DELETEWINS with SCOPE ROW")
 	}
-	return r.checkSelections()
+	return cmp.Or(r.checkSchema(), r.checkSelections())
 }
 
 // offsets hands out the places of primaries in interleaved sequences. A site has

@@ -73,6 +73,8 @@ type Replicate struct {
 	Group     ID   `json:",omitempty"`
 	Owned     bool `json:",omitempty"`
 	Suspended bool `json:",omitempty"`
+	// Enlisted is set if its table joined the group by itself, as a new one.
+	Enlisted bool `json:",omitempty"`
 	// Edits gives the version of each facet that has been changed.
 	Edits   map[Facet]Version `json:",omitempty"`
 	Members []Member

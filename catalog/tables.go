@@ -28,6 +28,17 @@ func (c *Catalog) template(g Group) (members []Member) {
 	return members
 }
 
+// runningTemplate is the template, started where the group is active.
+func (e Editor) runningTemplate(g Group) []Member {
+	members, peers := e.template(g), e.InGroup(g.ID)
+	for i := 0; i < len(members) && len(peers) > 0; i++ {
+		if peer, _ := peers[0].At(members[i].Site); peer.Run.Active {
+			members[i].Run = Run{Generation: e.generation(), Active: true}
+		}
+	}
+	return members
+}
+
 // AddTables gives a group a replicate for each of its TablesSource's tables that
 // matches and has none. They start where the group is active.
 func (e Editor) AddTables(group string, patterns []string, tables []Table) (Records, error) {
@@ -42,13 +53,8 @@ func (e Editor) AddTables(group string, patterns []string, tables []Table) (Reco
 	if tables = slices.DeleteFunc(tables, func(t Table) bool { return held[t] }); len(tables) == 0 {
 		return Records{}, Errorf(CodeDuplicate, "group %s has every table that matches already: see SHOW REPLICATES", g.Name)
 	}
-	members := e.template(g)
+	members := e.runningTemplate(g)
 	source := Replicate{Members: members}.Model()
-	for i := 0; i < len(members) && len(peers) > 0; i++ {
-		if peer, _ := peers[0].At(members[i].Site); peer.Run.Active {
-			members[i].Run = Run{Generation: e.generation(), Active: true}
-		}
-	}
 	// If EXCEPT covers one of them, only a list of the tables describes the group.
 	g.Tables = slices.Concat(g.Tables, patterns)
 	if covered, _ := match(patterns, g.Except, tables, source.Table.Schema); len(covered) < len(tables) {
@@ -146,7 +152,7 @@ func match(patterns, except []string, tables []Table, schema string) ([]Table, e
 		}
 		include, hits := i < len(patterns), 0
 		for _, table := range tables {
-			if p.schema.MatchString(table.Schema) && p.name.MatchString(table.Name) {
+			if p.matches(table) {
 				picked[table] = include
 				hits++
 			}
@@ -163,6 +169,10 @@ func match(patterns, except []string, tables []Table, schema string) ([]Table, e
 }
 
 type pattern struct{ schema, name *regexp.Regexp }
+
+func (p pattern) matches(t Table) bool {
+	return p.schema.MatchString(t.Schema) && p.name.MatchString(t.Name)
+}
 
 // parsePattern reads schema.table, or a bare table if the primary names a schema.
 // Outside double quotes, * matches any text.

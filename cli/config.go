@@ -43,7 +43,7 @@ func (v *values) String() string { return "" }
 // UnmarshalTOML takes a value, an array of values, or a table as KEY=VALUE pairs.
 func (v *values) UnmarshalTOML(data any) error {
 	switch data := data.(type) {
-	case string, int64, float64:
+	case string, int64, float64, bool:
 		*v = append(*v, fmt.Sprint(data))
 	case []any:
 		for _, item := range data {
@@ -68,7 +68,12 @@ func (v *values) UnmarshalTOML(data any) error {
 func serveFlags() []cli.Flag {
 	flags := []cli.Flag{&cli.StringFlag{Name: "config", Usage: "TOML `FILE` whose keys are these flags' names", EnvVars: []string{"CDR_CONFIG"}}}
 	for _, o := range new(settings).options() {
-		flags = append(flags, &cli.GenericFlag{Name: o.name, Usage: o.usage + " [$" + o.variable() + "]", DefaultText: o.fallback, Value: new(values)})
+		usage := o.usage + " [$" + o.variable() + "]"
+		if o.toggle {
+			flags = append(flags, &cli.BoolFlag{Name: o.name, Usage: usage})
+		} else {
+			flags = append(flags, &cli.GenericFlag{Name: o.name, Usage: usage, DefaultText: o.fallback, Value: new(values)})
+		}
 	}
 	return flags
 }
@@ -85,7 +90,7 @@ func loadSettings(c *cli.Context) (*settings, error) {
 		return nil, err
 	}
 	for _, o := range s.options() {
-		given, origin, source := o.choose(*c.Generic(o.name).(*values), os.Getenv(o.variable()), file[o.name])
+		given, origin, source := o.choose(o.flagged(c), os.Getenv(o.variable()), file[o.name])
 		for _, text := range given {
 			if err := o.set(text); err != nil {
 				return nil, badValue(origin, err)
@@ -96,6 +101,17 @@ func loadSettings(c *cli.Context) (*settings, error) {
 		}
 	}
 	return s, s.check()
+}
+
+// flagged returns what the command line says of an option.
+func (o option) flagged(c *cli.Context) values {
+	switch {
+	case !o.toggle:
+		return *c.Generic(o.name).(*values)
+	case c.IsSet(o.name):
+		return values{fmt.Sprint(c.Bool(o.name))}
+	}
+	return nil
 }
 
 // choose returns the values that count, and where they come from: in words for an error, and in one.

@@ -20,6 +20,7 @@ type settings struct {
 	join                       string
 	logFile                    string
 	tlsCert, tlsKey            string
+	allowSQL                   bool
 	tuning.Values
 	// listed describes them for syscdrconfig, and live adds what ALTER SERVER has changed.
 	listed []status.Setting
@@ -34,6 +35,8 @@ type settings struct {
 type option struct {
 	name, usage, fallback string
 	repeats               bool
+	// toggle is set if the flag alone means true.
+	toggle bool
 	// secret keeps its value out of syscdrconfig.
 	secret bool
 	// set takes one value. Its error must not quote it, since it may be a secret.
@@ -55,6 +58,7 @@ func (s *settings) options() []option {
 		{name: "advertise", usage: "the `ADDRESS` that other servers dial, if it is not that of --peer", set: into(&s.advertise, parseAddress)},
 		{name: "join", usage: "join a domain with a `TOKEN` from CREATE SERVER; ignored once joined", secret: true, set: into(&s.join, trimmed)},
 		{name: "log-file", usage: "append the log to `FILE` in place of standard error", set: into(&s.logFile, verbatim)},
+		{name: "allow-sql", usage: "run the DDL of ALTER … EXECUTE in the local databases", fallback: "false", toggle: true, set: into(&s.allowSQL, parseSwitch)},
 		{name: "tls-cert", usage: "PEM certificate `FILE` for --sql and --http, in place of a self-signed one", set: into(&s.tlsCert, verbatim)},
 		{name: "tls-key", usage: "PEM key `FILE` of --tls-cert", set: into(&s.tlsKey, verbatim)},
 	}
@@ -87,6 +91,14 @@ func into[T any](field *T, parse func(string) (T, error)) func(string) error {
 func verbatim(text string) (string, error) { return text, nil }
 
 func trimmed(text string) (string, error) { return strings.TrimSpace(text), nil }
+
+func parseSwitch(text string) (bool, error) {
+	on, err := strconv.ParseBool(strings.TrimSpace(text))
+	if err != nil {
+		return false, errors.New("write true or false")
+	}
+	return on, nil
+}
 
 const nameRule = "a letter or underscore, then letters, digits and underscores, up to 128 bytes"
 

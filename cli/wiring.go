@@ -34,7 +34,7 @@ func openNode(s *settings, log *slog.Logger) (replication, error) {
 	}
 	n, err := replicator.Open(replicator.Config{
 		Name: s.name, Dir: s.data, Listen: s.peer, Advertise: s.advertise, Databases: opened,
-		Tuning: s.live, Log: log,
+		Tuning: s.live, Log: log, AllowSQL: s.allowSQL,
 	})
 	if err != nil {
 		opened.close()

@@ -142,7 +142,7 @@ func (n *Node) flush(ctx context.Context, site catalog.Site) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return s.capture.Flush(ctx)
+	return s.capture.Settle(ctx)
 }
 
 func (n *Node) awaitApplied(ctx context.Context, at LaneFrame) error {

@@ -45,6 +45,8 @@ type Config struct {
 	Databases map[string]engine.Database
 	Tuning    *tuning.Live
 	Log       *slog.Logger
+	// AllowSQL consents to running SQL that other servers send.
+	AllowSQL bool
 }
 
 // Node is one server's replicator.
@@ -57,6 +59,7 @@ type Node struct {
 	// reported is raised when a request for a refresh may have come or gone.
 	reported    retry.Signal
 	definitions definitions
+	rosters     rosters
 	// readers orders the setting of streams' readers, so that the newest catalog wins.
 	readers sync.Mutex
 	stalls  stalls
@@ -98,6 +101,8 @@ func Open(config Config) (*Node, error) {
 	}
 	n.answerCalls()
 	n.answerSettings()
+	n.answerMuster()
+	n.answerExecute()
 	return n, nil
 }
 
@@ -108,6 +113,7 @@ func (n *Node) Run(ctx context.Context) error {
 	group.Go(func() error { return n.supervise(running) })
 	group.Go(func() error { return n.define(running) })
 	group.Go(func() error { return n.prune(running) })
+	group.Go(func() error { return n.keepRosters(running) })
 	group.Go(func() error { return n.shareHistory(running) })
 	group.Go(func() error { return n.rouse(running) })
 	group.Go(func() error { return n.watchGaps(running) })

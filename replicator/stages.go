@@ -142,7 +142,7 @@ func (n *Node) newApplyStage(route catalog.Route, stream store.Stream) (stage, e
 		return nil, err
 	}
 	return applyStage{apply.New(apply.Config{
-		Route: route, Hub: hub, ATS: n.ats, RIS: n.ris, Database: db, Store: n.Store, Stream: stream,
+		Route: route, AllowSQL: n.config.AllowSQL, Hub: hub, ATS: n.ats, RIS: n.ris, Database: db, Store: n.Store, Stream: stream,
 		Defined: func(r catalog.Replicate) error { return n.definitions.check(r, route.Target.Database) },
 		Requested: func() {
 			n.Mesh.Announce(route.Source.Server)

@@ -33,6 +33,7 @@ func replicateTable() Table {
 		word("onerror", "What a target does after a data error: HALT or SPOOL", func(_ View, r row) string { return string(r.OnError()) }),
 		word("frequency", "Its frequency, as a statement gives it", func(_ View, r row) string { return r.Options.Frequency.String() }),
 		choice("isseq", seqComment, "N", "Y", func(r row) bool { return r.Options.Parallel }),
+		word("schemarule", "What a target does when its primary's table is altered: FOLLOW or HOLD", func(_ View, r row) string { return string(r.Schema()) }),
 	)
 }
 

@@ -43,7 +43,7 @@ func TestChangesThatTheLogCannotCarryNeedASync(t *testing.T) {
 			p := newPair(t)
 			p.both(c.schema)
 			p.source.exec("INSERT INTO t VALUES (1, 1)")
-			p.replicate()
+			p.replicate("EXCEPT 'public.old'")
 			p.source.exec(c.change)
 			p.east.refuses("WAIT FOR REPLICATION", 115, "run SYNC")
 			p.target.want("TABLE t", "1|1")

@@ -18,7 +18,7 @@ func structuredPair(t *testing.T) pair {
 	p := newPair(t)
 	p.both(createItem, createEntry, keyed(salesByRegion), "CREATE TYPE mood AS ENUM ('sad'); CREATE TABLE person (id int PRIMARY KEY, feeling mood)")
 	p.source.exec(insert("item", 1, 10))
-	p.replicate("ON ERROR SPOOL")
+	p.replicate("ON ERROR SPOOL SCHEMA HOLD")
 	return p
 }
 

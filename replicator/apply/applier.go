@@ -34,6 +34,8 @@ type Config struct {
 	Requested  func()
 	BatchBytes func() int
 	RetryMax   func() time.Duration
+	// AllowSQL consents to running the statements of ALTER … EXECUTE.
+	AllowSQL bool
 }
 
 // Applier applies one lane. Its methods are safe for concurrent use.

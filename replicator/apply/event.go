@@ -41,6 +41,12 @@ func (w *writer) tail(ctx context.Context, frame *change.Frame) error {
 		}
 	}
 	for _, event := range frame.Events {
+		if event.Notice != nil {
+			if err := w.heed(ctx, event, frame.Number); err != nil {
+				return err
+			}
+			continue
+		}
 		if !w.route(event, frame.Number) {
 			continue
 		}

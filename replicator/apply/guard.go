@@ -33,7 +33,7 @@ func (u unit) guarded() bool {
 		return u.kind != gapUnit
 	}
 	if u.kind == tailUnit {
-		return slices.ContainsFunc(u.frame.Events, func(e change.Event) bool { return len(e.Key) > 0 || e.From != e.Lane })
+		return u.alters() || slices.ContainsFunc(u.frame.Events, func(e change.Event) bool { return len(e.Key) > 0 || e.From != e.Lane })
 	}
 	return u.kind != gapUnit && slices.ContainsFunc(u.frame.Tables, func(t change.Table) bool { return t.Versioned })
 }

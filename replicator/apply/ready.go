@@ -40,7 +40,7 @@ func anyGuarded(units []unit) bool {
 func (s *session) ready(units []unit) (now []unit, waitingFor string) {
 	cat, size, busy := s.Store.Catalog(), 0, s.Hub.Versions.Busy(busyFor)
 	for i, u := range units {
-		if i > 0 && u.frame != units[i-1].frame && (apart(u.frame) || apart(units[i-1].frame)) {
+		if i > 0 && (u.alters() || u.frame != units[i-1].frame && (apart(u.frame) || apart(units[i-1].frame))) {
 			return units[:i], ""
 		}
 		if i == 0 || u.kind == tailUnit || u.frame != units[i-1].frame || units[i-1].kind == gapUnit {

@@ -48,6 +48,8 @@ type Capture struct {
 	Config
 	hooks  hooks
 	counts counts
+	// doubts holds the refreshes that are still to be announced. Only the sink uses it.
+	doubts map[engine.TableRef]doubt
 	// Changed is raised when a feed starts, stops or is lost.
 	Changed retry.Signal
 
@@ -70,7 +72,7 @@ type Capture struct {
 
 // New loads a stream's state.
 func New(config Config) (*Capture, error) {
-	c := &Capture{Config: config}
+	c := &Capture{Config: config, doubts: map[engine.TableRef]doubt{}}
 	return c, c.load()
 }
 
@@ -118,11 +120,15 @@ func (c *Capture) session(ctx context.Context) error {
 		if err := sink.resume(); err != nil {
 			return err
 		}
+		if _, err := sink.surveyAll(); err != nil {
+			return err
+		}
 		return log.Read(ctx, sink)
 	})
 	group.Go(func() error { return c.beat(ctx) })
 	group.Go(func() error { return c.steward(ctx) })
 	group.Go(func() error { return c.keep(ctx) })
+	group.Go(func() error { return c.watch(ctx) })
 	return group.Wait()
 }
 

@@ -32,6 +32,8 @@ const (
 type note struct {
 	Feeds []Feed `json:",omitempty"`
 	Hook  uint64 `json:",omitempty"`
+	// Execution comes alone.
+	Execution *execution `json:",omitempty"`
 }
 
 // sink builds and stores the frames of one session. One goroutine uses it.
@@ -47,6 +49,7 @@ type sink struct {
 	decoder        change.Decoder
 	// applied counts the lanes' commits, from one.
 	applied int
+	told    map[catalog.ID]told
 
 	// head is where the last commit ended; dirty is set if a frame is due, and
 	// stored is where the last frame ended.
@@ -82,7 +85,7 @@ type txn struct {
 
 func newSink(ctx context.Context, c *Capture, log engine.Log, from state) *sink {
 	s := &sink{ctx: ctx, c: c, log: log, head: from.head, stored: from.Checkpoint.Position, markers: from.Checkpoint.Markers, feeds: newFeeds(maps.Clone(from.feeds))}
-	s.filling, s.applied = []*change.Builder{&s.builder}, 1
+	s.filling, s.applied, s.told = []*change.Builder{&s.builder}, 1, map[catalog.ID]told{}
 	return s
 }
 
@@ -227,6 +230,9 @@ func (s *sink) obey(commit change.Commit) error {
 		if len(n.Feeds) > 0 {
 			s.feeds = newFeeds(s.feeds.all)
 		}
+		if n.Execution != nil {
+			s.execute(n.Execution)
+		}
 		if n.Hook != 0 {
 			return s.runHook(n.Hook, commit)
 		}
@@ -286,7 +292,7 @@ func (s *sink) carried(frame *change.Frame) {
 	s.c.noteWritten(frame)
 	generations := map[catalog.ID]catalog.Generation{}
 	for _, e := range frame.Events {
-		generations[e.Replicate] = e.Generation
+		generations[e.Replicate] = max(generations[e.Replicate], e.Generation)
 	}
 	for i := range s.changed {
 		if feed := &s.changed[i]; !feed.Dropped && generations[feed.Replicate] == feed.Generation {

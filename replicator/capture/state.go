@@ -46,6 +46,8 @@ type Feed struct {
 	Delta       []string `json:",omitempty"`
 	// Own is what the primary sends to any receiver, at most.
 	Own catalog.View `json:",omitzero"`
+	// Unannounced is set until the receivers of a table that has just joined its group have been sent its definition.
+	Unannounced bool `json:",omitempty"`
 	// Floor is a stamp that all its writes must be above.
 	Floor int64 `json:",omitempty"`
 	// Frame carries the event.
@@ -56,7 +58,7 @@ type Feed struct {
 
 // newFeed describes a replicate at one of its primaries.
 func newFeed(r catalog.Replicate, primary catalog.Member) Feed {
-	feed := Feed{Shared: r.Shared(), Generations: r.Rule() == catalog.RuleDeleteWins, Delta: r.DeltaAt(primary), Own: primary.Own()}
+	feed := Feed{Shared: r.Shared(), Unannounced: r.Enlisted, Generations: r.Rule() == catalog.RuleDeleteWins, Delta: r.DeltaAt(primary), Own: primary.Own()}
 	feed.Event = change.Event{Replicate: r.ID, Generation: r.Generation, Run: primary.Run, Lane: r.Lane()}
 	for _, m := range r.Members {
 		if m.Site != primary.Site && m.Run.Active {

@@ -175,7 +175,7 @@ func (c *Capture) verify(ctx context.Context) error {
 	}
 	c.mu.Unlock()
 	for i, reason := range reasons {
-		if feeds[i].Lost = reason; reason != "" {
+		if feeds[i].Lost = reason; reason != "" && !c.outlives(feeds[i].Replicate, reason) {
 			lost = append(lost, feeds[i])
 		}
 	}

@@ -104,6 +104,8 @@ type Event struct {
 	Empty bool `json:",omitempty"`
 	// Lost, if not empty, says why the run's changes end here.
 	Lost string `json:",omitempty"`
+	// Notice, if not nil, is all that it says. It then has no Generation, and only the receivers with notices of their own.
+	Notice *Notice `json:",omitempty"`
 }
 
 // Receiver is a member to which a replicate's changes flow.
@@ -113,6 +115,8 @@ type Receiver struct {
 	View catalog.View `json:",omitzero"`
 	// Fresh is set if the flow to it begins here, and has not been announced before.
 	Fresh bool `json:",omitempty"`
+	// Notice, if not nil, stands in for the event's.
+	Notice *Notice `json:",omitempty"`
 }
 
 // At returns a member, whose run is not active if it is no receiver.

@@ -89,6 +89,8 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 		return c.compare(ctx, command)
 	case CancelJob:
 		return c.cancelJob(ctx, command)
+	case ExecuteDDL:
+		return c.executeDDL(ctx, command)
 	case Explain:
 		return c.explain(ctx, command.Command)
 	}

@@ -20,6 +20,9 @@ func (c *Controller) explain(ctx context.Context, command Command) (Result, erro
 	if compare, ok := command.(Compare); ok {
 		return c.explainCompare(ctx, compare)
 	}
+	if ddl, ok := command.(ExecuteDDL); ok {
+		return c.explainDDL(ctx, ddl)
+	}
 	edit, err := c.editOf(ctx, command)
 	if edit == nil && err == nil {
 		edit, err = serverEdit(command)

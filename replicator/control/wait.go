@@ -13,7 +13,22 @@ import (
 // leastWait gives a marker time to make its way even under TIMEOUT 0.
 const leastWait = 500 * time.Millisecond
 
-func (c *Controller) wait(ctx context.Context, command Wait) (err error) {
+func (c *Controller) wait(ctx context.Context, command Wait) error {
+	limited, cancel := context.WithTimeout(ctx, max(command.Timeout, leastWait))
+	defer cancel()
+	for began := time.Now(); ; {
+		// If new tables cannot be looked for, the wait says why; or it outlasts the cause, and is repeated.
+		unknown := c.muster(limited, command.Object)
+		if err := c.waitWithin(ctx, limited, command); err != nil || unknown == nil {
+			return err
+		}
+		if pause(limited, began, time.Now()) != nil {
+			return catalog.Errorf(catalog.CodeTimeout, "replication has not caught up after %v: new tables cannot be looked for: %v", command.Timeout, unknown)
+		}
+	}
+}
+
+func (c *Controller) waitWithin(ctx, limited context.Context, command Wait) (err error) {
 	cat := c.node.Store.Catalog()
 	w := waiter{Controller: c, replicates: cat.Replicates()}
 	if command.Object != (catalog.Object{}) {
@@ -28,8 +43,6 @@ func (c *Controller) wait(ctx context.Context, command Wait) (err error) {
 		}
 		w.servers = append(w.servers, s.ID)
 	}
-	limited, cancel := context.WithTimeout(ctx, max(command.Timeout, leastWait))
-	defer cancel()
 	switch trouble := w.run(limited); {
 	case trouble == nil:
 		return nil

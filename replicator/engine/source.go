@@ -5,6 +5,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/schema"
 )
 
 // Source is a database as the origin of one stream. It is safe for concurrent use.
@@ -35,7 +36,14 @@ type Source interface {
 	Verify(ctx context.Context, tables []Named) (reasons []string, waiting string, err error)
 
 	Reader
+	Surveyor
 }
+
+// Two of the reasons that Verify gives.
+const (
+	Dropped    = "its table was dropped at the primary"
+	KeyChanged = "its key or replica identity was changed at the primary, or no longer works"
+)
 
 // Reader reads the rows of published tables, for refreshes.
 type Reader interface {
@@ -89,7 +97,15 @@ type Published struct {
 	Parts []TableRef `json:",omitempty"`
 	// Key names the columns of its key, if it has one.
 	Key []string `json:",omitempty"`
+	// Schema is its definition as it was last read, and Passage says which rows may be older than that.
+	Schema  *schema.Table   `json:",omitempty"`
+	Passage *schema.Passage `json:",omitempty"`
+	// AsLogged is set if rows are to keep the columns that they were written with.
+	AsLogged bool `json:",omitempty"`
 }
+
+// Follows reports whether the table's rows are put in the terms of its Schema.
+func (p *Published) Follows() bool { return p.Schema != nil && !p.AsLogged }
 
 // Publication is a table to put in the log. With Whole, the log must give each row as it was before.
 type Publication struct {
@@ -137,6 +153,9 @@ type Sink interface {
 	Withheld()
 	// Change is given the whole row before an update or delete, if the log has it.
 	Change(table TableRef, shape *change.Shape, c change.Change, before change.Row) error
+	// Examine is called before a table's rows, in a transaction that commits at a position, if its definition may have
+	// changed. A doubt says that only such a refresh can make up for the rows; the table's Passage must then say so.
+	Examine(table TableRef, commit change.Position, doubt schema.Refresh) error
 	// Lose says that a table's changes can no longer be told, and why.
 	Lose(table TableRef, reason string)
 	// Marker is part of a transaction that holds no change.

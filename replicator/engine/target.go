@@ -48,6 +48,7 @@ type Target interface {
 	// Finish builds the indexes that Admit left out of a table that it made. No
 	// transaction may be open.
 	Finish(ctx context.Context, table catalog.Table) error
+	Alterer
 	Close()
 }
 

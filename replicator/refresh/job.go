@@ -70,6 +70,9 @@ func (j *job) emit(ctx context.Context, mark func(context.Context, []byte) error
 		if refusal = e.Begin(j.wish.Generation, j.wish.Request.Versioned, change.Copy{Replicate: j.wish.Replicate, Target: j.wish.Target, Request: j.wish.Request.ID}); refusal != nil {
 			return nil
 		}
+		if refusal, err = e.Unaltered(j.table); refusal != nil || err != nil {
+			return err
+		}
 		e.Exact = len(j.wish.Request.Keys) > 0
 		// Rows without a key cannot overwrite those that are held.
 		if !j.progress.Begun && j.wish.Request.Kind == change.Replace || j.wish.Request.Kind == change.Mend && len(j.table.Key) == 0 {

@@ -172,6 +172,9 @@ func (r *Refresher) attempt(ctx context.Context, j *job, report func(func(*statu
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	if err := r.Capture.AwaitCertain(ctx, j.wish.Replicate); err != nil {
+		return err
+	}
 	estimate, err := r.Capture.Source.Estimate(ctx, feed.Table)
 	if err != nil {
 		return err

@@ -11,12 +11,13 @@ type Options struct {
 	Canonical              bool
 	Order                  Order
 	Frequency              Frequency
+	Schema                 catalog.SchemaRule
 }
 
 func (o Options) spell() string {
 	return words(o.Conflict.spell(), when(o.Scope != "", "SCOPE", string(o.Scope)),
 		o.ATS.spell("ATS"), o.RIS.spell("RIS"), o.FireTriggers.spell("FIRE TRIGGERS"),
-		when(o.Canonical, "CANONICAL"), string(o.Order), o.Frequency.clause)
+		when(o.Canonical, "CANONICAL"), string(o.Order), o.Frequency.clause, when(o.Schema != "", "SCHEMA", string(o.Schema)))
 }
 
 // Conflict says who wins when two writes meet.

@@ -31,6 +31,11 @@ func (c *Client) Modify(ctx context.Context, x catalog.Object, o Options) ([]Out
 	return c.alter(ctx, x, o.spell())
 }
 
+// ExecuteDDL runs DDL at every participant, in stream order. Their servers need --allow-sql.
+func (c *Client) ExecuteDDL(ctx context.Context, x catalog.Object, ddl string) ([]Outcome, error) {
+	return c.alter(ctx, x, "EXECUTE", Quote(ddl))
+}
+
 func (c *Client) alter(ctx context.Context, x catalog.Object, parts ...string) ([]Outcome, error) {
 	return c.change(ctx, "ALTER", spellObject(x), words(parts...))
 }

@@ -92,11 +92,14 @@ func alter(kind catalog.Kind, parse specParser) func(*parser) Statement {
 			p.options(&options.Stated)
 			return Do{options}
 		}
+		if p.accept("EXECUTE") {
+			return Do{control.ExecuteDDL{Object: object, Statement: p.quoted("a statement")}}
+		}
 		if p.accept("SET") {
 			return Do{control.SetModes{Object: object, Participants: p.participants(parse)}}
 		}
 		if !p.sees("ADD") && !p.sees("DROP") {
-			p.fail("ADD, DROP, SET or an option")
+			p.fail("ADD, DROP, SET, EXECUTE or an option")
 		}
 		switch drop := p.either("ADD", "DROP") == "DROP"; {
 		case kind == catalog.KindGroup && p.seesBeforeString("TABLES"):

@@ -79,7 +79,7 @@ func formatOptions(o catalog.Options) string {
 		clause(len(o.Delta) > 0, "DELTA ("+joinAll(o.Delta, formatColumn)+")") +
 		clause(o.SequenceStep != 0, "SEQUENCE STEP "+strconv.Itoa(o.SequenceStep)) +
 		clause(o.ATS, "ATS") + clause(o.RIS, "RIS") + clause(o.FireTriggers, "FIRE TRIGGERS") +
-		clause(o.CreateTables, "CREATE TABLES") +
+		clause(o.CreateTables, "CREATE TABLES") + clause(o.Schema != catalog.SchemaUnstated, "SCHEMA "+string(o.Schema)) +
 		clause(o.OnError != catalog.OnErrorUnstated, "ON ERROR "+string(o.OnError)) +
 		clause(o.Canonical, "CANONICAL") + clause(o.Parallel, "PARALLEL") + clause(o.Frequency.Period != catalog.Immediate, o.Frequency.String())
 }

@@ -10,7 +10,7 @@ import (
 const (
 	conflictUsage = "CONFLICT {ALWAYS | IGNORE | DELETEWINS | TIMESTAMP | [TIMESTAMP] PROCEDURE 'function' [OPTIMIZE]}"
 	optionsUsage  = " [CONFLICT rule] [SCOPE {ROW | TRANSACTION}] [DELTA (column, ...)] [SEQUENCE STEP n]" +
-		" [[NO] ATS] [[NO] RIS] [[NO] FIRE TRIGGERS] [CREATE TABLES] [ON ERROR {SPOOL | HALT}]" +
+		" [[NO] ATS] [[NO] RIS] [[NO] FIRE TRIGGERS] [CREATE TABLES] [SCHEMA {FOLLOW | HOLD}] [ON ERROR {SPOOL | HALT}]" +
 		" [CANONICAL] [SEQUENTIAL | PARALLEL] [IMMEDIATE | EVERY 'interval' | AT 'time']"
 
 	minSequenceStep, maxSequenceStep = 2, 1_000_000
@@ -60,6 +60,8 @@ func (p *parser) optionInto(o *catalog.Options) (facet catalog.Facet) {
 		o.Parallel = true
 	case named(catalog.SetOnError):
 		o.OnError = catalog.ErrorRule(p.either(string(catalog.OnErrorSpool), string(catalog.OnErrorHalt)))
+	case named(catalog.SetSchema):
+		o.Schema = catalog.SchemaRule(p.either(string(catalog.SchemaFollow), string(catalog.SchemaHold)))
 	case named(catalog.SetConflict):
 		p.conflict(o)
 	case p.sees("OPTIMIZE"):

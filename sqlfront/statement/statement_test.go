@@ -141,7 +141,7 @@ func TestUnsupported(t *testing.T) {
 		"EXPLAIN SIGNAL EVENT e",
 		"CREATE SERVER s ID 2 TAG t", "ALTER SERVER s TAG t",
 		"CREATE REPLICATE r FOR PROCEDURE " + pair, "CREATE GROUP g FOR TABLES 's.*' ON EVENT e",
-		"ALTER GROUP g EXECUTE 'ddl'", "ALTER GROUP g ADD 'd@a' TRANSLATE KEYS",
+		"ALTER GROUP g ADD 'd@a' TRANSLATE KEYS",
 	} {
 		wantRefusal(t, text, catalog.CodeUnsupported, "not supported")
 	}

@@ -15,7 +15,6 @@ var (
 		"SIGNAL EVENT", "CREATE CLIENT", "DROP CLIENT",
 	}
 	unsupportedOptions = []string{
-		"SCHEMA FOLLOW", "SCHEMA HOLD",
 		"ON EVENT", "STARTING", "CYCLE", "BATCH", "BEFORE SEND", "BEFORE APPLY", "AFTER APPLY",
 		"TYPE", "COMPUTE", "KEY", "SEND",
 	}
@@ -26,8 +25,8 @@ var (
 		"ALTER SERVER":     unsupportedServerOptions,
 		"CREATE REPLICATE": slices.Concat(unsupportedOptions, []string{"FOR PROCEDURE"}),
 		"CREATE GROUP":     slices.Concat(unsupportedOptions, []string{"TRANSLATE KEYS"}),
-		"ALTER REPLICATE":  slices.Concat(unsupportedOptions, []string{"EXECUTE"}),
-		"ALTER GROUP":      slices.Concat(unsupportedOptions, []string{"SLICE", "EXECUTE", "TRANSLATE KEYS"}),
+		"ALTER REPLICATE":  unsupportedOptions,
+		"ALTER GROUP":      slices.Concat(unsupportedOptions, []string{"SLICE", "TRANSLATE KEYS"}),
 	}
 )
 

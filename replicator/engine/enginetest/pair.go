@@ -12,6 +12,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/schema"
 )
 
 // pair is a source and a target, each with an empty table item.
@@ -169,6 +170,8 @@ func (r *recording) Commit(commit change.Commit) error {
 	}
 	return nil
 }
+
+func (r *recording) Examine(engine.TableRef, change.Position, schema.Refresh) error { return nil }
 
 func (r *recording) Begin(engine.TxnID, int64)    {}
 func (r *recording) Applied(string, int64) error  { return nil }

@@ -33,6 +33,8 @@ type decoder struct {
 	// sent is when the last message was sent, and committed when its transaction
 	// was, by the database's clock.
 	sent, committed int64
+	// final is where the open transaction commits.
+	final uint64
 	// rows counts those of the open transaction.
 	rows int
 
@@ -64,7 +66,8 @@ func (d *decoder) decode(data []byte) error {
 	switch kind := pglogrepl.MessageType(data[0]); {
 	case kind == pglogrepl.MessageTypeBegin && len(data) == 21:
 		d.committed = int64(binary.BigEndian.Uint64(data[9:])) + epoch
-		if d.stale = change.Position(binary.BigEndian.Uint64(data[1:])) < d.from; !d.stale {
+		d.final = binary.BigEndian.Uint64(data[1:])
+		if d.stale = change.Position(d.final) < d.from; !d.stale {
 			d.sink.Begin(engine.TxnID(binary.BigEndian.Uint32(data[17:])), d.committed)
 		}
 		return d.checkFormat()
@@ -101,8 +104,10 @@ func (d *decoder) row(op change.Op, data []byte) error {
 	if rel == nil {
 		return errors.New("pgoutput sent a row of a table that it has not described")
 	}
-	if rel.ours == "" && !d.attribute(rel) {
-		return nil
+	if rel.ours == "" {
+		if wanted, err := d.attribute(rel); !wanted {
+			return err
+		}
 	}
 	if err := d.tuples(data[4:], len(rel.columns)); err != nil {
 		return err
@@ -110,9 +115,37 @@ func (d *decoder) row(op change.Op, data []byte) error {
 	if rel.ours != "" {
 		return d.signal(rel.ours, op)
 	}
+	if rel.wary {
+		return d.screened(op, rel)
+	}
+	return d.pass(op, rel)
+}
+
+// screened passes on a row that may be older than the definition that targets have.
+func (d *decoder) screened(op change.Op, rel *logged) error {
+	doubt, wanted, err := d.screen(rel)
+	if !wanted {
+		return err
+	}
+	for _, tuple := range []*[]value{&d.old, &d.new} {
+		if len(*tuple) > 0 {
+			*tuple = append(*tuple, rel.fills...)
+		}
+	}
+	if doubt == 0 || !rel.told {
+		return d.pass(op, rel)
+	}
+	if op == change.Insert {
+		return nil
+	}
+	c, _ := d.change(op, rel)
+	return d.sink.Change(rel.table.Ref, rel.shape, withdrawn(rel.shape, c), nil)
+}
+
+func (d *decoder) pass(op change.Op, rel *logged) error {
 	c, told := d.change(op, rel)
 	if !told {
-		d.sink.Lose(rel.table.Ref, keyChanged)
+		d.sink.Lose(rel.table.Ref, engine.KeyChanged)
 		return nil
 	}
 	var before change.Row

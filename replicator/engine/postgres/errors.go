@@ -29,6 +29,7 @@ const (
 	stateNoTable         = "42P01"
 	stateNoColumn        = "42703"
 	stateNoSchema        = "3F000"
+	stateBadDefinition   = "42P17"
 	stateNoDatabase      = "3D000"
 	stateReadOnly        = "25006"
 	stateCanceled        = "57014"

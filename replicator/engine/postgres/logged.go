@@ -25,13 +25,9 @@ type logged struct {
 	// indexes lists those that it has now, if full. The log then does not say what its key is.
 	indexes []index
 
-	// The rest follows from table.
-	table *engine.Published
-	shape *change.Shape
-	// order gives the tuple's column for each field of a row, and identity for each of its identity.
-	order, identity []int
-	// told is set if the log says enough to find the rows by the table's key.
-	told bool
+	// examined is set once its table's definition has been read since.
+	examined bool
+	binding
 }
 
 func (d *decoder) relation(m *pglogrepl.RelationMessage) error {
@@ -78,26 +74,32 @@ func (d *decoder) checkFormat() error {
 
 // attribute finds the published table that a relation's rows belong to just now,
 // and reports whether they are wanted.
-func (d *decoder) attribute(rel *logged) bool {
+func (d *decoder) attribute(rel *logged) (wanted bool, err error) {
+	table := d.tableOf(rel)
+	if table != nil && table == rel.table && (!rel.early || table.Passage.Covers(d.final)) {
+		return true, nil
+	}
+	if table != nil && table.Follows() && !rel.examined {
+		if err := d.sink.Examine(table.Ref, change.Position(d.final), 0); err != nil {
+			return false, err
+		}
+		table, rel.examined = d.tableOf(rel), true
+	}
+	return table != nil && d.bind(rel, table), nil
+}
+
+func (d *decoder) tableOf(rel *logged) *engine.Published {
 	table := d.sink.Table(engine.TableRef(rel.oid))
 	if table == nil && rel.root != rel.oid {
-		table = d.sink.Table(engine.TableRef(rel.root))
+		// A definition that has been read since lists all the partitions.
+		if table = d.sink.Table(engine.TableRef(rel.root)); table != nil && table.Follows() && rel.examined {
+			return nil
+		}
 	}
-	if table != nil && rel.root != 0 && !slices.Contains([]uint32{rel.oid, rel.root}, uint32(table.Ref)) {
-		return false // a partition that has been detached
+	if table != nil && rel.root != 0 && rel.oid != uint32(table.Ref) && rel.root != uint32(table.Ref) {
+		return nil // a partition that has been detached
 	}
-	if table == nil || table == rel.table {
-		return table != nil
-	}
-	rel.table = table
-	rel.shape, rel.order = change.NewShape(rel.columns, table.Key, d.format)
-	if rel.identity = rel.order; rel.shape.KeyLen > 0 {
-		rel.identity = rel.order[:rel.shape.KeyLen]
-	}
-	covered := len(table.Key) > 0 && !slices.ContainsFunc(table.Key, func(name string) bool { return !slices.Contains(rel.replica, name) })
-	unique := len(table.Key) == 0 || rel.root == 0 || (&relation{indexes: rel.indexes}).uniqueOn(table.Key) != nil
-	rel.told = rel.shape.KeyLen == len(table.Key) && (rel.full && unique || !rel.full && covered && len(rel.replica) == len(table.Key))
-	return true
+	return table
 }
 
 // truncate passes on a TRUNCATE. The log names the partitions, never their table.
@@ -106,7 +108,12 @@ func (d *decoder) truncate(relations []uint32) error {
 	leaves := map[engine.TableRef][]uint32{}
 	for _, oid := range relations {
 		rel := d.relations[oid]
-		if rel == nil || !d.attribute(rel) {
+		if rel == nil {
+			continue
+		}
+		if wanted, err := d.attribute(rel); err != nil {
+			return err
+		} else if !wanted {
 			continue
 		}
 		ref := rel.table.Ref

@@ -147,6 +147,9 @@ func (s *source) start(ctx context.Context, tx *sql.Tx, table engine.Publication
 	if err == nil {
 		err = s.publish(ctx, tx, plan)
 	}
+	if err == nil {
+		started.Schema, err = s.define(ctx, tx, r.oid)
+	}
 	if err == nil && table.Whole {
 		err = tx.QueryRowContext(ctx, "SELECT NOT EXISTS (SELECT FROM "+r.only()+")").Scan(&started.Empty)
 	}

@@ -15,11 +15,11 @@ const schemaFormat = 1
 const createSchema = `
 	CREATE SCHEMA IF NOT EXISTS cdr;
 	CREATE TABLE cdr.format (version int NOT NULL);
-	-- A row for each stream. Every update of it is a marker.
+	-- A row for each stream. Every update of it is a marker. A row named stream#table has the count of that table's last EXECUTE.
 	CREATE TABLE cdr.markers (stream text PRIMARY KEY, count bigint NOT NULL, note bytea);
 	-- The replica identity that a table had before we changed it.
 	CREATE TABLE cdr.identities (relation regclass PRIMARY KEY, identity text NOT NULL);
-	-- A row for each lane, written in the transaction that it describes.
+	-- A row for each lane, written in the transaction that it describes. One named lane#ddl… has the last frame whose DDL was run.
 	CREATE TABLE cdr.progress (
 		lane text PRIMARY KEY, count bigint NOT NULL DEFAULT 0, frame bigint NOT NULL DEFAULT 0, txns bigint NOT NULL DEFAULT 0,
 		position bigint NOT NULL DEFAULT 0, commit_time bigint NOT NULL DEFAULT 0, stamp bigint NOT NULL DEFAULT 0, state bytea);

@@ -20,14 +20,9 @@ type keySequence struct {
 }
 
 func keySequences(ctx context.Context, q querier, r *relation) ([]keySequence, error) {
-	// An identity's sequence depends on its column, and a default on each sequence that it names.
 	return collect(ctx, q, func(s *keySequence) []any { return []any{&s.name, &s.column, &s.step} }, `
-		SELECT s.seqrelid::regclass::text, a.attname, s.seqincrement FROM pg_attribute a, LATERAL (
-			SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass AND refclassid = classid AND deptype = 'i' AND (refobjid, refobjsubid) = (a.attrelid, a.attnum)
-			UNION SELECT refobjid FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid AND refclassid = 'pg_class'::regclass
-			WHERE (adrelid, adnum) = (a.attrelid, a.attnum)
-		) fed(sequence) JOIN pg_sequence s ON s.seqrelid = fed.sequence AND s.seqincrement > 0
-		WHERE a.attrelid = $1 AND a.attname = ANY ($2) ORDER BY 1`, r.oid, pq.Array(r.keyColumns()))
+		SELECT seqrelid::regclass::text, attname, seqincrement FROM (`+feeding+`) sequences
+		WHERE seqincrement > 0 AND attname = ANY ($2) ORDER BY 1`, pq.Array([]int64{int64(r.oid)}), pq.Array(r.keyColumns()))
 }
 
 func (s *source) Interleave(ctx context.Context, table catalog.Table, spacing engine.Spacing) (engine.Highs, error) {

@@ -212,7 +212,7 @@ func (s *source) Detach(ctx context.Context) error {
 		err = execAll(ctx, s.pool, "DROP PUBLICATION IF EXISTS "+s.name)
 	}
 	if err == nil {
-		err = s.leaveSchema(ctx, `DELETE FROM cdr.markers WHERE stream = $1`, s.name)
+		err = s.leaveSchema(ctx, `DELETE FROM cdr.markers WHERE split_part(stream, '#', 1) = $1`, s.name)
 	}
 	return s.explain("remove the replication slot", err)
 }

@@ -203,8 +203,8 @@ func (t *target) Finish(ctx context.Context, table catalog.Table) error {
 			if more = len(statements) > 0; !more || err != nil {
 				return err
 			}
-			// The administrator may have made the index meanwhile.
-			if err = execAll(ctx, tx, "SAVEPOINT step", statements[0]); hasState(err, stateDuplicateTable) || hasState(err, stateDuplicateObject) {
+			// The administrator may have made the index meanwhile, or a migration renamed its column.
+			if err = execAll(ctx, tx, "SAVEPOINT step", statements[0]); hasState(err, stateDuplicateTable) || hasState(err, stateDuplicateObject) || hasState(err, stateNoColumn) {
 				return execAll(ctx, tx, "ROLLBACK TO step")
 			}
 			return err

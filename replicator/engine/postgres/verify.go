@@ -6,6 +6,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
 )
 
@@ -13,7 +14,7 @@ import (
 const verify = `
 	WITH RECURSIVE ours AS (SELECT prrelid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1),
 	wanted AS (
-		SELECT n, (t ->> 'Ref')::oid AS oid, t -> 'Name' AS name, coalesce(t -> 'Key', '[]') AS key FROM jsonb_array_elements($2::jsonb) WITH ORDINALITY e(t, n)
+		SELECT n, (t ->> 'Ref')::oid AS oid, t -> 'Name' AS name, t -> 'Key' AS key FROM jsonb_array_elements($2::jsonb) WITH ORDINALITY e(t, n)
 	), tree(n, oid, kind, published) AS (
 		SELECT n, w.oid, c.relkind, w.oid IN (TABLE ours) FROM wanted w LEFT JOIN pg_class c USING (oid)
 		UNION ALL
@@ -27,21 +28,31 @@ const verify = `
 		FROM tree JOIN pg_class c USING (oid) WHERE kind <> 'p' AND oid <> ALL ($3::oid[]) GROUP BY n
 	)
 	SELECT CASE
-		WHEN NOT EXISTS (SELECT FROM pg_class WHERE oid = w.oid) THEN 'its table was dropped at the primary'
 		WHEN (SELECT c.oid FROM pg_class c JOIN pg_namespace s ON s.oid = relnamespace
 		      WHERE relname = (name ->> 'Name')::name AND nspname = (name ->> 'Schema')::name) <> w.oid THEN 'another table has taken its name at the primary'
+		WHEN NOT EXISTS (SELECT FROM pg_class WHERE oid = w.oid) THEN '` + engine.Dropped + `'
 		WHEN unpublished THEN 'its table has a new partition that got rows before it was noticed, is unlogged, or is not in cdr''s publication'
-		WHEN unidentified OR key <> '[]' AND NOT EXISTS (
+		WHEN unidentified OR key <> 'null' AND NOT EXISTS (
 			SELECT FROM pg_index x WHERE x.indrelid = w.oid AND indisunique AND indimmediate AND indpred IS NULL AND indexprs IS NULL
-			AND key @> (SELECT jsonb_agg(attname) FROM pg_attribute WHERE attrelid = w.oid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]))
-		) THEN ` + "'" + keyChanged + "'" + `
+			AND key @> (SELECT jsonb_agg(CASE jsonb_typeof(key -> 0) WHEN 'number' THEN to_jsonb(attnum) ELSE to_jsonb(attname) END) FROM pg_attribute WHERE attrelid = w.oid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]))
+		) THEN '` + engine.KeyChanged + `'
 		ELSE '' END
 	FROM wanted w LEFT JOIN leaves USING (n) ORDER BY n`
 
-const keyChanged = "its key or replica identity was changed at the primary, or no longer works"
-
 func (s *source) Verify(ctx context.Context, tables []engine.Named) (reasons []string, waiting string, err error) {
-	wanted, err := json.Marshal(append([]engine.Named{}, tables...))
+	type named struct {
+		Ref  engine.TableRef
+		Name catalog.Table
+		// Key has the columns' numbers if they are known, since those outlast a rename.
+		Key any
+	}
+	all := make([]named, len(tables))
+	for i, t := range tables {
+		if all[i] = (named{t.Ref, t.Name, t.Key}); t.Schema != nil {
+			all[i].Key = t.Schema.KeyNumbers(t.Key)
+		}
+	}
+	wanted, err := json.Marshal(all)
 	if err == nil {
 		err = s.checkPublication(ctx)
 	}

@@ -33,6 +33,16 @@ type builder struct {
 	later     []string
 }
 
+func newBuilder(tx Tx, b Blueprint, as catalog.Table) *builder {
+	return &builder{
+		tx: tx, Blueprint: b, as: as,
+		present:   map[objectID]bool{},
+		places:    map[objectID]catalog.Table{},
+		taken:     map[catalog.Table]bool{},
+		respelled: map[string]string{},
+	}
+}
+
 // Build makes the table under the name as, which must be free, after whatever
 // it needs that the database lacks. It returns the statements that make the
 // indexes that can wait for the copy, to be run in order. After an error, tx
@@ -41,13 +51,7 @@ type builder struct {
 // A default, check or secondary index is left out if it needs something that
 // the target lacks and Build does not make, such as an application's function.
 func Build(ctx context.Context, tx Tx, b Blueprint, as catalog.Table) (later []string, err error) {
-	w := &builder{
-		tx: tx, Blueprint: b, as: as,
-		present:   map[objectID]bool{},
-		places:    map[objectID]catalog.Table{},
-		taken:     map[catalog.Table]bool{},
-		respelled: map[string]string{},
-	}
+	w := newBuilder(tx, b, as)
 	var fits bool
 	err = tx.QueryRowContext(ctx, `SELECT current_setting('server_version_num')::int,
 		$1::text::name = $1::text AND $2::text::name = $2::text`, as.Schema, as.Name).Scan(&w.version, &fits)

@@ -29,6 +29,10 @@ func (b *builder) create(ctx context.Context, o object) error {
 	if err := b.run(ctx, o, o.Create); err != nil || o.Owner == "" {
 		return err
 	}
+	return b.handOver(ctx, o)
+}
+
+func (b *builder) handOver(ctx context.Context, o object) error {
 	owner, err := b.owner(ctx, o)
 	if err != nil || owner == "" {
 		return err

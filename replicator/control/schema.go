@@ -1,0 +1,98 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator"
+	"cdr.example/cdr/replicator/status"
+)
+
+// ExecuteDDL runs DDL at every participant of a replicate or group, in stream order.
+type ExecuteDDL struct {
+	Object    catalog.Object
+	Statement string
+}
+
+func (ExecuteDDL) command() {}
+
+// checkDDL returns the replicates that a statement is for. A target that is away is asked for its consent when the statement reaches it.
+func (c *Controller) checkDDL(ctx context.Context, command ExecuteDDL) ([]catalog.Replicate, error) {
+	if strings.Trim(command.Statement, "; \t\r\n") == "" || strings.ContainsRune(command.Statement, 0) {
+		return nil, catalog.Errorf(catalog.CodeSyntax, "EXECUTE needs the text of a statement, such as 'ALTER TABLE item ADD colour text'")
+	}
+	replicates, err := c.node.Store.Catalog().Executable(command.Object)
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range replicates[0].Members {
+		if _, err := replicator.AskConsent.Call(ctx, c.node.Mesh, m.Site.Server, struct{}{}); err != nil && !replicator.Passing(err) {
+			return nil, err
+		}
+	}
+	return replicates, nil
+}
+
+// executeDDL returns once the first primary has run the statement, and says where it stands at each of the others.
+func (c *Controller) executeDDL(ctx context.Context, command ExecuteDDL) (result Result, err error) {
+	if err := c.muster(ctx, command.Object); err != nil {
+		return result, err
+	}
+	replicates, err := c.checkDDL(ctx, command)
+	if err != nil {
+		return result, err
+	}
+	c.settle(ctx, func(d status.Domain) progress { return marked(d, replicates) })
+	x := replicator.Execution{Source: replicates[0].Model().Site, Statement: command.Statement}
+	for _, r := range replicates {
+		x.Replicates = append(x.Replicates, r.ID)
+	}
+	if _, err := replicator.Execute.Call(ctx, c.node.Mesh, x.Source.Server, x); err != nil {
+		return result, err
+	}
+	bounded, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+	fromSource := func(_ catalog.ID, source catalog.Site) bool { return source == x.Source }
+	if trouble := (waiter{Controller: c, replicates: replicates, sends: fromSource}).run(bounded); trouble != nil {
+		result.Outcomes = []Outcome{{command.Object.Name, c.node.Store.Catalog().SiteName(x.Source), "EXECUTED", "it is on its way to the others: " + trouble.String()}}
+	}
+	return result, nil
+}
+
+// marked says whether replicates, some of which may have just joined their group, are in their stream.
+func marked(d status.Domain, replicates []catalog.Replicate) progress {
+	for _, r := range d.Replicates() {
+		if r.Unit() == replicates[0].Unit() && !r.Marked {
+			return blocked
+		}
+	}
+	return reached
+}
+
+func (c *Controller) explainDDL(ctx context.Context, command ExecuteDDL) (Result, error) {
+	replicates, err := c.checkDDL(ctx, command)
+	if err != nil {
+		return Result{}, err
+	}
+	cat := c.node.Store.Catalog()
+	plan := &Plan{Before: cat, After: cat}
+	for _, m := range replicates[0].Members {
+		plan.Effects = append(plan.Effects, Outcome{Replicate: command.Object.Name, Participant: cat.SiteName(m.Site), Note: "runs " + command.Statement})
+	}
+	return Result{Plan: plan}, nil
+}
+
+// muster has the tables that are new join an object, or with the zero one every group.
+func (c *Controller) muster(ctx context.Context, object catalog.Object) (err error) {
+	cat := c.node.Store.Catalog()
+	for _, g := range cat.Groups() {
+		meant := object == catalog.Object{} || object.Kind == catalog.KindGroup && catalog.Fold(object.Name) == catalog.Fold(g.Name)
+		if roster, ok := cat.Roster(g); ok && meant {
+			_, failed := replicator.Muster.Call(ctx, c.node.Mesh, roster.Keeper, g.Name)
+			err = errors.Join(err, failed)
+		}
+	}
+	return err
+}

@@ -1,0 +1,123 @@
+package replicator
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/capture"
+	"cdr.example/cdr/replicator/link"
+	"cdr.example/cdr/replicator/retry"
+	"cdr.example/cdr/replicator/status"
+)
+
+// musterEvery is how often a group's primary is asked for its tables.
+const musterEvery = 5 * time.Second
+
+// Muster has a roster's keeper bring the group with a name up to date with its primary's tables.
+const Muster link.Method[string, struct{}] = "muster"
+
+// rosters is what a keeper remembers.
+type rosters struct {
+	mu sync.Mutex
+	// refused holds the last notice of each table that cannot join.
+	refused map[catalog.Participant]string
+	// leaving holds, for each replicate whose table is gone, a frame that follows its last change.
+	leaving map[catalog.ID]uint64
+}
+
+func (n *Node) answerMuster() {
+	n.rosters.refused, n.rosters.leaving = map[catalog.Participant]string{}, map[catalog.ID]uint64{}
+	Muster.Handle(n.Mesh, func(ctx context.Context, group string) (struct{}, error) { return struct{}{}, n.muster(ctx, group) })
+	Muster.AllowLeaves(n.Mesh, func(call link.LeafCall, group string) bool { _, err := call.Known.FindGroup(group); return err == nil })
+}
+
+// keepRosters has new tables join their groups. It does not open a link that is idle for that.
+func (n *Node) keepRosters(ctx context.Context) error {
+	for {
+		if err := retry.Sleep(ctx, musterEvery, nil); err != nil {
+			return err
+		}
+		cat := n.Store.Catalog()
+		for _, g := range cat.Groups() {
+			roster, ok := cat.Roster(g)
+			if source := roster.Source.Site.Server; ok && roster.Keeper == n.Store.Self() && (source == roster.Keeper || cat.IdleTimeout(source)+cat.IdleTimeout(roster.Keeper) == 0) {
+				_ = n.muster(ctx, g.Name) // capture reports a database that is away
+			}
+		}
+	}
+}
+
+func (n *Node) muster(ctx context.Context, group string) error {
+	n.rosters.mu.Lock()
+	defer n.rosters.mu.Unlock()
+	cat := n.Store.Catalog()
+	g, err := cat.FindGroup(group)
+	roster, ok := cat.Roster(g)
+	if err != nil || !ok || n.Store.Stopped() {
+		return err
+	}
+	tables, err := ListTables.Call(ctx, n.Mesh, roster.Source.Site.Server, roster.Source.Site.Database)
+	if err != nil {
+		return err
+	}
+	joining, gone := cat.Muster(roster, tables)
+	return errors.Join(n.enlist(ctx, roster, joining), n.discharge(ctx, roster, gone))
+}
+
+// enlist gives notice of each table that cannot join, and fails only if it could not find out.
+func (n *Node) enlist(ctx context.Context, roster catalog.Roster, tables []catalog.Table) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	site := roster.Source.Site
+	_, err := Describe.Call(ctx, n.Mesh, site.Server, Primaries{Database: site.Database, Tables: tables})
+	if err == nil {
+		err = n.publishEdit(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.Enlist(roster.Group.Name, tables) })
+	}
+	switch table := (catalog.Participant{Site: site, Table: tables[0]}); {
+	case err == nil || Passing(err) || ctx.Err() != nil:
+		return err
+	case len(tables) > 1:
+		return errors.Join(n.enlist(ctx, roster, tables[:len(tables)/2]), n.enlist(ctx, roster, tables[len(tables)/2:]))
+	case catalog.CodeOf(err) != catalog.CodeNoTable && n.rosters.refused[table] != err.Error():
+		n.rosters.refused[table] = err.Error()
+		n.Store.Raise("table "+table.Table.String()+" cannot join group "+roster.Group.Name, 0, err)
+	}
+	return nil
+}
+
+// discharge drops the replicates whose tables are gone, once their last changes have arrived.
+func (n *Node) discharge(ctx context.Context, roster catalog.Roster, gone []catalog.Replicate) (err error) {
+	if len(gone) == 0 {
+		return nil
+	}
+	var frame uint64
+	source, d := roster.Source.Site, n.Observe(ctx, status.Onlooker)
+	for _, r := range gone {
+		switch last := n.rosters.leaving[r.ID]; {
+		case err != nil:
+		case last == 0:
+			if n.Store.Raise("replicate "+r.Name, 0, capture.TableGone(r)); frame == 0 {
+				frame, err = Flush.Call(ctx, n.Mesh, source.Server, source)
+			}
+			n.rosters.leaving[r.ID] = frame
+		case d.Drained(r, last):
+			err = n.publishEdit(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.Discharge(r.ID) })
+		}
+	}
+	return err
+}
+
+// publishEdit changes the catalog, and hands the change to every server that answers soon.
+func (n *Node) publishEdit(ctx context.Context, edit func(catalog.Editor) (catalog.Records, error)) error {
+	records, err := n.Store.Edit(edit)
+	if err != nil || records.Empty() {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, musterEvery)
+	defer cancel()
+	return n.Mesh.Spread(ctx, records)
+}
