@@ -64,7 +64,7 @@ func TestChainsPassOnCopiesAndTruncations(t *testing.T) {
 	m.east.db.want("SELECT count(*) FROM into_shared WHERE id < 1", "0")
 	stop := m.east.db.keepWriting(forTables("UPDATE {table} SET name = name || '.' WHERE id % 500 = 0", tables...))
 	for _, first := range []string{"plain1", "into1", "from1"} {
-		m.east.exec("START REPLICATE " + first + " WITH SYNC FROM east")
+		m.east.exec("SYNC REPLICATE " + first + " FROM east")
 	}
 	m.east.wait()
 	stop()

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"cdr.example/cdr/cli/sandbox"
@@ -105,11 +106,11 @@ func TestGapsWithSeveralPrimaries(t *testing.T) {
 			s.db.exec(add(1000+round, s.Name), rename(1+i, fmt.Sprint("round ", round)), remove(10+round))
 		}
 	}
-	mend := func(why string) {
+	mend := func(why string, extra ...string) {
 		t.Helper()
 		writeEverywhere()
 		m.east.awaitGap("west", "east", why)
-		m.run(syncFromEast)
+		m.run(syncFromEast + strings.Join(extra, ""))
 		writeEverywhere()
 		m.wantEqual()
 		m.west.db.want("SELECT count(*) FROM item WHERE name = 'east' AND id > 1000", fmt.Sprint(round/3))
@@ -119,7 +120,8 @@ func TestGapsWithSeveralPrimaries(t *testing.T) {
 	m.west.db.superuser.exec("SELECT pg_drop_replication_slot('" + m.west.db.releasedSlot() + "')")
 	m.west.db.exec(add(500, "never captured"))
 	m.west.start()
-	mend("lost its replication slot")
+	mend("lost its replication slot", " EXTRA MERGE")
+	m.north.db.want("SELECT name FROM item WHERE id = 500", "never captured")
 
 	standby := m.west.db.backUp()
 	writeEverywhere()
