@@ -47,6 +47,12 @@ func TestP5InvalidatedSlotAndFailovers(t *testing.T) {
 	p.east.start()
 	p.mendAfter("failed over")
 
+	standby = p.target.backUp()
+	p.source.exec(churn)
+	p.wantEqual()
+	p.target.failOver(standby)
+	p.mendAfter("standby that was behind")
+
 	// This one is from before cdr, and has no record of what was applied.
 	p.target.failOver(early)
 	p.west.awaitError(115)

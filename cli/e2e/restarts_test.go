@@ -127,8 +127,7 @@ func (p pair) rewind(db database) {
 	sandboxtest.Must(p.t, err)
 	db.start()
 
-	// Queues are trimmed by the megabyte. A target that lost less is refilled from them.
-	p.source.exec(churn, oneByOne(101, 300, "INSERT INTO item VALUES (n, "+noise(20_000)+")"))
+	p.source.exec(churn)
 	p.wantEqual()
 	p.awaitHeartbeat()
 	db.stop()

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -106,7 +107,7 @@ func (a *Applier) remove(ctx context.Context) error {
 			return err
 		}
 	}
-	return a.Database.Forget(ctx, a.lane)
+	return errors.Join(a.Store.Write(queue.Put{Key: a.foundKey()}), a.Database.Forget(ctx, a.lane))
 }
 
 // stored reads the progress and state of a lane that is not running, into a session that has ended.

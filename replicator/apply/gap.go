@@ -16,7 +16,7 @@ func (w *writer) whyMissing(frame *change.Frame) string {
 	case frame.Prev != 0 && frame.Prev <= skipped:
 		return change.Shed
 	}
-	return "the target database was restored or has failed over, or a server's data folder was lost or restored"
+	return "a server's data folder was lost or restored, or the target database was restored"
 }
 
 // gap stops applying everything. The tables stay at a state that the source had.
@@ -52,6 +52,18 @@ func (w *writer) missStarts() {
 func (h *Hub) joined(replicate catalog.ID, own catalog.Run) bool {
 	join := h.Versions.Join(replicate)
 	return join.Run == own.Generation && join.Decided
+}
+
+// checkDatabase notices progress that has gone back. It does not apply again what the queue may
+// still hold: the versions that those changes lost to could have been pruned since.
+func (s *session) checkDatabase(ctx context.Context) error {
+	cursor, _ := s.Stream.Cursor(s.name())
+	if skipped, _ := s.Stream.Skipped(s.name()); cursor <= max(skipped, wholeFrames(s.progress)) {
+		return nil
+	}
+	w := s.newWriter(true)
+	w.gap("the target database was restored, or has failed over to a standby that was behind")
+	return w.commit(ctx, whole([]unit{{kind: tailUnit, frame: &change.Frame{Number: cursor}}}))
 }
 
 // A data folder that was lost or restored lacks spooled transactions and row versions, even

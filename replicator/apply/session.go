@@ -113,6 +113,9 @@ func (s *session) load(ctx context.Context) error {
 	if err := errors.Join(s.settle(s.progress.Count), s.matchLanes(ctx)); err != nil {
 		return err
 	}
+	if err := s.checkDatabase(ctx); err != nil {
+		return err
+	}
 	if err := s.checkFolder(ctx); err != nil {
 		return err
 	}
