@@ -109,7 +109,7 @@ func (m mirrors) wantNoTrace() {
 func TestMirrorOfTheReadme(t *testing.T) {
 	t.Parallel()
 	m := newMirrors(t)
-	m.source.exec(createItem, insert("item", 1, 1000), `CREATE SCHEMA "Sales"`, `CREATE TABLE "Sales".log (line text)`)
+	m.source.exec(createItem, insert("item", 1, 1000), `CREATE SCHEMA "Sales"`, `CREATE TABLE "Sales".log (line text, n serial)`)
 	readme, err := os.ReadFile("../../README.md")
 	sandboxtest.Must(t, err)
 	line := strings.Fields(regexp.MustCompile(`(?m)^    cdr mirror .*`).FindString(string(readme)))
@@ -118,10 +118,14 @@ func TestMirrorOfTheReadme(t *testing.T) {
 	p := m.startLine(line[1:]).await("Caught up")
 	m.source.wantSame(m.target)
 	p.await("to target: OK, lag")
+	m.source.exec("CREATE TABLE late AS SELECT 1 AS n")
+	sandboxtest.AwaitEqual(t, m.source.Database, m.target.Database)
 	m.source.exec(insert("item", 1001, 1010), `INSERT INTO "Sales".log VALUES ('last')`)
 	p.signal(syscall.SIGINT).exits(0, "Mirroring 2 tables")
 	m.source.wantSame(m.target)
 	m.wantNoTrace()
+
+	m.target.want(`SELECT nextval('"Sales".log_n_seq') > 1`, "true")
 
 	// Later runs meet a target that has rows.
 	m.start("--once").exits(0, "Caught up")
@@ -144,6 +148,7 @@ func TestMirrorResumes(t *testing.T) {
 	p.signal(syscall.SIGKILL).exits(-1)
 
 	m.source.exec(insert("item", 101, 200), "DELETE FROM item WHERE id < 50")
+	m.source.exec("ALTER TABLE item ADD COLUMN added serial")
 	m.start(data, "--once").exits(53, "--tables 'public.item', one way")
 	mirrors{t, m.target, m.source, m.temporary}.start(data, "--tables=item").exits(53, "whose source has another")
 	m.start(data, "--once", "--tables", "public.item").exits(0, "Resuming 1 table.", "--remove")

@@ -17,7 +17,7 @@ import (
 
 const (
 	// drainPatience is how long a mirror that is about to be removed waits for changes that are on their way.
-	drainPatience = 3 * time.Second
+	drainPatience = 5 * time.Second
 	// removePatience is how long it then waits for the databases.
 	removePatience = 20 * time.Second
 )
@@ -85,6 +85,7 @@ func (s *session) forgetPlan() error {
 
 // drain gives the last changes a moment to arrive.
 func (s *session) drain(ctx context.Context) {
+	s.display.say("Stopping. Wait a moment: a second Ctrl-C would leave the slot behind.")
 	if s.server.Wait(ctx, client.WaitOptions{Timeout: drainPatience}) != nil {
 		s.display.say("The target has not caught up. To complete it, run the mirror again with --overwrite. Until then its schema cdr lists any indexes that are still to be made.")
 	}
