@@ -88,6 +88,11 @@ func (e Editor) flowsFrom(r Replicate, source Member, servers map[ID]bool) (flow
 // Otherwise it needs a whole copy, which alone tells it the rows' generations and sums.
 func (r Replicate) Mendable() bool { return r.Rule() != RuleDeleteWins && len(r.Options.Delta) == 0 }
 
+// Overwrites reports whether a row's next write makes it equal everywhere, whatever it was.
+func (r Replicate) Overwrites() bool {
+	return len(r.Options.Delta) == 0 && r.Rule() != RuleIgnore && r.Options.Procedure.Name == ""
+}
+
 // Mending is members of a replicate that have missed changes, and the primary that they are to be made equal to.
 type Mending struct {
 	From  Site

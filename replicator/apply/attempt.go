@@ -69,7 +69,7 @@ func (s *session) attempt(ctx context.Context, pieces iter.Seq2[[]unit, error], 
 		switch err := w.commit(ctx, pieces); {
 		case err == nil:
 			return nil
-		case engine.FailureOf(err).Class == engine.Data && folded:
+		case engine.FailureOf(err).Class == engine.Data && folded && !w.examined: // a round is not folded
 			folded = false
 		case (tries >= maxTries || w.awaiting) && engine.FailureOf(err).Locked:
 			return &engine.Waiting{Reason: cmp.Or(w.occupied, err.Error())} // the application's locks are no error

@@ -53,7 +53,7 @@ func (w *writer) examine(ctx context.Context, u unit) error {
 		return nil
 	}
 	findings := w.hear(u.frame.Copy)
-	if w.declined != nil {
+	if w.examined = true; w.declined != nil {
 		findings.Refusal = w.declined
 		return nil
 	}

@@ -43,6 +43,8 @@ type writer struct {
 	notices []error
 	// heard holds the findings of rounds, by their ids.
 	heard map[uint64]*compare.Findings
+	// examined is set if it holds a round's rows.
+	examined bool
 	guarding
 }
 

@@ -94,21 +94,47 @@ func (p *pass) open(ctx context.Context) error {
 		return err
 	}
 	p.table = p.Capture.Feed(p.order.Replicate).Table
-	table, err := p.Capture.Database.Inspect(ctx, engine.Subject{Table: p.course.Source.Table, Ref: p.table.Ref, Key: p.table.Key})
+	table, err := p.inspect(ctx)
 	if err != nil {
 		return err
 	}
-	p.own = table.Outline().Shape
+	if p.own = table.Outline().Shape; p.order.Extra == catalog.ExtraMerge && p.own.KeyLen == 0 {
+		return catalog.Errorf(catalog.CodeUnsupported, "its table has no key, so an extra row cannot be told from a changed one: use EXTRA DELETE or EXTRA KEEP")
+	}
 	if p.side, err = compare.Source(table, p.course.View()); err != nil {
 		return err
 	}
-	switch p.theirs, err = call(ctx, p.task, compare.Open, p.side.Shape); {
-	case err != nil:
-		return err
-	case p.order.Extra == catalog.ExtraMerge && p.own.KeyLen == 0:
-		return catalog.Errorf(catalog.CodeUnsupported, "its table has no key, so an extra row cannot be told from a changed one: use EXTRA DELETE or EXTRA KEEP")
+	if p.theirs, err = call(ctx, p.task, compare.Open, p.side.Shape); err == nil && p.theirs.Shape.Equal(p.side.Shape) {
+		return nil
 	}
-	return nil
+	// A change of the table's columns may be on its way.
+	if err := p.catchUp(ctx); err != nil {
+		return err
+	}
+	p.theirs, err = call(ctx, p.task, compare.Open, p.side.Shape)
+	return err
+}
+
+func (p *pass) inspect(ctx context.Context) (engine.Inspection, error) {
+	return p.Capture.Database.Inspect(ctx, engine.Subject{Table: p.course.Source.Table, Ref: p.table.Ref, Key: p.table.Key})
+}
+
+// checkUnaltered keeps a round from sending rows that lack a new column.
+func (p *pass) checkUnaltered(ctx context.Context) error {
+	table, err := p.inspect(ctx)
+	if err == nil && !table.Outline().Shape.Equal(p.own) {
+		return catalog.Errorf(catalog.CodeTimeout, "its table has been altered")
+	}
+	return err
+}
+
+// catchUp returns once the target has applied all that the source has sent.
+func (p *pass) catchUp(ctx context.Context) error {
+	frame, err := p.Capture.Flush(ctx)
+	if err == nil {
+		_, err = p.hear(ctx, compare.Sent{Lane: p.Capture.Feed(p.order.Replicate).Lane, Frame: frame})
+	}
+	return err
 }
 
 // begin starts the pass, or resumes it.
@@ -187,6 +213,9 @@ func (p *pass) conclude(ctx context.Context) error {
 	if p.order.Background && p.order.Extra == "" && p.Tally.Differs() {
 		p.raiseDifference()
 	}
+	if p.order.Extra != "" && p.Tally.Skipped > 0 && !p.replicate.Overwrites() {
+		p.raiseSkipped()
+	}
 	// A check's target is told afterwards, since nothing depends on its answer.
 	p.Ended = p.theirs.Due != p.order.Job || p.order.Extra != ""
 	p.State, p.Finished, p.Estimate, p.Left, p.After = status.JobDone, time.Now().UTC(), p.Tally.Rows, 0, nil
@@ -199,6 +228,15 @@ func (p *pass) raiseDifference() {
 		Err: catalog.Errorf(catalog.CodeNeedsSync, "its rows differ from those of %s (%d missing, %d extra, %d different; see syscdrdiff)",
 			cat.SiteName(p.order.Route.Source), found.Missing, found.Extra, found.Different),
 		Fix: status.SyncFix(cat, p.replicate, p.order.Route.Source),
+	})
+}
+
+// raiseSkipped says that a repair has left rows which their next writes will not mend.
+func (p *pass) raiseSkipped() {
+	cat := p.Capture.Store.Catalog()
+	p.Trouble = p.Capture.Store.Raise(fmt.Sprintf("replicate %s at %s", p.replicate.Name, cat.SiteName(p.order.Route.Target)), 0, &engine.Failure{
+		Err: catalog.Errorf(catalog.CodeNeedsSync, "a sync has left out rows that were being written all the time, which may still differ"),
+		Fix: fmt.Sprintf("sync again when they rest, or copy the table with START %s WITH SYNC FROM %s", cat.Controller(p.replicate), cat.Server(p.order.Route.Source.Server).Name),
 	})
 }
 

@@ -73,6 +73,9 @@ func (p *pass) tryRound(ctx context.Context, keys []change.Row, anew bool) (v ve
 			return v, err
 		}
 	}
+	if err := p.checkUnaltered(ctx); err != nil {
+		return v, err
+	}
 	var proof evidence = &claims{pass: p, keys: keys}
 	if p.own.KeyLen > 0 {
 		if proof, err = p.lookUp(ctx, keys); err != nil {
