@@ -26,6 +26,9 @@ func (s *session) apply(ctx context.Context, units []unit) error {
 	if len(units) == 1 {
 		return s.refuse(ctx, whole(units), units[0], err)
 	}
+	if excused, err := s.excuseAll(ctx, units, err); excused {
+		return err
+	}
 	if err := s.apply(ctx, units[:len(units)/2]); err != nil || s.held != nil {
 		return err
 	}

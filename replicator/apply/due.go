@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"time"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
@@ -73,7 +74,22 @@ func (s *session) excuse(ctx context.Context, pieces iter.Seq2[[]unit, error], f
 		s.declined = catalog.AsError(failure)
 		defer func() { s.declined = nil }()
 		return true, s.attempt(ctx, pieces, nil)
-	case failure.Class != engine.Data || !s.state.mending():
+	}
+	return s.leaveToJobs(ctx, pieces, cause)
+}
+
+// excuseAll passes a whole refused batch like that while refusals come thick, since finding each would let the lane fall behind.
+func (s *session) excuseAll(ctx context.Context, units []unit, cause error) (excused bool, err error) {
+	if time.Since(s.excused) > thickRefusals || apart(units[0].frame) {
+		return false, nil
+	}
+	return s.leaveToJobs(ctx, whole(units), cause)
+}
+
+const thickRefusals = time.Second / 2
+
+func (s *session) leaveToJobs(ctx context.Context, pieces iter.Seq2[[]unit, error], cause error) (excused bool, err error) {
+	if engine.FailureOf(cause).Class != engine.Data || !s.state.mending() {
 		return false, nil
 	}
 	s.lenient = true
@@ -81,6 +97,7 @@ func (s *session) excuse(ctx context.Context, pieces iter.Seq2[[]unit, error], f
 	if err = s.attempt(ctx, pieces, nil); err != nil && engine.FailureOf(err).Class == engine.Data {
 		return false, nil
 	}
+	s.excused = time.Now()
 	return true, err
 }
 

@@ -57,6 +57,8 @@ type session struct {
 	// while a refused transaction is tried again without the tables that are being mended.
 	declined *catalog.Error
 	lenient  bool
+	// excused is when that last got one through.
+	excused time.Time
 	// warned holds the replicates that the error log already says need a sync.
 	warned map[catalog.ID]bool
 	// present is a time, in microseconds, that is known not to be ahead of our clock.

@@ -16,6 +16,7 @@ const (
 	oidInt8       = 20
 	oidText       = 25
 	oidByteaArray = 1001
+	oidTextArray  = 1009
 )
 
 // params are the parameters of a statement.

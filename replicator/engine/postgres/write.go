@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"cdr.example/cdr/catalog"
@@ -40,6 +41,8 @@ type writer struct {
 	*layout
 	slotsOf  map[string][]slot
 	prepared map[form]string
+	// bulk is made by inBulk.
+	bulk *writer
 }
 
 // form is a statement for a number of rows, or asArrays.
@@ -74,7 +77,7 @@ func (t *target) write(ctx context.Context, table *targetTable, w *writer, step 
 	case step.Kind == change.StepInsert && w.copies && len(step.Rows) >= copyRows && len(w.fields) > 0 && len(table.deferred) == 0:
 		return nil, t.copyIn(ctx, w, step.Rows)
 	case step.Kind == change.StepDelete && w.lookup == nil:
-		return nil, t.withHashJoin(ctx, func() error { _, err := t.step(ctx, table, w, step, step.Rows); return err })
+		return nil, t.withHashJoin(ctx, func() error { _, err := t.step(ctx, table, w.inBulk(), step, step.Rows); return err })
 	case step.Kind == change.StepUpsert && w.rewrites:
 		// The move rewrites the rows that exist, which leaves the upsert the rest.
 		if _, err := t.write(ctx, table, w, inPlace(step)); err != nil {
@@ -88,6 +91,23 @@ func (t *target) write(ctx context.Context, table *targetTable, w *writer, step 
 		return t.step(ctx, table, w, step, differences(step))
 	}
 	return t.step(ctx, table, w, step, step.Rows)
+}
+
+// inBulk returns a writer for deleteTwins, which reads the whole table for each statement.
+// It casts its values itself, so Text ones can come as arrays of text.
+func (w *writer) inBulk() *writer {
+	if w.shape.Format != change.Text || slices.ContainsFunc(w.fields, func(f field) bool { return f.carrier != f.oid }) {
+		return w
+	}
+	if w.bulk == nil {
+		l := *w.layout
+		l.fields, l.arrays = slices.Clone(l.fields), true
+		for i := range l.fields {
+			l.fields[i].carrier, l.fields[i].carrierArray = oidText, oidTextArray
+		}
+		w.bulk = &writer{layout: &l, slotsOf: map[string][]slot{}, prepared: map[form]string{}}
+	}
+	return w.bulk
 }
 
 // inPlace returns the move of a step's rows to the keys that they have.

@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"testing"
+)
+
+func TestSyncUnderRulesThatDoNotOverwrite(t *testing.T) {
+	t.Parallel()
+	m := newMesh(t, 2, createItem, "CREATE TABLE stock (id int PRIMARY KEY, qty int)", "CREATE TABLE sale (id int PRIMARY KEY, region text)")
+	m.east.db.exec(insert("item", 1, 10), "INSERT INTO stock SELECT n, 0 FROM generate_series(1, 500) n", "INSERT INTO sale VALUES (1, 'east'), (2, 'west')")
+	m.share("item", "CONFLICT IGNORE PARALLEL")
+	m.share("stock", "DELTA (qty)")
+	m.run(`CREATE REPLICATE sale PRIMARY 'shop@east:public.sale', PRIMARY 'shop@west:public.sale' RECEIVE WHERE "region = 'west'"`, "START REPLICATE sale")
+
+	m.apart(func() {
+		m.east.db.exec("INSERT INTO item VALUES (11, 'east')")
+		m.west.db.exec("INSERT INTO item VALUES (11, 'west')")
+	})
+	m.east.want("SYNC REPLICATE item FROM west", "item|east|11|0|0|1")
+
+	// A primary does not speak for the rows that it does not take.
+	m.east.want("SYNC REPLICATE sale FROM west", "sale|east|1|0|0|0")
+	m.east.db.want("SELECT count(*) FROM sale", "2")
+
+	// No addition is lost or counted twice.
+	const add = "UPDATE stock SET qty = qty + 1 WHERE id = (SELECT 1 + (random() * 499)::int)"
+	stopEast, stopWest := m.east.db.keepWriting(add), m.west.db.keepWriting(add)
+	m.west.db.superuser.exec("SELECT cdr.without_replication(); UPDATE stock SET qty = qty - 1000000 WHERE id % 5 = 0")
+	m.east.wantFound("SYNC REPLICATE stock FROM east", "stock|west|0|0|100")
+	stopEast()
+	stopWest()
+	m.wantEqual("item", "stock")
+}
+
+func TestCancelledMendNeedsSyncAgain(t *testing.T) {
+	t.Parallel()
+	p := differingPair(t)
+	_, commit := p.target.begin("SELECT FROM item WHERE id = 2 FOR UPDATE")
+	p.east.exec("START GROUP g WITH SYNC FROM east")
+	p.east.await("SELECT kind, state, started IS NOT NULL FROM syscdrjob", "SYNC|WAITING|1")
+	p.east.exec("CANCEL JOB " + p.east.query("SELECT id FROM syscdrjob"))
+	commit()
+	wantParts(t, p.awaitLane("NEEDS SYNC"), "cancelled", "run SYNC GROUP g FROM east")
+
+	// A target that applies nothing can still be checked, and a column that it lacks fails only the job.
+	p.source.exec("INSERT INTO item VALUES (4, 'not applied')")
+	p.east.exec("CHECK GROUP g")
+	p.east.want(`SELECT kind FROM syscdrdiff WHERE rowkey = '{"id":4}'`, "MISSING")
+	p.target.exec("ALTER TABLE item RENAME name TO other")
+	p.east.refuses("CHECK GROUP g", 3, "has no column name")
+	p.target.exec("ALTER TABLE item RENAME other TO name")
+	p.east.exec("CHECK GROUP g REPAIR")
+	p.awaitLane("OK")
+	p.wantEqual()
+}
