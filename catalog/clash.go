@@ -54,6 +54,17 @@ func (c *Catalog) clash(r Replicate, names map[string]bool, fed feeders) error {
 			return err
 		}
 	}
+	return c.checkOpposites(r, fed[r.Model().Participant])
+}
+
+// checkOpposites refuses two one-way replicates that exchange the same rows: no rule would settle their conflicts.
+func (c *Catalog) checkOpposites(r Replicate, above []Replicate) error {
+	for _, other := range above {
+		if own, theirs := r.Model(), other.Model(); !r.Shared() && !other.Shared() && r.Holds(theirs.Participant) && own.Select.Sends == theirs.Select.Sends {
+			return Errorf(CodeUnsupported, "replicates %s and %s would send the same rows both ways, with no rule for conflicts: make both PRIMARY in one replicate, or give one a WHERE that says which rows are its own",
+				other.Name, r.Name)
+		}
+	}
 	return nil
 }
 

@@ -210,6 +210,10 @@ func (c *Catalog) Mingled(r Replicate, f Flow) error {
 				c.ParticipantName(f.Receiver.Participant), r.Name, c.byID[other.replicate].Name)
 		}
 	}
+	if f.Receiver.Mode == Target && c.Relays(f.Receiver.Participant, r.ID) && (view.Sends.Text == "" || view.Hidden()) {
+		return Errorf(CodeUnsupported, "the rows that %s has from replicate %s cannot be told from those that other primaries write: give the primary of %[2]s a WHERE, on columns that it sends",
+			c.ParticipantName(f.Receiver.Participant), r.Name)
+	}
 	// A table that sends rows back to its source has some of its own.
 	for _, back := range c.fillers[f.Source.Participant] {
 		if view.Hidden() && c.byID[back.replicate].Model().Participant == f.Receiver.Participant {

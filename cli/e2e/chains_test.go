@@ -1,17 +1,17 @@
 package e2e
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 )
 
-// linking defines a replicate of a table. Each member is a mode and a server.
+// linking defines a replicate of a table. Each member is a mode, a server and perhaps a condition.
 func linking(name, table string, members ...string) string {
 	definition, comma := "CREATE REPLICATE "+name, ""
 	for _, member := range members {
 		mode, server, _ := strings.Cut(member, " ")
-		definition, comma = definition+fmt.Sprintf("%s %s 'shop@%s:public.%s'", comma, mode, server, table), ","
+		server, where, _ := strings.Cut(server, " ")
+		definition, comma = definition+comma+" "+selecting(mode, server, table, "*", where), ","
 	}
 	return definition
 }
@@ -48,12 +48,13 @@ func TestChainsPassOnCopiesAndTruncations(t *testing.T) {
 	m.link("into2", "into_shared", "PRIMARY west", "PRIMARY north")
 	m.link("from2", "from_shared", "PRIMARY west", "TARGET north")
 	m.link("plain1", "plain", "PRIMARY east", "TARGET west")
-	m.link("into1", "into_shared", "PRIMARY east", "TARGET west")
+	m.link("into1", "into_shared", "PRIMARY east id >= 0", "TARGET west")
 	m.link("from1", "from_shared", "PRIMARY east", "PRIMARY west")
 	m.east.exec("WAIT FOR REPLICATION ON north")
 	m.wantSame()
 
 	m.east.refuses(linking("ring", "plain", "PRIMARY north", "TARGET east"), 101, "ring", "PRIMARY in one replicate")
+	m.east.refuses(linking("back", "plain", "PRIMARY west", "TARGET east"), 101, "both ways")
 	m.east.refuses(linking("twice", "into_shared", "PRIMARY north", "TARGET west"), 101, "only one table in common")
 
 	// West drifts, and north with it. A sync of the first hop mends both.
@@ -68,6 +69,9 @@ func TestChainsPassOnCopiesAndTruncations(t *testing.T) {
 	}
 	m.east.wait()
 	stop()
+	m.east.wait()
+	m.west.db.want("SELECT name FROM into_shared WHERE id < 1", "north")
+	m.north.db.exec("DELETE FROM into_shared WHERE id = -1")
 	m.wantEqual()
 
 	m.east.db.exec(forTables(insert("{table}", 4001, 4002)+"; TRUNCATE {table};"+insert("{table}", 1, 5), tables[:2]...))
@@ -84,8 +88,8 @@ func TestW4NothingEchoesInAChain(t *testing.T) {
 	m.link("near", "item", "PRIMARY east", "PRIMARY west")
 	m.link("far", "item", "PRIMARY west", "PRIMARY north")
 	// West is the hub of one-way replicates. Each row must arrive once at each site.
-	m.link("from_east", "entry", "PRIMARY east", "TARGET west")
-	m.link("from_north", "entry", "PRIMARY north", "TARGET west")
+	m.link("from_east", "entry", "PRIMARY east id < 10", "TARGET west")
+	m.link("from_north", "entry", "PRIMARY north id >= 20", "TARGET west")
 	m.link("from_west", "entry", "PRIMARY west", "TARGET east", "TARGET north")
 	m.east.wait()
 
