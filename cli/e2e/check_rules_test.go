@@ -53,3 +53,15 @@ func TestCancelledMendNeedsSyncAgain(t *testing.T) {
 	p.awaitLane("OK")
 	p.wantEqual()
 }
+
+func TestCheckRightAfterMigrations(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.both(createItem, createEntry)
+	p.source.exec(insert("item", 1, 100), insert("entry", 1, 100))
+	p.replicate()
+	for _, migration := range []string{"ADD n float8 DEFAULT random()", "RENAME n TO m", "ALTER m TYPE float8 USING m + 1", "DROP name"} {
+		p.source.exec(forTables("ALTER TABLE {table} "+migration, "item", "entry"))
+		p.east.want("CHECK GROUP g", "g_entry|west|100|0|0|0\ng_item|west|100|0|0|0")
+	}
+}

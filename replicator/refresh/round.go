@@ -40,6 +40,12 @@ func (p *pass) round(ctx context.Context, keys []change.Row, anew bool) (v verdi
 	if err := p.giveWay(ctx); err != nil {
 		return v, err
 	}
+	if !p.caughtUp {
+		if err := p.catchUp(ctx); err != nil {
+			return v, err
+		}
+		p.caughtUp = true
+	}
 	for backoff := retry.UpTo(lookAgain); ; {
 		v, err = p.tryRound(ctx, keys, anew)
 		if waiting, ok := errors.AsType[*engine.Waiting](err); ok {

@@ -30,6 +30,8 @@ type suspects struct {
 	evicted map[string]bool
 	// fit, if not zero, is how many rows like the last fit in a round.
 	fit int
+	// caughtUp is set once the target has been waited for, before the first round.
+	caughtUp bool
 	// window is nil until the first round.
 	window  *window
 	unwatch func()
