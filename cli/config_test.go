@@ -99,7 +99,7 @@ func TestBadSettings(t *testing.T) {
 		{[]string{"--nope=hush"}, catalog.CodeSyntax, "cdr serve --help"},
 		{config("queue_mem = 'hush'"), catalog.CodeSyntax, `unknown key "queue_mem"`},
 		{config("\n\njoin = hush"), catalog.CodeSyntax, "line 3"},
-		{config("\ncompress = true"), catalog.CodeSyntax, "line 2"},
+		{config("\ncompress = 1979-05-27"), catalog.CodeSyntax, "line 2"},
 		{config("join = ['hush', 'b']"), catalog.CodeSyntax, "takes one value"},
 		{config("lock-wait = 'hush'"), catalog.CodeSyntax, "lock-wait in the config file"},
 	} {

@@ -98,6 +98,9 @@ func TestUpkeepAlongATree(t *testing.T) {
 	east.db.wantSame(leaf.db)
 
 	// What a forwarder holds while it is away is not known.
+	leaf.exec("STOP REPLICATION")
+	east.db.exec(insert("item", 900, 900))
+	hub.await("SELECT COUNT(*) FROM syscdrsend_txn", "1")
 	hub.kill()
 	east.refuses("DROP REPLICATE item", 30, "hub", "FORCE")
 }
