@@ -98,10 +98,13 @@ func TestSyncWithUniqueValuesAndExtraRows(t *testing.T) {
 	p.replicate()
 	const sync = "SYNC REPLICATE g_seat FROM east"
 
-	// A cycle longer than a round, a swap that only an expression forbids, and an extra row in the way.
+	// Swaps that span rounds, and an extra row in the way.
 	p.target.exec("UPDATE seat SET place = -place WHERE id > 100", "UPDATE seat SET place = 9101 + place WHERE id > 100",
-		"UPDATE seat SET mail = NULL WHERE id < 3", "UPDATE seat SET mail = 'M' || 3 - id WHERE id < 3", "UPDATE seat SET id = 0 WHERE id = 7")
-	p.east.want(sync, "g_seat|west|9000|1|1|8902")
+		"UPDATE seat SET id = 0 WHERE id = 7")
+	p.east.want(sync, "g_seat|west|9000|1|1|8900")
+	// A swap that only an index on an expression forbids.
+	p.target.exec("UPDATE seat SET mail = NULL WHERE id < 4", "UPDATE seat SET mail = 'M' || 3 - id WHERE id < 3")
+	p.east.want(sync, "g_seat|west|9000|0|0|3")
 	p.wantEqual()
 
 	p.target.exec("INSERT INTO seat VALUES (-1, -1, 'mine'); DELETE FROM seat WHERE id = 1")
