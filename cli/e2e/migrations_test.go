@@ -89,7 +89,12 @@ func (m *migrator) freeName(t *migrated) string {
 func (m *migrator) migrate(t *migrated) string {
 	at, alter := m.IntN(len(t.columns)), "ALTER TABLE "+t.name+" "
 	column, kind := t.columns[at], oneOf(m, "int", "bigint", "text", "varchar(20)", "varchar(40)", "numeric")
-	switch m.IntN(12) {
+	switch m.IntN(13) {
+	case 10:
+		if len(t.thousands) == 0 {
+			m.serial += 2
+			return fmt.Sprintf("%sALTER id TYPE %s USING id + %d", alter, oneOf(m, "int", "bigint"), m.IntN(2))
+		}
 	case 0, 1, 2:
 		t.columns = append(t.columns, m.freeName(t))
 		return alter + "ADD " + t.columns[len(t.columns)-1] + " " + kind + oneOf(m, "", "", " DEFAULT 5", " NOT NULL DEFAULT 6", " DEFAULT (random() * 99)::int")

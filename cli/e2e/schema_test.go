@@ -75,6 +75,21 @@ func TestMigrationsAreFollowed(t *testing.T) {
 	}
 	p.source.exec("INSERT INTO t (id) VALUES (1)")
 	p.wantFollowed("t")
+
+	// A wider key leaves the table in place, with what only the target has.
+	p.target.exec("ALTER TABLE t ADD own text; UPDATE t SET own = 'kept'")
+	p.source.exec("ALTER TABLE t ALTER id TYPE numeric")
+	p.wantFollowed("t")
+	p.target.want("SELECT DISTINCT own FROM t", "kept")
+
+	// A target that has missed migrations along with rows gets them with its sync.
+	p.east.stop()
+	p.source.exec("ALTER TABLE t RENAME n TO m", "UPDATE t SET m = 5 WHERE id < 1010")
+	p.source.superuser.exec("SELECT pg_drop_replication_slot('" + p.source.releasedSlot() + "')")
+	p.east.start()
+	p.awaitLane("NEEDS SYNC")
+	p.east.exec("SYNC GROUP g FROM east")
+	p.wantFollowed("t", "bag")
 	p.target.want("SELECT nextval(pg_get_serial_sequence('t', 'number'))", p.source.query("SELECT max(number) + 1 FROM t"))
 
 	// Nobody waits here, and no row is written.

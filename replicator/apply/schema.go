@@ -88,30 +88,40 @@ func (w *writer) alter(ctx context.Context, r catalog.Replicate, flow catalog.Fl
 		}
 	}
 	if len(a.Removed) > 0 && a.Blueprint == nil && !n.Executed {
-		outcome.Refresh = schema.Replace
+		outcome.Refresh = max(outcome.Refresh, schema.Match)
 	}
-	w.update(r.ID, func(f *follow) { w.refresh(r, f, a, outcome.Refresh) })
+	w.update(r.ID, func(f *follow) { w.refresh(r, flow, f, a, outcome.Refresh) })
 	return nil
 }
 
 // refresh asks for the rows that an alteration has changed.
-func (w *writer) refresh(r catalog.Replicate, f *follow, a *schema.Alteration, refresh schema.Refresh) {
+func (w *writer) refresh(r catalog.Replicate, flow catalog.Flow, f *follow, a *schema.Alteration, refresh schema.Refresh) {
 	const rewritten = "a schema change at the primary changed rows without logging them"
+	asking := f.Request != nil || f.Missing != nil
 	if len(f.Key) > 0 {
 		f.Key = a.Key
-	} else if a.Rekeyed && (f.Request != nil || f.Missing != nil) {
+	} else if a.Rekeyed && asking {
 		refresh = max(refresh, schema.Mend) // the keys that it has reached or asked for mean nothing now
 	}
+	// Under a doubt that is a Mend the source withdraws rows, which only a copy is sure to bring back.
+	mend := refresh == schema.Mend || a.Refresh == schema.Mend || a.Refresh == 0 && a.Rekeyed && asking
 	switch {
 	case refresh == 0 || f.Lost != "":
 	case r.Shared():
-		w.askCheck(f) // they may all have computed the same
+		if f.Due == nil {
+			w.askCheck(f) // all may have computed the same
+		}
 	case len(f.Key) > 0:
 		f.lose(rewritten)
 		w.needsSync(r, rewritten)
-	case refresh == schema.Replace || f.copying() && f.Request.Kind != change.Mend:
+	case refresh == schema.Replace, f.copying() && f.Request.Kind != change.Mend, mend && (f.Due.Mends() || refresh == schema.Match), refresh == schema.Match && w.cat.Mingled(r, flow) != nil:
 		f.ask(change.Request{Kind: change.Replace}, w.progress.Frame)
-	default:
+	case mend:
 		f.ask(change.Request{Kind: change.Mend}, w.progress.Frame)
+	default:
+		if a.Refresh == schema.Match {
+			f.Request, f.Missing, f.Job = nil, nil, nil
+		}
+		w.askSync(f, catalog.Run{})
 	}
 }

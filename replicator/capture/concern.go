@@ -62,3 +62,38 @@ func (s *sink) notify(feed Feed, notice change.Notice) {
 		b.Events = append(b.Events, e)
 	}
 }
+
+// inherit has a feed from a marker go on from the definition that its receivers know.
+func (f *Feed) inherit(old Feed) {
+	defer func() { f.Table.AsLogged = f.Shared }()
+	f.Unannounced, f.Migrated = old.Unannounced || f.Unannounced && old.Replicate == 0, old.Migrated
+	before, now := old.Table.Schema, f.Table.Schema
+	switch {
+	case before == nil || now == nil:
+	case f.Run != old.Run || f.Table.Ref != old.Table.Ref || !slices.Equal(now.KeyNumbers(f.Table.Key), before.KeyNumbers(old.Table.Key)):
+		a := schema.Diff(before, now, nil, f.concerns)
+		f.Migrated = f.Migrated || a.Matters()
+	default:
+		if f.Table = old.Table; len(f.Key) > 0 {
+			f.Key = f.Table.Key
+		}
+	}
+	// A receiver that is synced may have missed a migration along with rows.
+	f.Unannounced = f.Unannounced || f.Migrated && slices.ContainsFunc(f.Receivers, func(r change.Receiver) bool {
+		return (f.Run != old.Run || r.Run != old.At(r.Site).Run) && catalog.Between(f.Run, r.Run).Sync == catalog.SyncReplace
+	})
+}
+
+// announce sends the definitions that a marker's starts call for.
+func (s *sink) announce(notes []note) error {
+	var flows []*flow
+	for _, n := range notes {
+		for _, feed := range n.Feeds {
+			if now := s.feeds.all[feed.Replicate]; now.Unannounced {
+				flows = append(flows, s.feeds.flowing[now.Table.Ref]...)
+			}
+		}
+	}
+	_, err := s.survey(flows)
+	return err
+}

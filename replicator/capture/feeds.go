@@ -69,8 +69,7 @@ func (f *feeds) update(feed Feed) (now Feed, news bool) {
 		feed = old.after(old)
 		f.all[feed.Replicate] = feed
 	case feed.Lost == "" && feed.Generation > old.Generation:
-		feed.Table.AsLogged = feed.Shared
-		feed.keepDefinition(old)
+		feed.inherit(old)
 		// Only a new run of its own mends a feed that is lost.
 		if feed = feed.after(old); feed.Run == old.Run {
 			feed.Lost = old.Lost

@@ -237,7 +237,10 @@ func (s *sink) obey(commit change.Commit) error {
 			return s.runHook(n.Hook, commit)
 		}
 	}
-	return s.flush()
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.announce(s.txn.notes)
 }
 
 func (s *sink) Skip(position change.Position) {

@@ -46,8 +46,10 @@ type Feed struct {
 	Delta       []string `json:",omitempty"`
 	// Own is what the primary sends to any receiver, at most.
 	Own catalog.View `json:",omitzero"`
-	// Unannounced is set until the receivers of a table that has just joined its group have been sent its definition.
+	// Unannounced is set until the receivers have been sent the table's whole definition: it has just joined
+	// its group, or one of them is synced and it has Migrated at some time.
 	Unannounced bool `json:",omitempty"`
+	Migrated    bool `json:",omitempty"`
 	// Floor is a stamp that all its writes must be above.
 	Floor int64 `json:",omitempty"`
 	// Frame carries the event.

@@ -146,9 +146,9 @@ func compare(flows []*flow, after *schema.Table, d doubt) finding {
 		found.alterations, found.refresh = append(found.alterations, a), max(found.refresh, a.Refresh)
 		found.news = found.news || a.Matters() || f.Unannounced
 	}
-	// Only the rows as they were could tell which have left a filter.
-	if found.refresh != 0 && slices.ContainsFunc(flows, func(f *flow) bool { _, filtered := f.named(); return filtered }) {
-		found.refresh = schema.Replace
+	// Filters and versions need whole rows, which a doubt does not give.
+	if found.refresh != 0 && slices.ContainsFunc(flows, func(f *flow) bool { _, filtered := f.named(); return filtered || len(f.Key) > 0 }) {
+		found.refresh = schema.Match
 	}
 	return found
 }
@@ -187,12 +187,12 @@ func (s *sink) redefine(feed Feed, found finding, i int, notice change.Notice) {
 	}
 	a := found.alterations[i]
 	if a.Refresh = found.refresh; feed.Unannounced {
-		a.Whole(found.after)
+		a.Complete(found.after)
 	}
 	if feed.drawn() {
 		a.Blueprint = found.blueprint
 	}
-	notice.Altered = &a
+	notice.Altered, feed.Migrated = &a, feed.Migrated || !feed.Unannounced && a.Matters()
 	s.notify(feed, notice)
 	feed.Table.Schema, feed.Table.Key, feed.Table.Parts, feed.Unannounced = found.after, key, schema.Leaves[engine.TableRef](found.after), false
 	if len(feed.Key) > 0 {
@@ -201,26 +201,12 @@ func (s *sink) redefine(feed Feed, found finding, i int, notice change.Notice) {
 	s.feeds.all[feed.Replicate], s.changed = feed, append(s.changed, feed)
 }
 
-// keepDefinition has a run go on with the definition that its receivers know, when a marker brings another.
-func (f *Feed) keepDefinition(old Feed) {
-	if f.Unannounced = old.Unannounced || f.Unannounced && old.Replicate == 0; f.Run != old.Run || f.Table.Ref != old.Table.Ref || f.Table.Schema == nil || old.Table.Schema == nil {
-		return
-	}
-	if slices.Equal(f.Table.Schema.KeyNumbers(f.Table.Key), old.Table.Schema.KeyNumbers(old.Table.Key)) {
-		if f.Table = old.Table; len(f.Key) > 0 {
-			f.Key = f.Table.Key
-		}
-		f.Table.AsLogged = f.Shared
-	}
-}
-
 // Unaltered announces any change of the table whose rows follow, and fails unless it is still as it was when they were read.
 func (e *Emitter) Unaltered(table engine.Published) (refusal, err error) {
 	if refusal, err = e.s.survey(e.s.feeds.flowing[table.Ref]); refusal != nil || err != nil {
 		return refusal, err
 	}
-	now := e.s.feeds.all[e.table.Replicate].Table
-	if now.Schema != nil && (table.Schema == nil || now.Schema.Fingerprint != table.Schema.Fingerprint) {
+	if e.s.feeds.all[e.table.Replicate].Table.Fingerprint() != table.Fingerprint() {
 		return engine.ErrAltered, nil
 	}
 	return nil, nil

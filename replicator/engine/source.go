@@ -104,8 +104,16 @@ type Published struct {
 	AsLogged bool `json:",omitempty"`
 }
 
+// Fingerprint is that of its Schema, or zero if it has none.
+func (p Published) Fingerprint() int64 {
+	if p.Schema == nil {
+		return 0
+	}
+	return p.Schema.Fingerprint
+}
+
 // Follows reports whether the table's rows are put in the terms of its Schema.
-func (p *Published) Follows() bool { return p.Schema != nil && !p.AsLogged }
+func (p Published) Follows() bool { return p.Schema != nil && !p.AsLogged }
 
 // Publication is a table to put in the log. With Whole, the log must give each row as it was before.
 type Publication struct {

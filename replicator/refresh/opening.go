@@ -20,6 +20,8 @@ func (p *pass) checkFeed() error {
 		return &engine.Waiting{Reason: "waiting for the replicate to start"}
 	case feed.Lost != "":
 		return p.needsSync(feed.Lost)
+	case p.table.Ref != 0 && feed.Table.Fingerprint() != p.table.Fingerprint():
+		return catalog.Errorf(catalog.CodeTimeout, "its table has been altered")
 	}
 	return nil
 }
@@ -61,7 +63,7 @@ func (p *pass) inspect(ctx context.Context) (engine.Inspection, error) {
 	return p.Capture.Database.Inspect(ctx, engine.Subject{Table: p.course.Source.Table, Ref: p.table.Ref, Key: p.table.Key})
 }
 
-// checkUnaltered keeps a round from sending rows that lack a new column.
+// checkUnaltered tells a migration, which passes, from a table that does not fit.
 func (p *pass) checkUnaltered(ctx context.Context) error {
 	table, err := p.inspect(ctx)
 	if err == nil && !table.Outline().Shape.Equal(p.own) {

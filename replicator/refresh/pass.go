@@ -77,6 +77,9 @@ func (p *pass) begin(ctx context.Context) (err error) {
 	if _, err := p.Capture.Store.Load(p.differencesKey(idOf(p.order).flowID), &stored); err != nil {
 		return err
 	}
+	if p.Fingerprint != p.table.Fingerprint() {
+		p.After, p.Refused, p.Fingerprint = nil, nil, p.table.Fingerprint()
+	}
 	if !p.side.Outline().Ranged(p.theirs.Outline) {
 		p.After = nil
 	}

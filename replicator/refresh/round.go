@@ -79,9 +79,6 @@ func (p *pass) tryRound(ctx context.Context, keys []change.Row, anew bool) (v ve
 			return v, err
 		}
 	}
-	if err := p.checkUnaltered(ctx); err != nil {
-		return v, err
-	}
 	var proof evidence = &claims{pass: p, keys: keys}
 	if p.own.KeyLen > 0 {
 		if proof, err = p.lookUp(ctx, keys); err != nil {
@@ -89,7 +86,7 @@ func (p *pass) tryRound(ctx context.Context, keys []change.Row, anew bool) (v ve
 		}
 	}
 	given := 0
-	sent, err := p.send(ctx, id, round, proof.gather, func(e *capture.Emitter) error {
+	sent, err := p.send(ctx, id, round, p.table, proof.gather, func(e *capture.Emitter) error {
 		return proof.give(&v, func(c change.Change) error {
 			given++
 			return e.AddShown(p.theirs.Shape, c)
@@ -105,7 +102,7 @@ func (p *pass) tryRound(ctx context.Context, keys []change.Row, anew bool) (v ve
 }
 
 // send puts a round into the stream. Fill is nil for one that ends the job, which may pass changes that are held.
-func (t *task) send(ctx context.Context, id uint64, round change.Round, mark func(context.Context, []byte) error, fill func(*capture.Emitter) error) (sent compare.Sent, err error) {
+func (t *task) send(ctx context.Context, id uint64, round change.Round, table engine.Published, mark func(context.Context, []byte) error, fill func(*capture.Emitter) error) (sent compare.Sent, err error) {
 	_, flow, err := t.flow()
 	if err != nil {
 		return sent, err
@@ -113,13 +110,15 @@ func (t *task) send(ctx context.Context, id uint64, round change.Round, mark fun
 	var refusal error
 	round.Job, round.Lane = t.order.Job, t.Capture.Feed(t.order.Replicate).Lane
 	sent = compare.Sent{Round: id, Lane: round.Lane}
-	sent.Frame, err = t.Capture.Inject(ctx, mark, func(e *capture.Emitter) error {
+	sent.Frame, err = t.Capture.Inject(ctx, mark, func(e *capture.Emitter) (err error) {
 		refusal = e.Begin(flow.Source.Run.Generation, round.Cutoff != 0, change.Copy{Replicate: t.order.Replicate, Target: t.order.Route.Target, Request: id, Round: &round})
 		if fill == nil && errors.Is(refusal, capture.ErrHeld) {
 			refusal = nil
+		} else if fill != nil && refusal == nil {
+			refusal, err = e.Unaltered(table)
 		}
-		if refusal != nil {
-			return nil
+		if refusal != nil || err != nil {
+			return err
 		}
 		if e.Announce(); fill == nil {
 			return nil
@@ -146,7 +145,7 @@ func (t *task) hear(ctx context.Context, sent compare.Sent) (compare.Findings, e
 
 // end sends the round that ends the job at its target.
 func (t *task) end(ctx context.Context, end change.End) (findings compare.Findings, err error) {
-	sent, err := t.send(ctx, uint64(store.NewID()), change.Round{End: &end}, t.Capture.Source.Mark, nil)
+	sent, err := t.send(ctx, uint64(store.NewID()), change.Round{End: &end}, engine.Published{}, t.Capture.Source.Mark, nil)
 	if err == nil {
 		findings, err = t.hear(ctx, sent)
 	}

@@ -12,15 +12,18 @@ type Refresh uint8
 const (
 	// Mend overwrites every row, which keeps its key.
 	Mend Refresh = iota + 1
-	// Replace empties the table first.
+	// Match compares the tables, and overwrites, adds and deletes what differs.
+	Match
+	// Replace empties the table, and fills it again. Only a target finds that it needs this.
 	Replace
 )
 
 // Alteration is what a target must know of the difference between two definitions.
 type Alteration struct {
-	// Before is empty if it is not known which definition the target's table was made from.
 	Before Columns `json:",omitempty"`
 	After  Columns `json:",omitempty"`
+	// Whole is set if the target may have missed earlier alterations, and must look at everything.
+	Whole bool `json:",omitempty"`
 	// Key names the key's columns from here on. Rekeyed is set if keys are spelled otherwise than before.
 	Key     []string `json:",omitempty"`
 	Rekeyed bool     `json:",omitempty"`
@@ -54,14 +57,14 @@ func Diff(before, after *Table, key []string, matters func(column string) bool) 
 		}
 	}
 	if a.Refresh == Mend && (len(a.Key) == 0 || slices.ContainsFunc(a.Key, a.IsStale)) {
-		a.Refresh = Replace
+		a.Refresh = Match
 	}
 	return a
 }
 
-// Whole makes an alteration fit for a target whose table may have been made from any earlier definition.
-func (a *Alteration) Whole(after *Table) {
-	a.Before, a.Enums, a.Added = nil, after.Enums, nil
+// Complete makes an alteration Whole.
+func (a *Alteration) Complete(after *Table) {
+	a.Whole, a.Enums, a.Added = true, after.Enums, nil
 	for _, p := range after.Parts[1:] {
 		a.Added = append(a.Added, p.Ref)
 	}
@@ -69,7 +72,7 @@ func (a *Alteration) Whole(after *Table) {
 
 // Listed returns the alteration of some columns alone, under the names that listed gives them. Those do not change.
 func (a *Alteration) Listed(listed func(column string) (string, bool)) *Alteration {
-	shown := &Alteration{Rekeyed: a.Rekeyed, Refresh: a.Refresh}
+	shown := &Alteration{Whole: a.Whole, Rekeyed: a.Rekeyed, Refresh: a.Refresh}
 	for _, c := range a.After {
 		name, sent := listed(c.Name)
 		if !sent {
@@ -92,7 +95,7 @@ func (a *Alteration) Listed(listed func(column string) (string, bool)) *Alterati
 		return !slices.ContainsFunc(shown.After, func(c Column) bool { return slices.Contains(c.Enums, e.Ref) })
 	})
 	if len(a.Removed) > 0 {
-		shown.Refresh = Replace // a bound may be on any column
+		shown.Refresh = Match // a bound may be on any column
 	}
 	return shown
 }
@@ -160,7 +163,7 @@ func (a *Alteration) diffParts(before, after *Table) {
 		case p.Parent == before.Parts[0].Ref:
 			a.Removed = append(a.Removed, p.Bound)
 		default:
-			a.Refresh = Replace
+			a.Refresh = Match
 		}
 	}
 }
@@ -180,7 +183,7 @@ func (a *Alteration) diffEnums(before, after *Table) (relabelled map[uint32]bool
 
 // Matters reports whether targets must be told.
 func (a *Alteration) Matters() bool {
-	return a.Refresh != 0 || len(a.Enums)+len(a.Added)+len(a.Removed) > 0 || !slices.EqualFunc(a.Before, a.After, func(old, c Column) bool {
+	return a.Whole || a.Refresh != 0 || len(a.Enums)+len(a.Added)+len(a.Removed) > 0 || !slices.EqualFunc(a.Before, a.After, func(old, c Column) bool {
 		return old.Number == c.Number && old.Name == c.Name && !Retyped(old, c) && old.Default == c.Default && (c.NotNull || !old.NotNull)
 	})
 }

@@ -160,9 +160,13 @@ func (a *alterer) judgeValues(ctx context.Context) error {
 		}
 	}
 	// Old values and new ones may clash while both are there.
-	clashing := slices.ContainsFunc(a.table.indexes, func(x index) bool { return x.unique && slices.ContainsFunc(x.columns, a.IsStale) })
-	if a.outcome.Refresh != 0 && (clashing || len(a.Key) == 0) {
+	clashing := slices.ContainsFunc(a.table.indexes, func(x index) bool {
+		return x.unique && !sameSet(x.columns, a.Key) && slices.ContainsFunc(x.columns, a.IsStale)
+	})
+	if a.outcome.Refresh != 0 && clashing {
 		a.refresh(schema.Replace)
+	} else if a.outcome.Refresh != 0 && len(a.Key) == 0 {
+		a.refresh(schema.Match)
 	}
 	return nil
 }

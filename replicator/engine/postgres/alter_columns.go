@@ -71,7 +71,9 @@ func (a *alterer) alterColumns(ctx context.Context) error {
 		case own != nil:
 			err = a.alterColumn(ctx, old, c, own)
 		case a.editor != nil:
-			err = a.addColumn(ctx, c)
+			if err = a.addColumn(ctx, c); old != nil {
+				a.refresh(schema.Match) // the table should have had it, with its values
+			}
 		case !c.Unlogged:
 			err = a.need(ctx, catalog.CodeColumnUndefined, a.alter("ADD", c.Name, strings.TrimSuffix(c.Declared+" DEFAULT "+fillLiteral(c), " DEFAULT NULL")))
 		}
@@ -130,20 +132,20 @@ func (a *alterer) alterColumn(ctx context.Context, old *schema.Column, c schema.
 	case !c.Generated && own.generated != "":
 		err = a.need(ctx, catalog.CodeMismatch, a.alter("ALTER", c.Name, "DROP EXPRESSION"))
 	}
-	if old == nil && len(a.Before) > 0 && !c.Generated && (c.Fill != nil || !a.Written) {
+	if old == nil && !c.Generated && (c.Fill != nil || !a.Written) {
 		a.added = append(a.added, c)
 	}
-	if err == nil && own.notNull && !c.NotNull && (old == nil || old.NotNull) {
+	if err == nil && own.notNull && !c.NotNull && (old == nil || old.NotNull || a.Whole && a.Follow) {
 		err = a.need(ctx, catalog.CodeMismatch, a.alter("ALTER", c.Name, "DROP NOT NULL"))
 	}
 	// A column that was made wider than its source stays so.
 	_, _, fits := carrier(columnOf(c), own.pgType)
-	alike := a.Follow && own.declared != c.Declared && (old == nil && len(a.Before) > 0 || old != nil && own.declared == old.Declared)
-	retype := (!fits || alike) && (old == nil || schema.Retyped(*old, c))
+	alike := a.Follow && own.declared != c.Declared && (old == nil || own.declared == old.Declared)
+	retype := (!fits || alike) && (old == nil || a.Whole || schema.Retyped(*old, c))
 	if err == nil && retype {
 		err = a.retype(ctx, c, own)
 	}
-	if err != nil || a.editor == nil || a.editor.Computes(c.Name) || !retype && (len(a.Before) == 0 || old != nil && old.Default == c.Default) {
+	if err != nil || a.editor == nil || a.editor.Computes(c.Name) || !retype && old != nil && old.Default == c.Default {
 		return err
 	}
 	expression, ties, err := a.editor.Default(ctx, c.Name)
@@ -191,7 +193,7 @@ func (a *alterer) retype(ctx context.Context, c schema.Column, own *column) erro
 // loosenLeftovers lets new rows do without the columns that the source no longer has.
 func (a *alterer) loosenLeftovers(ctx context.Context) error {
 	for _, own := range a.table.columns {
-		if own.notNull && !own.hasDefault && own.generated == "" && a.After.Named(own.name) == nil && len(a.After) > 0 {
+		if own.notNull && !own.hasDefault && own.generated == "" && a.After.Named(own.name) == nil {
 			if err := a.need(ctx, catalog.CodeMismatch, a.alter("ALTER", own.name, "DROP NOT NULL")); err != nil {
 				return err
 			}

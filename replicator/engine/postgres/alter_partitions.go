@@ -31,21 +31,21 @@ func (a *alterer) alterPartitions(ctx context.Context) error {
 // removePartition takes the rows of a partition that has left the source out of the table. Its like here becomes a table of its own.
 func (a *alterer) removePartition(ctx context.Context, own blueprint.Blueprint, bound string) error {
 	if a.Mixed {
-		a.refresh(schema.Replace)
+		a.refresh(schema.Match)
 		return nil
 	}
 	// What a default partition holds depends on the others, and a hash has no condition that another table could use.
 	bounded := bound != "DEFAULT" && !strings.HasPrefix(bound, "FOR VALUES WITH")
 	if name, found := own.Partition(a.source, bound); found {
 		if bound == "DEFAULT" {
-			a.refresh(schema.Replace)
+			a.refresh(schema.Match)
 		}
 		return a.need(ctx, catalog.CodeNoTable, fmt.Sprintf("ALTER TABLE %s DETACH PARTITION %s", sqlName(a.Table), sqlName(name)))
 	}
 	refusal, err := a.try(ctx, fmt.Sprintf(
 		"CREATE TEMP TABLE cdr_whole (LIKE %s) PARTITION BY %s; CREATE TEMP TABLE cdr_part PARTITION OF pg_temp.cdr_whole %s", sqlName(a.Table), a.source.PartitionKey(), bound))
 	if err != nil || refusal != nil {
-		a.refresh(schema.Replace)
+		a.refresh(schema.Match)
 		return err
 	}
 	var condition string
@@ -53,7 +53,7 @@ func (a *alterer) removePartition(ctx context.Context, own blueprint.Blueprint, 
 		return err
 	}
 	if !bounded {
-		a.refresh(schema.Replace)
+		a.refresh(schema.Match)
 		condition = "false"
 	}
 	return execAll(ctx, a.q, "DROP TABLE pg_temp.cdr_whole", a.table.truncate(condition))

@@ -96,7 +96,7 @@ func (rel *logged) translate(format change.Format) (columns []change.Column, pla
 		for _, c := range now {
 			old, at := t.Passage.From.Numbered(c.Number), slices.Index(names, c.Name)
 			if places = append(places, max(at, 0)); at < 0 || old == nil || old.Name != c.Name || !rel.full && !slices.Contains(rel.replica, c.Name) {
-				rel.unmapped = schema.Replace
+				rel.unmapped = schema.Match
 			}
 		}
 	}
@@ -106,7 +106,7 @@ func (rel *logged) translate(format change.Format) (columns []change.Column, pla
 		}
 	}
 	if len(columns) == 0 {
-		rel.unmapped = schema.Replace
+		rel.unmapped = schema.Match
 	}
 	return columns, places
 }
@@ -132,7 +132,7 @@ func (rel *logged) expect(columns []change.Column, places []int, format change.F
 		}
 		k := check{Column: *c, place: places[i], strict: rel.early && t.Passage.Strict(*c), refresh: schema.Mend}
 		if len(t.Key) == 0 || slices.Contains(t.Key, c.Name) {
-			k.refresh = schema.Replace
+			k.refresh = schema.Match
 		}
 		if rel.columns[k.place].Type == c.Type && (c.Holds == schema.OneLabel || c.Holds == schema.ArrayOfLabels && format == change.PostgresBinary) {
 			k.labels = map[string]bool{}
@@ -182,7 +182,7 @@ func (k *check) passes(v value) bool {
 // If targets cannot take it, it first has the definition read again, and then has them told to refresh.
 func (d *decoder) screen(rel *logged) (doubt schema.Refresh, wanted bool, err error) {
 	for looked := rel.early; ; looked = true {
-		if doubt = rel.table.Passage.DoubtAt(d.final); doubt == schema.Replace {
+		if doubt = rel.table.Passage.DoubtAt(d.final); doubt == schema.Match {
 			return doubt, false, nil
 		}
 		need := rel.needs(d.new)

@@ -47,9 +47,7 @@ func (s *source) Survey(ctx context.Context, tables []engine.Published) ([]engin
 func (d *database) survey(ctx context.Context, q querier, tables []engine.Published) ([]engine.TableRef, error) {
 	refs, known := make([]int64, len(tables)), make([]int64, len(tables))
 	for i, t := range tables {
-		if refs[i] = int64(t.Ref); t.Schema != nil {
-			known[i] = t.Schema.Fingerprint
-		}
+		refs[i], known[i] = int64(t.Ref), t.Fingerprint()
 	}
 	return list[engine.TableRef](ctx, d.planned(q), `
 		SELECT DISTINCT root FROM (`+fingerprints+`) now JOIN unnest($1::oid[], $2::int8[]) known(root, fingerprint) USING (root)
