@@ -18,6 +18,7 @@ func groupFlags() []cli.Flag {
 		option("at", "a", "send at a `TIME`: 4:40, Sunday.18:40, 1.3:00, or L.17:00 on a month's last day"),
 		toggle("sequential", "s", "apply transactions in commit order"),
 		toggle("parallel", "p", "let transactions be applied in parallel"),
+		option("schema", "", "`follow|hold`: whether targets follow migrations, or wait for you"),
 	}
 }
 
@@ -42,7 +43,7 @@ var orders = map[string]client.Order{"sequential": client.Sequential, "parallel"
 
 // readOptions reads those of replicateFlags that the command has.
 func readOptions(c *cli.Context) (o client.Options, err error) {
-	var errs [7]error
+	var errs [8]error
 	var order string
 	o.Conflict, errs[0] = readConflict(c)
 	o.Scope, errs[1] = choice(c, "scope", catalog.CodeBadOperator,
@@ -52,6 +53,8 @@ func readOptions(c *cli.Context) (o client.Options, err error) {
 	o.FireTriggers, errs[4] = readSwitch(c, "firetrigger")
 	o.Frequency, errs[5] = readFrequency(c)
 	order, errs[6] = oneOf(c, catalog.CodeBadOperator, "sequential", "parallel")
+	o.Schema, errs[7] = choice(c, "schema", catalog.CodeBadOperator,
+		keyword[catalog.SchemaRule]{"follow", catalog.SchemaFollow}, keyword[catalog.SchemaRule]{"hold", catalog.SchemaHold})
 	o.Order, o.Canonical = orders[order], c.Bool("floatcanon")
 	return o, cmp.Or(errs[:]...)
 }

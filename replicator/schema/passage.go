@@ -40,60 +40,87 @@ func (p *Passage) DoubtAt(position uint64) Refresh {
 // Absent is the place of a column that a row is too old to have.
 const Absent = -1
 
-// Map gives, for each logged column of a definition, its place in a row of the passage. Names
-// are the row's columns, which are in the table's order unless shuffled. It returns nil if it cannot be sure.
-func (p *Passage) Map(to *Table, names []string, shuffled bool) []int {
-	from, now := p.From.Logged(), to.Columns.Logged()
-	kept := slices.DeleteFunc(slices.Clone(from), func(c Column) bool { return now.Numbered(c.Number) == nil })
-	added := 0
-	for _, c := range to.Columns {
-		if old := p.From.Numbered(c.Number); old == nil {
-			added++
-		} else if old.Unlogged != c.Unlogged {
-			return nil
+// Map gives, for each logged column of a definition, its place in a row of the passage, which has the named
+// columns. They are in the table's order, unless the row is a partition's. It returns nil if it cannot be sure.
+//
+// Only a column that has not been touched is known by its name: the others may have had any. They are told
+// by counting those that lie between two untouched ones.
+func (p *Passage) Map(to *Table, names []string, part *Part) []int {
+	now, found := to.Columns.Logged(), map[int]int{}
+	all, ok := p.candidates(to)
+	// Where a dropped column was in a partition is not known.
+	unordered := part == nil || part.Shuffled || part.Parent != 0 && slices.ContainsFunc(all, func(c candidate) bool { return c.gone })
+	var run []candidate
+	var free []int
+	for at, name := range names {
+		if !slices.ContainsFunc(all, func(c candidate) bool { return c.name == name }) {
+			free = append(free, at)
 		}
 	}
-	var row Columns
-	switch {
-	case added < to.Numbers-p.Numbers:
-		// A column has come and gone, under an unknown name.
-	case !shuffled && len(kept) == len(from) && len(names) >= len(from) && len(names) <= len(now):
-		row = now[:len(names)]
-	case !shuffled && added == 0 && len(names) == len(now):
-		row = now
-	case !shuffled && added == 0 && len(names) == len(from):
-		row = from
-	default:
-		row = byName(from, now, kept, names)
+	for _, c := range all {
+		if c.name == "" {
+			run, ok = append(run, c), ok && (!unordered || c.gone || c.added)
+			continue
+		}
+		at := slices.Index(names, c.name)
+		if found[c.number], ok = at, ok && at >= 0; !unordered {
+			before, _ := slices.BinarySearch(free, at)
+			ok, run, free = ok && count(run, free[:before], found), nil, free[before:]
+		}
 	}
-	if len(row) != len(names) || len(row) == 0 {
+	if !ok || !count(run, free, found) {
 		return nil
 	}
 	places := make([]int, len(now))
 	for i, c := range now {
-		places[i] = slices.IndexFunc(row, func(logged Column) bool { return logged.Number == c.Number })
+		if places[i], ok = found[c.Number]; !ok {
+			places[i] = Absent
+		}
 	}
 	return places
 }
 
-// byName goes by the names of a row's columns, if none has passed from one column to another.
-func byName(from, now, kept Columns, names []string) (row Columns) {
-	for _, c := range now {
-		if old := from.Named(c.Name); old != nil && old.Number != c.Number {
-			return nil
+// candidate is a column that a row of a passage may have. It has a name if it has had no other.
+type candidate struct {
+	number      int
+	name        string
+	added, gone bool
+}
+
+// candidates lists them in order. It fails if a column has entered or left the log.
+func (p *Passage) candidates(to *Table) (all []candidate, ok bool) {
+	for number := 1; number <= to.Numbers; number++ {
+		old, now := p.From.Numbered(number), to.Columns.Numbered(number)
+		c := candidate{number: number, added: number > p.Numbers, gone: now == nil}
+		switch {
+		case old != nil && now != nil && old.Unlogged != now.Unlogged:
+			return nil, false
+		case old == nil && !c.added, now != nil && now.Unlogged:
+			continue
+		case old != nil && now != nil && old.Version == now.Version:
+			c.name = now.Name
 		}
+		all = append(all, c)
 	}
-	for _, name := range names {
-		if c := now.Named(name); c != nil {
-			row = append(row, *c)
-		} else if c := from.Named(name); c != nil {
-			row = append(row, *c)
-		}
+	return all, true
+}
+
+// count gives places to those of a run of candidates that a row has, and reports whether only one choice fits.
+func count(run []candidate, places []int, found map[int]int) bool {
+	live := slices.DeleteFunc(slices.Clone(run), func(c candidate) bool { return c.gone })
+	kept := slices.DeleteFunc(slices.Clone(live), func(c candidate) bool { return c.added })
+	switch n := len(places); {
+	case n > len(run) || n < len(kept):
+		return false
+	case n == len(kept):
+		run = kept
+	case n < len(run) && len(live) > 0 && len(live) < len(run):
+		return false // any of those that are gone may be among them
 	}
-	if slices.ContainsFunc(kept, func(c Column) bool { return row.Numbered(c.Number) == nil }) {
-		return nil
+	for i, at := range places {
+		found[run[i].number] = at
 	}
-	return row
+	return true
 }
 
 // Strict reports whether a target may refuse a NULL in a column. Rows of the passage

@@ -89,13 +89,13 @@ func (rel *logged) translate(format change.Format) (columns []change.Column, pla
 	for i, c := range rel.columns {
 		names[i] = c.Name
 	}
-	now, part := t.Schema.Columns.Logged(), t.Schema.Part(rel.oid)
-	if places = t.Passage.Map(t.Schema, names, part == nil || part.Shuffled); places == nil {
+	now := t.Schema.Columns.Logged()
+	if places = t.Passage.Map(t.Schema, names, t.Schema.Part(rel.oid)); places == nil {
 		rel.unmapped = schema.Mend
 		now = slices.DeleteFunc(now, func(c schema.Column) bool { return !slices.Contains(t.Key, c.Name) })
 		for _, c := range now {
 			old, at := t.Passage.From.Numbered(c.Number), slices.Index(names, c.Name)
-			if places = append(places, max(at, 0)); at < 0 || old == nil || old.Name != c.Name || !rel.full && !slices.Contains(rel.replica, c.Name) {
+			if places = append(places, max(at, 0)); at < 0 || old == nil || old.Version != c.Version || !rel.full && !slices.Contains(rel.replica, c.Name) {
 				rel.unmapped = schema.Match
 			}
 		}
