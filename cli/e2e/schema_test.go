@@ -206,3 +206,55 @@ func TestExecuteRunsEverywhereOnce(t *testing.T) {
 	p.wantEqual()
 	p.target.want("SELECT count(*) FROM pg_indexes WHERE tablename = 'item'", "2")
 }
+
+func TestSeveralPrimariesMigrate(t *testing.T) {
+	t.Parallel()
+	m := mesh{t: t}
+	m.add(newDatabase(t, sources), "--allow-sql")
+	m.add(newDatabase(t, sources), "--allow-sql")
+	m.awaitLinks()
+	m.everywhere(createItem)
+	m.east.db.exec(insert("item", 1, 10))
+	m.east.exec("CREATE REPLICATE item "+m.primaries(":public.item"), "START REPLICATE item")
+	m.east.wait()
+
+	m.west.exec(`ALTER REPLICATE item EXECUTE "ALTER TABLE item ADD n int DEFAULT 1; ALTER TABLE item RENAME name TO title; UPDATE item SET n = n + 1"`)
+	m.west.db.exec("INSERT INTO item VALUES (11, 'west', 5)")
+	m.east.db.exec("UPDATE item SET n = 9 WHERE id = 1")
+	m.east.wait()
+	m.east.db.wantSame(m.west.db)
+	m.west.db.want("SELECT n FROM item WHERE id = 2", "2")
+	m.east.want("SELECT errorstmnt FROM syscdrerror", "")
+
+	// Neither a change at one site nor values that differ go unsaid.
+	m.east.db.exec("ALTER TABLE item ADD colour text DEFAULT 'red'")
+	m.east.wait()
+	m.west.await(`SELECT COUNT(*) FROM syscdrerror WHERE errorstmnt LIKE '%run ALTER TABLE%colour%'`, "1")
+	m.west.db.exec("ALTER TABLE item ADD colour text DEFAULT 'blue'")
+	m.east.wait()
+	m.east.awaitError(115)
+	m.east.exec("SYNC REPLICATE item FROM east")
+	m.east.db.wantSame(m.west.db)
+}
+
+func TestMigrationsPassFiltersAndChains(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.exec("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t SELECT i, i FROM generate_series(1, 20) i")
+	p.east.exec("CREATE REPLICATE low PRIMARY 'shop@east:public.t' AS 'select * from t where n <= 10', TARGET 'shop@west:public.t' CREATE TABLES", "START REPLICATE low")
+	p.east.wait()
+	p.east.exec("CREATE REPLICATE back PRIMARY 'shop@west:public.t', TARGET 'shop@east:public.copy' CREATE TABLES", "START REPLICATE back")
+	p.east.wait()
+	for _, migration := range []string{
+		"ALTER TABLE t ADD a text DEFAULT 'x'; INSERT INTO t VALUES (21, 1, 'y')", "ALTER TABLE t RENAME a TO b",
+		"ALTER TABLE t ALTER n TYPE bigint USING 21 - n; UPDATE t SET b = 'z' WHERE id % 2 = 0", "ALTER TABLE t ADD luck float8 DEFAULT random()",
+	} {
+		p.source.exec(migration)
+		p.east.wait()
+		want := p.source.query("SELECT * FROM t WHERE n <= 10 ORDER BY id")
+		p.target.want("TABLE t ORDER BY id", want)
+		p.source.want("TABLE copy ORDER BY id", want)
+	}
+	p.source.exec("ALTER TABLE t RENAME n TO m")
+	p.east.refuses("WAIT FOR REPLICATION", 115, "no column n")
+}
