@@ -65,7 +65,11 @@ func (e Editor) SetModes(recast Recast) (Records, error) {
 			return Records{}, Errorf(CodeParticipantMode, "%s would have no primary left: make another participant PRIMARY first, or in the same ALTER %[1]s SET", e.Controller(r))
 		}
 		if changed {
-			records.Replicates = append(records.Replicates, e.resynced(r, next))
+			next, err := e.resynced(r, next)
+			if err != nil {
+				return Records{}, err
+			}
+			records.Replicates = append(records.Replicates, next)
 		}
 	}
 	return e.checked(records)
@@ -73,11 +77,12 @@ func (e Editor) SetModes(recast Recast) (Records, error) {
 
 // resynced gives a new run, with a copy, to each member of a versioned replicate that now
 // gets other rows or columns. Without versions, a receiver refreshes itself within its run.
-func (e Editor) resynced(before, r Replicate) Replicate {
+func (e Editor) resynced(before, r Replicate) (Replicate, error) {
 	if !r.Versioned() {
-		return r
+		return r, nil
 	}
 	var from Member
+	var refiltered []Flow
 	changed, best := map[Site]bool{}, -1
 	for _, flow := range r.Flows() {
 		old, existed := before.Flow(flow.Route())
@@ -85,6 +90,9 @@ func (e Editor) resynced(before, r Replicate) Replicate {
 			continue
 		}
 		changed[flow.Receiver.Site] = changed[flow.Receiver.Site] || old.View() != flow.View()
+		if was, is := old.View(), flow.View(); was.Sends != is.Sends || was.Takes != is.Takes {
+			refiltered = append(refiltered, flow)
+		}
 		// The copy comes from the primary whose rows are wanted, or else from one that is left alone.
 		rank := 0
 		if old.Source.Select.Sends != flow.Source.Select.Sends {
@@ -96,10 +104,16 @@ func (e Editor) resynced(before, r Replicate) Replicate {
 			from, best = flow.Source, rank
 		}
 	}
+	// The copy's source gets none itself, and a primary that starts again gives none.
+	for _, flow := range refiltered {
+		if source := flow.Source.Site; flow.Receiver.Site == from.Site || source != from.Site && changed[source] && (r.Split() || before.Split()) {
+			return r, Errorf(CodeUnsupported, "%s would have to get a copy while it gives one: change one WHERE or RECEIVE WHERE of %s at a time", e.SiteName(source), e.Controller(r))
+		}
+	}
 	r, _ = e.withMembers(r, func(m *Member) {
 		if changed[m.Site] && m.Site != from.Site {
-			m.Run = Run{Generation: e.generation(), Active: true, Sync: SyncReplace, From: from.Site}
+			m.Run = Run{Generation: e.generation(), Active: true, Sync: SyncReplace, From: from.Site, Adds: m.Mode == Primary}
 		}
 	})
-	return r
+	return r, nil
 }

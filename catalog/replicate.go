@@ -28,6 +28,8 @@ type Run struct {
 	// Job and Extra are those of the SYNC that began the run, if one did.
 	Job   int64 `json:",omitempty"`
 	Extra Extra `json:",omitempty"`
+	// Adds is set if a changed select began a primary's run. Its copy deletes nothing, and stands in for no change.
+	Adds bool `json:",omitempty"`
 }
 
 // Between returns the run of the flow from one participant to another: the later

@@ -37,6 +37,14 @@ type Condition struct {
 	Columns ColumnList `json:",omitempty"`
 }
 
+// And returns the condition that both hold.
+func (c Condition) And(other Condition) Condition {
+	if c.Text == "" || other.Text == "" {
+		return cmp.Or(c, other)
+	}
+	return Condition{"(" + c.Text + " AND " + other.Text + ")", ListColumns(slices.Concat(c.Columns.Names(), other.Columns.Names()))}
+}
+
 // Selection is the part of its table with which a member takes part. The zero value is all of it.
 // Its conditions keep their direction when the member's mode changes.
 type Selection struct {
@@ -202,8 +210,10 @@ func (c *Catalog) Fed(table Participant, besides ID) bool {
 
 // Mingled says why the rows that a flow has sent cannot be told from the others in
 // its receiver's table, or returns nil. If they cannot, only single rows may be deleted there.
-func (c *Catalog) Mingled(r Replicate, f Flow) error {
-	view := f.View()
+func (c *Catalog) Mingled(r Replicate, f Flow) error { return c.MingledUnder(r, f, f.View()) }
+
+// MingledUnder is Mingled for the view that a flow had at some point of its stream.
+func (c *Catalog) MingledUnder(r Replicate, f Flow, view View) error {
 	for _, other := range c.fillers[f.Receiver.Participant] {
 		if other.replicate != r.ID && (view.Sends.Text == "" || view.Hidden() || other.sends == "" || other.sends == view.Sends.Text) {
 			return Errorf(CodeUnsupported, "the rows that %s has from replicate %s cannot be told from those of replicate %s: give each primary a WHERE of its own, on columns that it sends",
@@ -214,13 +224,17 @@ func (c *Catalog) Mingled(r Replicate, f Flow) error {
 		return Errorf(CodeUnsupported, "the rows that %s has from replicate %s cannot be told from those that other primaries write: give the primary of %[2]s a WHERE, on columns that it sends",
 			c.ParticipantName(f.Receiver.Participant), r.Name)
 	}
-	// A table that sends rows back to its source has some of its own.
-	for _, back := range c.fillers[f.Source.Participant] {
-		if view.Hidden() && c.byID[back.replicate].Model().Participant == f.Receiver.Participant {
-			return Errorf(CodeUnsupported, "the rows that %s has from replicate %s cannot be told from its own: select the columns that the WHERE reads", c.ParticipantName(f.Receiver.Participant), r.Name)
-		}
+	if view.Hidden() && c.SendsBack(f) {
+		return Errorf(CodeUnsupported, "the rows that %s has from replicate %s cannot be told from its own: select the columns that the WHERE reads", c.ParticipantName(f.Receiver.Participant), r.Name)
 	}
 	return nil
+}
+
+// SendsBack reports whether a flow's receiver sends rows to its source one-way, and so has some of its own.
+func (c *Catalog) SendsBack(f Flow) bool {
+	return slices.ContainsFunc(c.fillers[f.Source.Participant], func(back filler) bool {
+		return c.byID[back.replicate].Model().Participant == f.Receiver.Participant
+	})
 }
 
 // filler is a replicate that a table receives from, with its primary's condition.

@@ -181,6 +181,8 @@ func TestAPrimaryThatReceivesSomeRowsConverges(t *testing.T) {
 		t.Error("west has been sent a row that it may not receive")
 	}
 	wantParts(t, m.east.query("SHOW CREATE REPLICATE sale"), `AS 'select "no", "area", "remark" from public.sale' RECEIVE WHERE '("area" = 1)'`)
+	m.run("START REPLICATE sale WITH SYNC FROM west")
+	m.east.db.want("SELECT count(*) FROM sale", "7")
 	m.east.wantNoSpools()
 }
 

@@ -72,11 +72,19 @@ func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err e
 	r, flow, ok := flowOf(w.cat, w.Route, e.Replicate, run.Generation)
 	f, following := w.state.Follows[e.Replicate]
 	before, view := f.View, e.At(w.Route.Target).View
-	if following && ok && run.Active && view != before {
-		if err := w.purge(ctx, r, flow.Receiver, before, view); err != nil {
+	last, stopped := w.state.Stopped[e.Replicate]
+	if stopped {
+		before = last
+	}
+	if (following || stopped) && ok && run.Active && view != before {
+		if err := w.purge(ctx, r, flow, before, view); err != nil {
 			return err
 		}
-		if f.View = view; len(e.Key) == 0 && f.Lost == "" {
+		// A spooled transaction may hold rows that have left.
+		if w.spooled.covers(r.ID) {
+			w.overtake(&table{Replicate: r}, change.Change{Op: change.Recopy})
+		}
+		if f.View = view; following && len(e.Key) == 0 && f.Lost == "" {
 			f.refill(before, frame)
 		}
 	}
@@ -113,7 +121,7 @@ func (w *writer) stop(r catalog.Replicate, f follow, matters bool) {
 		}
 	}
 	delete(w.edit().Follows, f.Replicate)
-	if w.frame = nil; f.Lost != "" {
+	if w.state.Stopped[f.Replicate], w.frame = f.View, nil; f.Lost != "" {
 		w.state.Incomplete[f.Replicate] = f.Lost
 	}
 }
@@ -131,11 +139,18 @@ func (w *writer) start(ctx context.Context, r catalog.Replicate, receiver catalo
 	if err == nil && run.Sync != catalog.SyncNone {
 		empty, err = w.target.Empty(ctx, receiver.Table, f.View.Share())
 	}
-	incomplete := cmp.Or(w.state.Follows[r.ID].Lost, w.state.Incomplete[r.ID])
+	old := w.state.Follows[r.ID]
+	incomplete := cmp.Or(old.Lost, w.state.Incomplete[r.ID])
+	// A run that only adds rows mends nothing, and finishes no sync.
+	adds := own.Adds && run == own
 	delete(w.warned, r.ID)
 	delete(w.edit().Incomplete, r.ID)
+	delete(w.state.Stopped, r.ID)
 	switch f.Table = traits.Identity; {
 	case err != nil:
+	case adds && (incomplete != "" || old.syncing()):
+		f.lose(cmp.Or(incomplete, "a select was changed during a sync"))
+		w.needsSync(r, f.Lost)
 	case run.Sync == catalog.SyncFill && !empty && incomplete != "", incomplete == change.Shed && len(e.Key) > 0 && w.Hub.joined(r.ID, own):
 		f.lose(incomplete)
 	case len(e.Key) > 0:

@@ -65,6 +65,7 @@ func (w *writer) release(replicate catalog.ID) {
 	w.frame = nil
 	delete(st.Follows, replicate)
 	delete(st.Incomplete, replicate)
+	delete(st.Stopped, replicate)
 	// The other lane would not see what it writes over their rows.
 	for _, spool := range w.Store.Spools(func(s store.Spool) bool { return w.owns(s) && s.State.Unresolved() && s.Runs[replicate] != 0 }) {
 		st.Notes.Overtaken = append(st.Notes.Overtaken, spool.Seq)

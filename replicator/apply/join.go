@@ -88,7 +88,7 @@ func (w *writer) join(ctx context.Context, r catalog.Replicate, f follow) error 
 			return err
 		}
 		f.ask(change.Request{Kind: change.Mend, Versioned: true, Cutoff: cutoff}, w.progress.Frame)
-		f.Sweeping, f.SweepFirst = true, join.Empty && !r.Split()
+		f.Sweeping, f.SweepFirst = !f.Own.Adds, join.Empty && !r.Split()
 	}
 	w.update(r.ID, func(stored *follow) { *stored = f })
 	return nil

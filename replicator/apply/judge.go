@@ -19,7 +19,7 @@ type judging struct {
 	// delta lists the DELTA columns, and noting is set while their differences must be noted.
 	delta  []int
 	noting bool
-	// split is set if no one primary's copy holds all rows, so that none speaks for all writes.
+	// split is set if no one primary's copy holds all rows, or it only adds rows, so that none speaks for all writes.
 	split bool
 }
 
@@ -37,7 +37,8 @@ type meeting struct {
 func (w *writer) newJudging(ctx context.Context, r catalog.Replicate, shape *change.Shape) (*judging, error) {
 	canonical, err := w.Database.Canonical(ctx, shape)
 	join := w.Hub.Versions.Join(r.ID)
-	return &judging{conflict.PolicyOf(r), canonical, join.Cutoff, shape.Indexes(w.delta(r)), join.Noting, r.Split()}, err
+	split := r.Split() || w.state.Follows[r.ID].Own.Adds
+	return &judging{conflict.PolicyOf(r), canonical, join.Cutoff, shape.Indexes(w.delta(r)), join.Noting, split}, err
 }
 
 // delta names the DELTA columns of this lane's table.

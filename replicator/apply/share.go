@@ -8,32 +8,41 @@ import (
 	"cdr.example/cdr/replicator/engine"
 )
 
-// share returns the part of a table that a flow fills, at this point of the stream.
-func (w *writer) share(r catalog.Replicate, flow catalog.Flow) catalog.View {
+// view returns what a flow's source sends at this point of the stream.
+func (w *writer) view(r catalog.Replicate, flow catalog.Flow) catalog.View {
 	if f, following := w.state.Follows[r.ID]; following {
-		return f.View.Share()
+		return f.View
 	}
-	return flow.Share()
+	return flow.View()
 }
 
 // mayClear reports whether all of a flow's rows may be deleted at once. If not, the commit logs why.
 func (w *writer) mayClear(r catalog.Replicate) bool {
 	flow, _ := r.Flow(w.Route)
-	why := w.cat.Mingled(r, flow)
+	why := w.cat.MingledUnder(r, flow, w.view(r, flow))
 	if why != nil {
-		w.notices = append(w.notices, &engine.Failure{Err: catalog.Errorf(catalog.CodeNeedsSync, "nothing was deleted for a TRUNCATE, a copy or a changed WHERE, because %v", why)})
+		w.spared("a TRUNCATE or a copy, because %v", why)
 	}
 	return why == nil
 }
 
+func (w *writer) spared(format string, args ...any) {
+	w.notices = append(w.notices, &engine.Failure{Err: catalog.Errorf(catalog.CodeNeedsSync, "nothing was deleted for "+format, args...)})
+}
+
 // purge deletes the rows that have left a flow because its view has changed. A
 // primary keeps them, as they may be its own, and so does a table that other primaries may send them to.
-func (w *writer) purge(ctx context.Context, r catalog.Replicate, receiver catalog.Member, before, after catalog.View) error {
-	keep := after.Share()
+func (w *writer) purge(ctx context.Context, r catalog.Replicate, flow catalog.Flow, before, after catalog.View) error {
+	keep, receiver := after.Share(), flow.Receiver
 	if r.Shared() {
 		keep.Sends = catalog.Condition{}
 	}
-	if receiver.Mode == catalog.Primary || keep.Sends.Text == "" && keep.Takes.Text == "" || !w.mayClear(r) {
+	if receiver.Mode == catalog.Primary || keep.Sends.Text == "" && keep.Takes.Text == "" {
+		return nil
+	}
+	if w.cat.MingledUnder(r, flow, before) != nil || before.Sends.Text == "" && w.cat.SendsBack(flow) {
+		w.spared("the changed select of replicate %s, because the old one does not tell its rows from the others in %s: delete by hand any that have left it",
+			r.Name, w.cat.ParticipantName(receiver.Participant))
 		return nil
 	}
 	to := engine.Destination{Table: receiver.Table, AsOwner: receiver.AsOwner, Share: before.Share()}

@@ -19,6 +19,8 @@ type state struct {
 	Follows map[catalog.ID]follow
 	// Incomplete says of a stopped replicate why its table is known to lack changes.
 	Incomplete map[catalog.ID]string `json:",omitempty"`
+	// Stopped gives the view that a stopped replicate had last.
+	Stopped map[catalog.ID]catalog.View `json:",omitempty"`
 	// Gap says why frames were last missing.
 	Gap   string `json:",omitempty"`
 	Notes notes  `json:",omitzero"`
@@ -92,6 +94,11 @@ func (f *follow) copying() bool { return f.Request != nil && len(f.Request.Keys)
 
 // unsettled reports whether a join, a copy or a sweep has still to decide which rows the table holds.
 func (f *follow) unsettled() bool { return f.Joining || f.Request != nil || f.Sweeping }
+
+// syncing reports whether a sync of a versioned table has still to delete rows.
+func (f *follow) syncing() bool {
+	return f.Own.Sync == catalog.SyncReplace && !f.Own.Adds && (f.Joining || f.Sweeping || f.Due.Mends())
+}
 
 // sweepDue reports whether the table is to be swept now.
 func (f *follow) sweepDue() bool { return f.Sweeping && (f.SweepFirst || !f.copying()) }

@@ -46,7 +46,7 @@ func flowOf(cat *catalog.Catalog, route catalog.Route, id catalog.ID, generation
 	if r.Versioned() {
 		run = flow.Receiver.Run
 	}
-	replaced := run.Generation > generation && run.Sync == catalog.SyncReplace && run.From != route.Target && !r.Split()
+	replaced := run.Generation > generation && run.Sync == catalog.SyncReplace && run.From != route.Target && !r.Split() && !run.Adds
 	return r, flow, runnable && takesPart && !replaced
 }
 
@@ -84,7 +84,11 @@ func (w *writer) destination(r catalog.Replicate, receiver catalog.Member, frame
 	to := engine.Destination{Table: receiver.Table, AsOwner: receiver.AsOwner, FireTriggers: r.Options.FireTriggers && frame.Copy == nil}
 	// A row that has moved to another source may have come from there already.
 	flow, _ := r.Flow(w.Route)
-	to.Share, to.Confined = w.share(r, flow), frame.Copy != nil || w.cat.Fed(receiver.Participant, r.ID)
+	to.Share, to.Confined = w.view(r, flow).Share(), frame.Copy != nil || w.cat.Fed(receiver.Participant, r.ID)
+	// A primary's copy says nothing of the rows that it does not take from the others.
+	if frame.Copy != nil && r.Shared() && w.state.Follows[r.ID].Sweeping {
+		to.Share.Sends = to.Share.Sends.And(flow.Source.Select.Takes)
+	}
 	// A truncation cannot be ordered against the writes of other primaries.
 	to.RowByRow = w.cat.Relays(receiver.Participant, r.ID)
 	if function, ok := r.Function(receiver.Participant); ok {

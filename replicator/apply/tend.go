@@ -29,6 +29,12 @@ func (s *session) tend(ctx context.Context) (again time.Duration, err error) {
 			delete(w.edit().Incomplete, id)
 		}
 	}
+	for id := range s.state.Stopped {
+		r, _ := w.cat.Replicate(id)
+		if _, takesPart := r.Flow(s.Route); !takesPart {
+			delete(w.edit().Stopped, id)
+		}
+	}
 	for id, f := range s.state.Follows {
 		r, _ := w.cat.Runnable(id)
 		switch flow, takesPart := r.Flow(s.Route); {

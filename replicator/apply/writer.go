@@ -172,7 +172,7 @@ func (w *writer) edit() *state {
 	if !w.edited {
 		st := &w.state
 		st.Follows, st.Incomplete, st.Left, st.Sides = cloned(st.Follows), cloned(st.Incomplete), cloned(st.Left), cloned(st.Sides)
-		st.Notes, w.edited = notes{}, true
+		st.Stopped, st.Notes, w.edited = cloned(st.Stopped), notes{}, true
 	}
 	return &w.state
 }

@@ -90,11 +90,13 @@ func versionedExit(f *flow, o *outlet, c, seen change.Change, before change.Row)
 	if seen.Op == change.Delete && c.Op == change.Update {
 		seen.Old = before
 	}
-	if seen.Op != 0 || !f.Shared || o.ByKey {
+	if seen.Op != 0 || !f.Shared {
 		return seen
 	}
 	if inside, _ := o.Inside(c.Row()); inside {
 		return c // it changed only what the receiver lacks, but may beat a write that did not
+	} else if o.ByKey {
+		return seen
 	}
 	blank := slices.Clone(f.shape.Identity(c.Row()))
 	for range len(f.shape.Columns) - f.shape.KeyLen {

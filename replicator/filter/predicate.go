@@ -58,6 +58,22 @@ func (p *Predicate) Columns() []string {
 // text columns are spelled with COLLATE "C". Parse accepts the result of Spell(Quote).
 func (p *Predicate) Spell(column func(name string) string) string { return p.root.spell(column) }
 
+// Guarded returns a predicate in which dividing by zero gives NULL, for a database to
+// evaluate on many rows, of which none may fail the statement.
+func (p *Predicate) Guarded() *Predicate { return &Predicate{root: p.root.guarded()} }
+
+func (n *node) guarded() *node {
+	guarded := &node{form: n.form, text: n.text}
+	for _, arg := range n.args {
+		guarded.args = append(guarded.args, arg.guarded())
+	}
+	divides := n.form == formInfix && (n.text == "/" || n.text == "%") || n.form == formCall && n.text == "mod"
+	if divides && len(n.args) == 2 && n.args[1].form != formString {
+		guarded.args[1] = &node{formCall, "nullif", []*node{guarded.args[1], {formString, "0", nil}}}
+	}
+	return guarded
+}
+
 // Quote spells a name so that it stands for itself.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 

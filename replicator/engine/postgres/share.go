@@ -32,7 +32,7 @@ func (r *relation) spell(condition catalog.Condition, own func(string) string) (
 	if err != nil {
 		return "", err
 	}
-	return p.Spell(func(name string) string {
+	return p.Guarded().Spell(func(name string) string {
 		spelled := "t." + pq.QuoteIdentifier(own(name))
 		switch c := r.column(own(name)); {
 		case c == nil:
@@ -53,8 +53,17 @@ func allOf(conditions ...string) string {
 	return "(" + strings.Join(conditions, ") AND (") + ")"
 }
 
+func (r *relation) lacksTested(share catalog.View) bool {
+	return slices.ContainsFunc(share.Renamed(share.Tested()), func(name string) bool { return r.column(name) == nil })
+}
+
 // confine limits a step that removes rows to those of a share.
 func (r *relation) confine(step change.Step, share catalog.View) (change.Step, error) {
+	// A select is often changed because a column has gone. Nothing tells then which rows the old one had.
+	if step.Keep != (catalog.View{}) && (r.lacksTested(share) || r.lacksTested(step.Keep)) {
+		step.Condition = "false"
+		return step, nil
+	}
 	inside, err := r.inShare(share)
 	if err != nil {
 		return step, err
