@@ -183,8 +183,13 @@ func (r Replicate) Split() bool {
 	})
 }
 
+// Selective reports whether any member takes part with less than its whole table.
+func (r Replicate) Selective() bool {
+	return slices.ContainsFunc(r.Members, func(m Member) bool { return m.Select != Selection{} })
+}
+
 func (r Replicate) checkSelections() error {
-	if !slices.ContainsFunc(r.Members, func(m Member) bool { return m.Select != Selection{} }) || len(r.Primaries()) == 0 {
+	if !r.Selective() || len(r.Primaries()) == 0 {
 		return nil
 	}
 	model := r.modelColumns().Names()

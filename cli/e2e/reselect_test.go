@@ -48,6 +48,7 @@ func TestAChangedSelectDeletesTheRowsThatLeave(t *testing.T) {
 	p.source.exec("INSERT INTO sale VALUES (8, 2, 'bad')")
 	p.east.exec("WAIT FOR REPLICATION", reselect("2 / region = 2"), "WAIT FOR REPLICATION TIMEOUT 20")
 	p.target.want(allSales, "1a 4a")
+	p.west.want("SELECT COUNT(*), SUM(COALESCE(detail, '') LIKE '%bad%') FROM syscdrerror WHERE errorstmnt LIKE '%syscdrats%'", "1|0")
 	p.target.exec("ALTER TABLE sale DROP CONSTRAINT good")
 	p.west.refuses("RETRY TRANSACTION "+p.west.query("SELECT id FROM syscdrats"), int(catalog.CodeOvertaken))
 

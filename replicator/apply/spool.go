@@ -55,13 +55,23 @@ func (s *session) refuse(ctx context.Context, pieces iter.Seq2[[]unit, error], f
 	if err != nil {
 		return err
 	}
-	s.raise(&engine.Failure{Err: catalog.Errorf(catalog.CodeData, "%s", refusal(spool).Reason), Fix: refusal(spool).Fix, Detail: failure.Detail})
+	s.raise(&engine.Failure{Err: catalog.Errorf(catalog.CodeData, "%s", refusal(spool).Reason), Fix: refusal(spool).Fix, Detail: loggedDetail(w.cat, spool)})
 	s.publish(s.progress, nil, &status.Counts{TxnsAborted: 1, RowsAborted: spool.Rows})
 	if err := s.track(spool); err != nil {
 		return err
 	}
 	w.file(ctx, spool, culprits)
 	return s.pass(ctx, spool)
+}
+
+// loggedDetail keeps selected rows out of the error log, of which servers that may not receive them have a copy.
+func loggedDetail(cat *catalog.Catalog, spool store.Spool) string {
+	for id := range spool.Runs {
+		if r, _ := cat.Replicate(id); r.Selective() {
+			return ""
+		}
+	}
+	return spool.Detail
 }
 
 // spoolPiece returns what this target wants of a piece, and adds that to the spool's description.
