@@ -62,13 +62,13 @@ func TestAFirstWhereSparesTheRowsOfOthers(t *testing.T) {
 	t.Parallel()
 	m := newMesh(t, 3, createSale)
 	m.run("CREATE REPLICATE w "+saleWhere("PRIMARY", "west", "")+", "+saleWhere("TARGET", "east", ""), "START REPLICATE w",
-		"CREATE REPLICATE n "+saleWhere("PRIMARY", "north", "region = 2")+", "+saleWhere("TARGET", "east", ""), "START REPLICATE n",
-		"CREATE REPLICATE back "+saleWhere("PRIMARY", "east", "")+", "+saleWhere("TARGET", "west", ""), "START REPLICATE back")
+		"CREATE REPLICATE n "+saleWhere("PRIMARY", "north", "region = 2")+", "+saleWhere("TARGET", "east", ""), "START REPLICATE n")
 	m.west.db.exec("INSERT INTO sale VALUES (1, 1, 'west')")
 	m.north.db.exec("INSERT INTO sale VALUES (2, 2, 'north')")
 	m.east.wait()
-	m.run("ALTER REPLICATE back SET " + saleWhere("PRIMARY", "east", "region = 2"))
 	m.run("ALTER REPLICATE w SET " + saleWhere("PRIMARY", "west", "region = 1"))
+	m.run("CREATE REPLICATE back "+saleWhere("PRIMARY", "east", "")+", "+saleWhere("TARGET", "west", ""), "START REPLICATE back")
+	m.run("ALTER REPLICATE back SET " + saleWhere("PRIMARY", "east", "region = 2"))
 	m.east.db.want(allSales, "1west 2north")
 	m.west.db.want(allSales, "1west 2north")
 	m.east.await("SELECT COUNT(*) FROM syscdrerror WHERE errorstmnt LIKE '%nothing was deleted for the changed select%'", "2")
