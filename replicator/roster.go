@@ -3,6 +3,7 @@ package replicator
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -64,6 +65,11 @@ func (n *Node) muster(ctx context.Context, group string) error {
 		return err
 	}
 	joining, gone := cat.Muster(roster, tables)
+	for _, r := range cat.InGroup(g.ID) {
+		if !slices.ContainsFunc(gone, func(other catalog.Replicate) bool { return other.ID == r.ID }) {
+			delete(n.rosters.leaving, r.ID) // its table may have come back, and have later changes
+		}
+	}
 	return errors.Join(n.enlist(ctx, roster, joining), n.discharge(ctx, roster, gone))
 }
 

@@ -67,6 +67,9 @@ func TestMigrationsAreFollowed(t *testing.T) {
 		"ALTER TABLE t DROP size; ALTER TABLE t ADD size int; ALTER TABLE t ADD colour text",
 		"ALTER TABLE t RENAME a TO x; ALTER TABLE t RENAME code TO a; ALTER TABLE t RENAME x TO code",
 		"ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'",
+		"UPDATE t SET feeling = 'wild' WHERE id = 4",
+		"ALTER TYPE mood RENAME TO temper",
+		"UPDATE t SET feeling = 'calm' WHERE id = 4",
 		"ALTER TABLE t ALTER id TYPE bigint USING id + 1000",
 		"CREATE TYPE shade AS ENUM ('dark'); ALTER TABLE t ADD tone shade DEFAULT 'dark', ADD twice bigint GENERATED ALWAYS AS (n * 2) STORED",
 	} {
@@ -91,6 +94,15 @@ func TestMigrationsAreFollowed(t *testing.T) {
 	p.east.exec("SYNC GROUP g FROM east")
 	p.wantFollowed("t", "bag")
 	p.target.want("SELECT nextval(pg_get_serial_sequence('t', 'number'))", p.source.query("SELECT max(number) + 1 FROM t"))
+
+	p.source.exec("ALTER TABLE t ALTER number TYPE bigint; ALTER SEQUENCE t_number_seq AS bigint; SELECT setval('t_number_seq', 5000000000)")
+	p.wantFollowed("t")
+	p.target.want("SELECT nextval('t_number_seq')", "5000000001")
+
+	p.source.exec("CREATE TABLE account (id int PRIMARY KEY, email text NOT NULL DEFAULT '' UNIQUE)")
+	p.wantFollowed("account")
+	p.source.exec("ALTER TABLE account DROP email", "INSERT INTO account VALUES (1), (2)")
+	p.wantFollowed("account")
 
 	// Nobody waits here, and no row is written.
 	p.source.exec("ALTER TABLE bag ADD late int DEFAULT 3; CREATE TABLE unasked AS SELECT 1 AS id")
@@ -257,4 +269,15 @@ func TestMigrationsPassFiltersAndChains(t *testing.T) {
 	}
 	p.source.exec("ALTER TABLE t RENAME n TO m")
 	p.east.refuses("WAIT FOR REPLICATION", 115, "no column n")
+}
+
+func TestSyncAfterATableSwapOutlastsTheSparesReplicate(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.exec(createItem, insert("item", 1, 5), "CREATE TABLE spare (LIKE item INCLUDING ALL)", insert("spare", 3, 9))
+	p.replicate("CREATE TABLES")
+	p.source.exec("ALTER TABLE item RENAME TO former; ALTER TABLE spare RENAME TO item")
+	p.east.refuses("WAIT FOR REPLICATION", 115, "SYNC GROUP g FROM east")
+	p.east.exec("SYNC GROUP g FROM east")
+	p.wantFollowed("item", "former")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -96,8 +97,11 @@ func (c *Controller) awaitJob(ctx context.Context, job int64, ordered map[course
 		looked := time.Now()
 		d := c.node.Observe(ctx, status.Unrefreshed)
 		d.Comparisons = c.node.Comparisons(ctx, d, job, false)
+		if err := forgetDropped(d.Catalog, job, ordered); err != nil {
+			return Result{}, err
+		}
 		var over []status.JobView
-		reason := "its source cannot be reached, or its replicate was dropped"
+		reason := "its source cannot be reached"
 		for _, v := range d.Jobs() {
 			switch {
 			case v.State == status.JobRunning: // a copy counts, since the job may be waiting for it
@@ -122,6 +126,16 @@ func (c *Controller) awaitJob(ctx context.Context, job int64, ordered map[course
 			return Result{}, err
 		}
 	}
+}
+
+// forgetDropped leaves out the replicates that have gone, as one does by itself with its table. It fails if they were all.
+func forgetDropped(cat *catalog.Catalog, job int64, ordered map[course]bool) error {
+	before := len(ordered)
+	maps.DeleteFunc(ordered, func(c course, _ bool) bool { _, exists := cat.Replicate(c.replicate); return !exists })
+	if before > 0 && len(ordered) == 0 {
+		return catalog.Errorf(catalog.CodeUndefinedReplicate, "job %d has ended, because its replicates were dropped: see SHOW REPLICATES", job)
+	}
+	return nil
 }
 
 func outcomeOf(cat *catalog.Catalog, views []status.JobView) (result Result, err error) {

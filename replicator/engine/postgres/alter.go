@@ -63,6 +63,9 @@ func (a *alterer) run(ctx context.Context, tx *sql.Tx) (err error) {
 		}
 	}
 	if err = execAll(ctx, tx, "SET LOCAL session_replication_role = replica"); err == nil {
+		err = a.dropClashingDefaults(ctx)
+	}
+	if err == nil {
 		err = a.rename(ctx)
 	}
 	if err == nil && a.Follow && a.Blueprint != nil {

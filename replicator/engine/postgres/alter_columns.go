@@ -145,6 +145,9 @@ func (a *alterer) alterColumn(ctx context.Context, old *schema.Column, c schema.
 	if err == nil && retype {
 		err = a.retype(ctx, c, own)
 	}
+	if err == nil && retype && a.Follow && c.Declared == "bigint" {
+		err = a.widenSequence(ctx, c.Name)
+	}
 	if err != nil || a.editor == nil || a.editor.Computes(c.Name) || !retype && old != nil && old.Default == c.Default {
 		return err
 	}
@@ -188,6 +191,30 @@ func (a *alterer) retype(ctx context.Context, c schema.Column, own *column) erro
 		return err
 	}
 	return a.need(ctx, catalog.CodeMismatch, statement+" USING NULL")
+}
+
+// widenSequence lets a serial column's sequence follow the source's past the end of its old type.
+func (a *alterer) widenSequence(ctx context.Context, column string) error {
+	statements, err := list[string](ctx, a.q, `
+		SELECT format('ALTER SEQUENCE %s AS bigint', name) FROM pg_get_serial_sequence($1, $2) name WHERE name IS NOT NULL`, sqlName(a.Table), column)
+	if err == nil && len(statements) > 0 {
+		_, err = a.try(ctx, statements...) // rows do not depend on it
+	}
+	return err
+}
+
+// dropClashingDefaults makes a dropped column NULL in new rows, if a unique index would refuse its default the second time.
+func (a *alterer) dropClashingDefaults(ctx context.Context) error {
+	for _, c := range a.Dropped() {
+		own := a.table.column(c.Name)
+		if !a.Follow || own == nil || !own.hasDefault || !slices.ContainsFunc(a.table.indexes, func(x index) bool { return x.unique && slices.Contains(x.columns, c.Name) }) {
+			continue
+		}
+		if _, err := a.try(ctx, a.alter("ALTER", c.Name, "DROP DEFAULT"), a.alter("ALTER", c.Name, "DROP NOT NULL")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // loosenLeftovers lets new rows do without the columns that the source no longer has.

@@ -42,6 +42,9 @@ type check struct {
 // bind reports whether the relation's rows are wanted.
 func (d *decoder) bind(rel *logged, table *engine.Published) bool {
 	rel.binding = binding{table: table, early: table.Follows() && table.Passage.Covers(d.final)}
+	if table.Follows() && !rel.early && rel.root != 0 {
+		rel.renameEnums()
+	}
 	columns, replica := rel.columns, rel.replica
 	places := make([]int, len(columns))
 	for i := range places {
@@ -76,6 +79,15 @@ func (d *decoder) bind(rel *logged, table *engine.Published) bool {
 		rel.table = nil
 	}
 	return rel.table != nil
+}
+
+// renameEnums names enums as the definition does. Renaming a type does not make the log describe a table anew.
+func (rel *logged) renameEnums() {
+	for i, sent := range rel.columns {
+		if c := rel.table.Schema.Columns.Named(sent.Name); c != nil && c.Holds != schema.NoLabels {
+			rel.columns[i].Type = c.Type
+		}
+	}
 }
 
 func columnOf(c schema.Column) change.Column {
