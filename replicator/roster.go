@@ -20,6 +20,9 @@ const musterEvery = 5 * time.Second
 // Muster has a roster's keeper bring the group with a name up to date with its primary's tables.
 const Muster link.Method[string, struct{}] = "muster"
 
+// Retire has a roster's keeper drop the replicates whose tables are gone, and reports whether any must still wait for its last changes.
+const Retire link.Method[string, bool] = "retire"
+
 // rosters is what a keeper remembers.
 type rosters struct {
 	mu sync.Mutex
@@ -32,6 +35,7 @@ type rosters struct {
 func (n *Node) answerMuster() {
 	n.rosters.refused, n.rosters.leaving = map[catalog.Participant]string{}, map[catalog.ID]uint64{}
 	Muster.Handle(n.Mesh, func(ctx context.Context, group string) (struct{}, error) { return struct{}{}, n.muster(ctx, group) })
+	Retire.Handle(n.Mesh, func(ctx context.Context, group string) (bool, error) { return n.callRoll(ctx, group, false) })
 	Muster.AllowLeaves(n.Mesh, func(call link.LeafCall, group string) bool { _, err := call.Known.FindGroup(group); return err == nil })
 }
 
@@ -52,17 +56,23 @@ func (n *Node) keepRosters(ctx context.Context) error {
 }
 
 func (n *Node) muster(ctx context.Context, group string) error {
+	_, err := n.callRoll(ctx, group, true)
+	return err
+}
+
+// callRoll discharges a group's replicates whose tables are gone and, if it admits any, enlists the new tables.
+func (n *Node) callRoll(ctx context.Context, group string, admits bool) (draining bool, err error) {
 	n.rosters.mu.Lock()
 	defer n.rosters.mu.Unlock()
 	cat := n.Store.Catalog()
 	g, err := cat.FindGroup(group)
 	roster, ok := cat.Roster(g)
 	if err != nil || !ok || n.Store.Stopped() {
-		return err
+		return false, err
 	}
 	tables, err := ListTables.Call(ctx, n.Mesh, roster.Source.Site.Server, roster.Source.Site.Database)
 	if err != nil {
-		return err
+		return false, err
 	}
 	joining, gone := cat.Muster(roster, tables)
 	for _, r := range cat.InGroup(g.ID) {
@@ -70,7 +80,11 @@ func (n *Node) muster(ctx context.Context, group string) error {
 			delete(n.rosters.leaving, r.ID) // its table may have come back, and have later changes
 		}
 	}
-	return errors.Join(n.enlist(ctx, roster, joining), n.discharge(ctx, roster, gone))
+	if admits {
+		err = n.enlist(ctx, roster, joining)
+	}
+	draining, failed := n.discharge(ctx, roster, gone)
+	return draining, errors.Join(err, failed)
 }
 
 // enlist gives notice of each table that cannot join, and fails only if it could not find out.
@@ -96,9 +110,9 @@ func (n *Node) enlist(ctx context.Context, roster catalog.Roster, tables []catal
 }
 
 // discharge drops the replicates whose tables are gone, once their last changes have arrived.
-func (n *Node) discharge(ctx context.Context, roster catalog.Roster, gone []catalog.Replicate) (err error) {
+func (n *Node) discharge(ctx context.Context, roster catalog.Roster, gone []catalog.Replicate) (draining bool, err error) {
 	if len(gone) == 0 {
-		return nil
+		return false, nil
 	}
 	var frame uint64
 	source, d := roster.Source.Site, n.Observe(ctx, status.Onlooker)
@@ -109,12 +123,14 @@ func (n *Node) discharge(ctx context.Context, roster catalog.Roster, gone []cata
 			if n.Store.Raise("replicate "+r.Name, 0, capture.TableGone(r)); frame == 0 {
 				frame, err = Flush.Call(ctx, n.Mesh, source.Server, source)
 			}
-			n.rosters.leaving[r.ID] = frame
+			n.rosters.leaving[r.ID], draining = frame, true
 		case d.Drained(r, last):
 			err = n.publishEdit(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.Discharge(r.ID) })
+		default:
+			draining = true
 		}
 	}
-	return err
+	return draining, err
 }
 
 // publishEdit changes the catalog, and hands the change to every server that answers soon.

@@ -271,7 +271,7 @@ func TestMigrationsPassFiltersAndChains(t *testing.T) {
 	p.east.refuses("WAIT FOR REPLICATION", 115, "no column n")
 }
 
-func TestSyncAfterATableSwapOutlastsTheSparesReplicate(t *testing.T) {
+func TestStatementsPassOverTablesThatHaveGone(t *testing.T) {
 	t.Parallel()
 	p := newPair(t)
 	p.source.exec(createItem, insert("item", 1, 5), "CREATE TABLE spare (LIKE item INCLUDING ALL)", insert("spare", 3, 9))
@@ -280,4 +280,12 @@ func TestSyncAfterATableSwapOutlastsTheSparesReplicate(t *testing.T) {
 	p.east.refuses("WAIT FOR REPLICATION", 115, "SYNC GROUP g FROM east")
 	p.east.exec("SYNC GROUP g FROM east")
 	p.wantFollowed("item", "former")
+
+	p.source.exec("CREATE TABLE brief (id int PRIMARY KEY)")
+	p.wantFollowed("brief")
+	p.source.exec("DROP TABLE brief")
+	p.east.want("CHECK GROUP g", "g_former|west|5|0|0|0\ng_item|west|7|0|0|0")
+	p.source.exec("DROP TABLE former")
+	p.east.exec("START GROUP g WITH SYNC FROM east")
+	p.wantFollowed("item")
 }

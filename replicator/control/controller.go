@@ -73,6 +73,7 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 	if err := c.node.Store.Catalog().CheckMayEdit(c.node.Store.Self()); err != nil {
 		return Result{}, err
 	}
+	c.retire(ctx, command)
 	switch command := command.(type) {
 	case DropServer:
 		return c.dropServer(ctx, command)

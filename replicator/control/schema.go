@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator"
@@ -95,4 +96,33 @@ func (c *Controller) muster(ctx context.Context, object catalog.Object) (err err
 		}
 	}
 	return err
+}
+
+// retireTimeout is how long a statement waits for the last changes of a table that is gone.
+const retireTimeout = 5 * time.Second
+
+// retire rids a group of the tables that its primary no longer has, ahead of a command that would read them.
+// If it cannot, the command names the table.
+func (c *Controller) retire(ctx context.Context, command Command) {
+	var object catalog.Object
+	switch command := command.(type) {
+	case Compare:
+		object = command.Object
+	case Start:
+		object = command.Object
+	}
+	if object.Kind != catalog.KindGroup {
+		return
+	}
+	cat := c.node.Store.Catalog()
+	g, err := cat.FindGroup(object.Name)
+	roster, draining := cat.Roster(g)
+	ctx, cancel := context.WithTimeout(ctx, retireTimeout)
+	defer cancel()
+	for began := time.Now(); draining && err == nil; {
+		looked := time.Now()
+		if draining, err = replicator.Retire.Call(ctx, c.node.Mesh, roster.Keeper, g.Name); draining {
+			err = pause(ctx, began, looked)
+		}
+	}
 }
