@@ -81,6 +81,14 @@ func TestRowsAndColumnsAreSelected(t *testing.T) {
 	wantEqual("region > 0 AND id % 2 = 0")
 	m.east.want("SELECT selectstmnt FROM syscdrpart WHERE servername = 'north'", `select * from public.sale where ("region" = 2)`)
 
+	// Only the source can tell which rows leave under a condition on a column that it keeps.
+	const untouched = "SELECT xmin FROM sale WHERE id = 2000"
+	before := m.north.db.query(untouched)
+	m.east.db.exec("UPDATE sale SET secret = 'gone' WHERE id > 2900")
+	m.run("ALTER REPLICATE sale SET " + selecting("PRIMARY", "east", "sale", "shop, id, region, note", "region > 0 and secret <> 'gone'"))
+	m.north.db.want("SELECT max(id) FROM sale", "2900")
+	m.north.db.want(untouched, before)
+
 	m.east.db.exec("TRUNCATE sale; INSERT INTO sale VALUES (1, 2, 2, 'again', '')")
 	wantEqual("true")
 	m.wantNoSyncAskedFor()

@@ -85,7 +85,7 @@ func (w *writer) event(ctx context.Context, e change.Event, frame uint64) (err e
 			w.overtake(&table{Replicate: r}, change.Change{Op: change.Recopy})
 		}
 		if f.View = view; following && len(e.Key) == 0 && f.Lost == "" {
-			f.refill(before, frame)
+			w.refill(&f, before, frame)
 		}
 	}
 	switch {

@@ -51,11 +51,14 @@ func (w *writer) purge(ctx context.Context, r catalog.Replicate, flow catalog.Fl
 }
 
 // refill asks for the rows and columns that may have entered a flow because its view has changed.
-func (f *follow) refill(before catalog.View, frame uint64) {
-	kind := change.Mend
+func (w *writer) refill(f *follow, before catalog.View, frame uint64) {
 	// Which rows have left under a hidden condition is known only at the source.
-	if before.Hidden() || f.View.Hidden() || f.Skipping && f.Request.Kind == change.Replace {
-		kind = change.Replace
+	switch hidden := before.Hidden() || f.View.Hidden(); {
+	case hidden && f.Request == nil:
+		w.askSync(f, catalog.Run{Job: change.JobNumber(f.Replicate, w.Route, frame)})
+	case hidden || f.Skipping && f.Request.Kind == change.Replace:
+		f.ask(change.Request{Kind: change.Replace}, frame)
+	default:
+		f.ask(change.Request{Kind: change.Mend}, frame)
 	}
-	f.ask(change.Request{Kind: kind}, frame)
 }
