@@ -28,12 +28,12 @@ type rosters struct {
 	mu sync.Mutex
 	// refused holds the last notice of each table that cannot join.
 	refused map[catalog.Participant]string
-	// leaving holds, for each replicate whose table is gone, a frame that follows its last change.
-	leaving map[catalog.ID]uint64
+	// leaving holds, by group and for each replicate whose table is gone, a frame that follows its last change.
+	leaving map[catalog.ID]map[catalog.ID]uint64
 }
 
 func (n *Node) answerMuster() {
-	n.rosters.refused, n.rosters.leaving = map[catalog.Participant]string{}, map[catalog.ID]uint64{}
+	n.rosters.refused, n.rosters.leaving = map[catalog.Participant]string{}, map[catalog.ID]map[catalog.ID]uint64{}
 	Muster.Handle(n.Mesh, func(ctx context.Context, group string) (struct{}, error) { return struct{}{}, n.muster(ctx, group) })
 	Retire.Handle(n.Mesh, func(ctx context.Context, group string) (bool, error) { return n.callRoll(ctx, group, false) })
 	Muster.AllowLeaves(n.Mesh, func(call link.LeafCall, group string) bool { _, err := call.Known.FindGroup(group); return err == nil })
@@ -111,19 +111,22 @@ func (n *Node) enlist(ctx context.Context, roster catalog.Roster, tables []catal
 
 // discharge drops the replicates whose tables are gone, once their last changes have arrived.
 func (n *Node) discharge(ctx context.Context, roster catalog.Roster, gone []catalog.Replicate) (draining bool, err error) {
-	if len(gone) == 0 {
+	known, leaving := n.rosters.leaving[roster.Group.ID], map[catalog.ID]uint64{}
+	if delete(n.rosters.leaving, roster.Group.ID); len(gone) == 0 {
 		return false, nil
 	}
+	n.rosters.leaving[roster.Group.ID] = leaving
 	var frame uint64
 	source, d := roster.Source.Site, n.Observe(ctx, status.Onlooker)
 	for _, r := range gone {
-		switch last := n.rosters.leaving[r.ID]; {
+		last := known[r.ID]
+		switch leaving[r.ID] = last; {
 		case err != nil:
 		case last == 0:
 			if n.Store.Raise("replicate "+r.Name, 0, capture.TableGone(r)); frame == 0 {
 				frame, err = Flush.Call(ctx, n.Mesh, source.Server, source)
 			}
-			n.rosters.leaving[r.ID], draining = frame, true
+			leaving[r.ID], draining = frame, true
 		case d.Drained(r, last):
 			err = n.publishEdit(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.Discharge(r.ID) })
 		default:

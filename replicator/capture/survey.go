@@ -9,6 +9,7 @@ import (
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/schema"
+	"cdr.example/cdr/replicator/status"
 )
 
 // errAmidst ends a session, so that the next can announce an alteration before the transaction that made it.
@@ -44,7 +45,10 @@ func (s *sink) Examine(table engine.TableRef, commit change.Position, refresh sc
 	}
 	found, err := s.find(table)
 	for isWaiting(err) {
+		// Its rows cannot be passed on, nor can any that follow them.
+		s.c.setTrouble(&status.Trouble{Reason: err.Error()})
 		found, err = s.find(table)
+		s.c.setTrouble(nil)
 	}
 	switch _, size, continues := s.size(); {
 	case err != nil:

@@ -29,7 +29,7 @@ func (c *Capture) watch(ctx context.Context) error {
 			return err
 		}
 		var tables []engine.Published
-		now := int64(c.counts.rows.Load())
+		now := c.counts.rows.Load()
 		for _, feed := range c.snapshot().feeds {
 			if now += int64(feed.Generation); feed.Flowing() {
 				tables = append(tables, feed.surveyed())

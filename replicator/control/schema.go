@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -38,7 +39,7 @@ func (c *Controller) checkDDL(ctx context.Context, command ExecuteDDL) ([]catalo
 
 // executeDDL returns once the first primary has run the statement, and says where it stands at each of the others.
 func (c *Controller) executeDDL(ctx context.Context, command ExecuteDDL) (result Result, err error) {
-	if err := c.muster(ctx, command.Object); err != nil {
+	if err := c.muster(ctx, command.Object, nil); err != nil {
 		return result, err
 	}
 	replicates, err := c.checkDDL(ctx, command)
@@ -85,12 +86,17 @@ func (c *Controller) explainDDL(ctx context.Context, command ExecuteDDL) (Result
 	return Result{Plan: plan}, nil
 }
 
-// muster has the tables that are new join an object, or with the zero one every group.
-func (c *Controller) muster(ctx context.Context, object catalog.Object) (err error) {
+// muster has the tables that are new join an object, or with the zero one every group,
+// if it has an active target on one of the servers, or with none on any.
+func (c *Controller) muster(ctx context.Context, object catalog.Object, servers []string) (err error) {
 	cat := c.node.Store.Catalog()
+	counts := func(flow catalog.Flow) bool {
+		target := catalog.Fold(cat.Server(flow.Receiver.Site.Server).Name)
+		return flow.Run().Active && (len(servers) == 0 || slices.ContainsFunc(servers, func(name string) bool { return catalog.Fold(name) == target }))
+	}
 	for _, g := range cat.Groups() {
 		meant := object == catalog.Object{} || object.Kind == catalog.KindGroup && catalog.Fold(object.Name) == catalog.Fold(g.Name)
-		if roster, ok := cat.Roster(g); ok && meant {
+		if roster, ok := cat.Roster(g); ok && meant && slices.ContainsFunc(cat.InGroup(g.ID)[0].Flows(), counts) {
 			_, failed := replicator.Muster.Call(ctx, c.node.Mesh, roster.Keeper, g.Name)
 			err = errors.Join(err, failed)
 		}

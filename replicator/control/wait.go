@@ -18,7 +18,7 @@ func (c *Controller) wait(ctx context.Context, command Wait) error {
 	defer cancel()
 	for began := time.Now(); ; {
 		// If new tables cannot be looked for, the wait says why; or it outlasts the cause, and is repeated.
-		unknown := c.muster(limited, command.Object)
+		unknown := c.muster(limited, command.Object, command.Servers)
 		if err := c.waitWithin(ctx, limited, command); err != nil || unknown == nil {
 			return err
 		}
