@@ -117,7 +117,7 @@ func TestBadSyntax(t *testing.T) {
 		"STOP GROUP g; SHOW LAG":    "one statement at a time",
 		"RETRY TRANSACTION -1":      "expected ALL or an id",
 
-		"ALTER REPLICATE r":               "expected ADD, DROP, SET or an option",
+		"ALTER REPLICATE r":               "expected ADD, DROP, SET, EXECUTE or an option",
 		"ALTER GROUP g DROP TARGET 'd@a'": "expected a participant in quotes",
 		"STOP GROUP g ON":                 "expected the name of a server",
 
