@@ -120,14 +120,20 @@ func (s *sink) find(table engine.TableRef) (finding, error) {
 		return finding{}, nil
 	}
 	after, _, err := s.c.Source.Define(s.ctx, table, s.markers, false)
+	if err != nil {
+		return finding{}, err
+	}
 	found := compare(flows, after, s.c.doubts[table])
-	if err != nil || !found.news || after == nil || !slices.ContainsFunc(flows, func(f *flow) bool { return f.drawn() }) {
-		return found, err
+	if !found.news || after == nil || !slices.ContainsFunc(flows, func(f *flow) bool { return f.drawn() }) {
+		return found, nil
 	}
 	after, blueprint, err := s.c.Source.Define(s.ctx, table, s.markers, true)
+	if err != nil {
+		return finding{}, err
+	}
 	found = compare(flows, after, s.c.doubts[table])
 	found.blueprint = blueprint
-	return found, err
+	return found, nil
 }
 
 // compare says what a definition, which is nil if there is no newer one, means for flows.
