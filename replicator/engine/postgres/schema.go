@@ -19,7 +19,7 @@ const createSchema = `
 	CREATE TABLE cdr.markers (stream text PRIMARY KEY, count bigint NOT NULL, note bytea);
 	-- The replica identity that a table had before we changed it.
 	CREATE TABLE cdr.identities (relation regclass PRIMARY KEY, identity text NOT NULL);
-	-- A row for each lane, written in the transaction that it describes. One named lane#ddl… has the last frame whose DDL was run.
+	-- A row for each lane, written in the transaction that it describes. One named lane#ddl and more has the last frame whose DDL was run.
 	CREATE TABLE cdr.progress (
 		lane text PRIMARY KEY, count bigint NOT NULL DEFAULT 0, frame bigint NOT NULL DEFAULT 0, txns bigint NOT NULL DEFAULT 0,
 		position bigint NOT NULL DEFAULT 0, commit_time bigint NOT NULL DEFAULT 0, stamp bigint NOT NULL DEFAULT 0, state bytea);
