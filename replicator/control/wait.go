@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -109,9 +110,14 @@ func (w waiter) goals() []status.Goal {
 // round flushes each source that something is still expected from, and waits for those frames.
 func (w waiter) round(ctx context.Context, goals []status.Goal) *status.Trouble {
 	frames := map[catalog.Site]uint64{}
+	var starting map[catalog.Site]bool
 	for began := time.Now(); ; {
 		looked := time.Now()
 		d := w.node.Observe(ctx, 0)
+		// A flush from before a replicate started lacks its sequences.
+		still := d.Starting(goals)
+		maps.DeleteFunc(frames, func(source catalog.Site, _ uint64) bool { return starting[source] && !still[source] })
+		starting = still
 		unmet, trouble := d.Unmet(goals, frames)
 		if trouble == nil || trouble.Code == catalog.CodeNeedsSync {
 			return trouble

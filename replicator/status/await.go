@@ -38,6 +38,20 @@ func (d Domain) Unmet(goals []Goal, frames map[catalog.Site]uint64) (unmet []Goa
 	return unmet, why
 }
 
+// Starting returns the sources of the goals whose flows have yet to start.
+func (d Domain) Starting(goals []Goal) map[catalog.Site]bool {
+	x, sources := d.index(), map[catalog.Site]bool{}
+	for _, goal := range goals {
+		r, runnable := d.Catalog.Runnable(goal.Replicate)
+		if flow, takesPart := r.Flow(goal.Route); runnable && takesPart && !goal.DataOnly {
+			if state, _ := x.flowState(r, flow); state == Pending {
+				sources[goal.Route.Source] = true
+			}
+		}
+	}
+	return sources
+}
+
 func (x index) unmet(goal Goal, r catalog.Replicate, flow catalog.Flow, frame uint64) *Trouble {
 	follow, applier := x.follows[course{r.ID, goal.Route}], x.appliers[x.track(r, goal.Route)]
 	state, trouble := x.flowState(r, flow)
