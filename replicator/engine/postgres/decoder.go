@@ -33,7 +33,8 @@ type decoder struct {
 	// sent is when the last message was sent, and committed when its transaction
 	// was, by the database's clock.
 	sent, committed int64
-	// final is where the open transaction commits.
+	// txn is the open transaction, and final is where it commits.
+	txn   engine.TxnID
 	final uint64
 	// rows counts those of the open transaction.
 	rows int
@@ -66,9 +67,9 @@ func (d *decoder) decode(data []byte) error {
 	switch kind := pglogrepl.MessageType(data[0]); {
 	case kind == pglogrepl.MessageTypeBegin && len(data) == 21:
 		d.committed = int64(binary.BigEndian.Uint64(data[9:])) + epoch
-		d.final = binary.BigEndian.Uint64(data[1:])
+		d.txn, d.final = engine.TxnID(binary.BigEndian.Uint32(data[17:])), binary.BigEndian.Uint64(data[1:])
 		if d.stale = change.Position(d.final) < d.from; !d.stale {
-			d.sink.Begin(engine.TxnID(binary.BigEndian.Uint32(data[17:])), d.committed)
+			d.sink.Begin(d.txn, d.committed)
 		}
 		return d.checkFormat()
 	case d.stale && kind != pglogrepl.MessageTypeRelation && kind != pglogrepl.MessageTypeType:

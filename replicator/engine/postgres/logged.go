@@ -34,6 +34,9 @@ func (d *decoder) relation(m *pglogrepl.RelationMessage) error {
 	rel := &logged{oid: m.RelationID, full: string(m.ReplicaIdentity) == identityFull}
 	if m.Namespace == "cdr" {
 		rel.ours = m.RelationName
+	} else if err := d.source.AwaitVisible(d.ctx, []engine.TxnID{d.txn}); err != nil {
+		// A commit is logged before others see it, and may have made this partition, or a type.
+		return err
 	}
 	for _, c := range m.Columns {
 		t, err := d.source.resolveType(d.ctx, d.source.pool, c.DataType, c.TypeModifier)
