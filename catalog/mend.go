@@ -90,7 +90,8 @@ func (r Replicate) Mendable() bool { return r.Rule() != RuleDeleteWins && len(r.
 
 // Overwrites reports whether a row's next write makes it equal everywhere, whatever it was.
 func (r Replicate) Overwrites() bool {
-	return len(r.Options.Delta) == 0 && r.Rule() != RuleIgnore && r.Options.Procedure.Name == ""
+	return len(r.Options.Delta) == 0 && r.Rule() != RuleIgnore && r.Options.Procedure.Name == "" &&
+		!slices.ContainsFunc(r.Members, func(m Member) bool { return m.Select.Columns != "" })
 }
 
 // Mending is members of a replicate that have missed changes, and the primary that they are to be made equal to.

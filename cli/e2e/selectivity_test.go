@@ -212,3 +212,15 @@ func TestSelectsThatCannotWorkAreRefused(t *testing.T) {
 	p.east.refuses(define("*", "", "*", "")+" RECEIVE WHERE 'id = 1'", 68)
 	p.east.refuses("CREATE REPLICATE r PRIMARY 'shop@east:public.sale', "+selecting("PRIMARY", "west", "sale", "*", "nothing = 1"), 3, "nothing")
 }
+
+func TestACopyHasTheRowsWhoseUnsentColumnsAreBeingWritten(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.both(createSale)
+	p.source.exec("ALTER TABLE sale REPLICA IDENTITY FULL", "INSERT INTO sale SELECT n, 0, 'row' FROM generate_series(1, 20000) n")
+	p.east.exec("CREATE REPLICATE sale " + selecting("PRIMARY", "east", "sale", "id, note", "") + ", TARGET 'shop@west:public.sale'")
+	stop := p.source.keepWriting("UPDATE sale SET region = region + 1 WHERE id % 1000 = 0")
+	p.east.exec("START REPLICATE sale", "WAIT FOR REPLICATION")
+	stop()
+	p.target.want("SELECT count(*), count(region) FROM sale", "20000|0")
+}

@@ -104,7 +104,8 @@ type adder func(*change.Shape, change.Change) error
 // copyChunks copies a table with a key, or some of its rows.
 func (j *job) copyChunks(ctx context.Context) error {
 	w := newWindow(!j.progress.Begun)
-	w.resend = j.delta
+	// With a list of columns, a change of the others is not sent, and so covers nothing.
+	w.resend = j.delta || j.Capture.Feed(j.wish.Replicate).At(j.wish.Target).View.From != ""
 	defer j.Capture.Watch(j.wish.Replicate, w)()
 	for maxRows := firstRows; !j.progress.Done; {
 		if err := j.pace.wait(ctx); err != nil {
