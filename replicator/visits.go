@@ -21,9 +21,9 @@ func (n *Node) answerVisits() {
 	answerVisit(n, compare.Open, func(ctx context.Context, c compare.Call[*change.Shape]) (compare.Opened, error) {
 		return n.openVisit(ctx, host, c)
 	})
-	answerVisit(n, compare.Stand, func(ctx context.Context, c compare.Call[struct{}]) (string, error) {
+	answerVisit(n, compare.Stand, func(ctx context.Context, c compare.Call[struct{}]) (compare.Standing, error) {
 		f, err := n.standing(ctx, c.Visit)
-		return f.Lost, err
+		return compare.Standing{Lost: f.Lost, Mending: f.Due.Mends()}, err
 	})
 	answerVisit(n, compare.Heap, host.Heap)
 	answerVisit(n, compare.Sum, host.Sum)

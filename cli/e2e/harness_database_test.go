@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"cdr.example/cdr/cli/sandbox"
 	"cdr.example/cdr/cli/sandbox/sandboxtest"
@@ -97,6 +98,9 @@ func logOf(db *sandbox.Database) string {
 func dropDatabase(db *sandbox.Database) error {
 	err := errors.Join(db.App.Close(), db.CDR.Close(), db.Superuser.Close())
 	return errors.Join(err, sandbox.Until(context.Background(), sandboxtest.Timeout, func(ctx context.Context) error {
+		// It waits for a signal to reach every session, and holds up other tests' new slots meanwhile. Another try signals again.
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
 		_, err := db.Cluster.Superuser.ExecContext(ctx, "DROP DATABASE "+db.Name+" WITH (FORCE)")
 		return err
 	}))

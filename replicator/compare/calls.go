@@ -12,8 +12,8 @@ import (
 const (
 	// Open begins a visit, in place of any like it, for rows of a shape.
 	Open link.Method[Call[*change.Shape], Opened] = "compare/open"
-	// Stand fails unless the target's table can be compared, and says why it has missed changes, if it has.
-	Stand link.Method[Call[struct{}], string] = "compare/stand"
+	// Stand fails unless the target's table can be compared.
+	Stand link.Method[Call[struct{}], Standing] = "compare/stand"
 	// Heap piles the table up.
 	Heap link.Method[Call[Piling], struct{}] = "compare/heap"
 	// Sum reads a section, and Match compares a sample with that.
@@ -97,4 +97,12 @@ type Finding struct {
 	Copies int64
 	// Evicted is set if it was deleted to free a unique value, and the source has still to say what becomes of it.
 	Evicted bool `json:",omitempty"`
+}
+
+// Standing is how a target follows a replicate.
+type Standing struct {
+	// Lost says why it has missed changes, if it has.
+	Lost string `json:",omitempty"`
+	// Mending is set while it waits for a job to mend its table.
+	Mending bool `json:",omitempty"`
 }

@@ -41,7 +41,8 @@ func (p *pass) round(ctx context.Context, keys []change.Row, anew bool) (v verdi
 		return v, err
 	}
 	if !p.caughtUp {
-		if err := p.catchUp(ctx); err != nil {
+		// A migration that was on its way may have begun a copy or a sync.
+		if err := cmp.Or(p.catchUp(ctx), p.checkTarget(ctx)); err != nil {
 			return v, err
 		}
 		p.caughtUp = true
@@ -59,11 +60,15 @@ func (p *pass) round(ctx context.Context, keys []change.Row, anew bool) (v verdi
 	}
 }
 
-// checkTarget fails while the target has not started, or is being copied, and if a job that writes finds that it has missed changes.
+// checkTarget fails while the target has not started, or is being copied or mended, and if a job that writes finds that it has missed changes.
 func (p *pass) checkTarget(ctx context.Context) error {
-	lost, err := call(ctx, p.task, compare.Stand, struct{}{})
-	if err == nil && lost != "" && p.order.Extra != "" {
-		return p.needsSync(lost)
+	standing, err := call(ctx, p.task, compare.Stand, struct{}{})
+	switch {
+	case err != nil:
+	case standing.Lost != "" && p.order.Extra != "":
+		return p.needsSync(standing.Lost)
+	case standing.Mending && p.order.Extra == "":
+		return &engine.Waiting{Reason: "waiting for the table's sync to end"}
 	}
 	return err
 }
