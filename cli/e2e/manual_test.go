@@ -111,6 +111,14 @@ func TestDeliveryPage(t *testing.T) {
 	m.databases["g_italy"].want("SELECT amount FROM sales", "19.90")
 }
 
+func TestSelectingPage(t *testing.T) {
+	t.Parallel()
+	m := newManual(t)
+	m.run("-- at g_usa\nCREATE SERVER g_usa; CREATE SERVER g_italy;")
+	m.follow("docs/selecting.md")
+	m.databases["g_italy"].want("SELECT to_json(personale) FROM personale", `{"id":1,"nome":"one","paese":"IT"}`)
+}
+
 func TestReadme(t *testing.T) {
 	t.Parallel()
 	m := newManual(t)
