@@ -292,22 +292,20 @@ func TestStatementsPassOverTablesThatHaveGone(t *testing.T) {
 
 func TestAPartitionIsLoggedBeforeItCanBeSeen(t *testing.T) {
 	t.Parallel()
-	p := connect(t, ownDatabase(t), newDatabase(t, targets))
+	p := connect(t, ownDatabase(t, sandbox.Setting("synchronous_standby_names", "absent"), sandbox.Setting("synchronous_commit", "local")), newDatabase(t, targets))
 	p.source.exec("CREATE TABLE log (id int PRIMARY KEY) PARTITION BY RANGE (id); CREATE TABLE log_0 PARTITION OF log FOR VALUES FROM (0) TO (100)")
 	p.replicate("CREATE TABLES")
 
 	// A standby that never answers keeps the commit out of sight.
 	admin := p.source.superuser
-	admin.exec("ALTER SYSTEM SET synchronous_standby_names = 'absent'", "SELECT pg_reload_conf()")
 	committed := make(chan error, 1)
-	admin.await("SHOW synchronous_standby_names", "absent")
 	go func() {
 		_, err := sandbox.Query(t.Context(), p.source.App, "SET LOCAL synchronous_commit = on; CREATE TABLE log_1 PARTITION OF log FOR VALUES FROM (100) TO (200); INSERT INTO log VALUES (150)")
 		committed <- err
 	}()
 	admin.await("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND query LIKE '%log_1%'", "1")
 	admin.await("SELECT bool_and(sent_lsn >= pg_current_wal_flush_lsn()) FROM pg_stat_replication", "true")
-	admin.exec("ALTER SYSTEM RESET synchronous_standby_names", "SELECT pg_reload_conf()")
+	admin.exec("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") // it commits all the same
 	sandboxtest.Must(t, <-committed)
 	p.wantFollowed("log")
 }

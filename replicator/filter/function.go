@@ -54,7 +54,10 @@ func functionNames() string {
 }
 
 func (b *binder) call(name string, args []expr) expr {
-	f := functions[name]
+	f, known := functions[name]
+	if !known {
+		return b.refuse("the function %.60s is not supported: use one of %s", name, functionNames())
+	}
 	if len(args) < f.fewest || len(args) > f.most {
 		return b.refuse("%s is not supported with %d arguments", name, len(args))
 	}

@@ -13,6 +13,10 @@ var examples = map[kind]string{
 
 // as converts an expression to a type that commonType or operandType chose for it.
 func (b *binder) as(t dataType, e expr) expr {
+	// What was refused has no type, like a literal, but may read columns.
+	if b.err != nil {
+		return constant(t, nil)
+	}
 	if e.kind == kindUnknown {
 		return b.literal(t, e.eval())
 	}

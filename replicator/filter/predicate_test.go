@@ -167,6 +167,14 @@ func TestAnyTextGetsACode(t *testing.T) {
 	})
 }
 
+func TestWhatIsRefusedIsNotEvaluated(t *testing.T) {
+	for _, text := range []string{"greatest(id, key)", "end()"} {
+		if _, err := bind(text, orders(change.Text).shape); catalog.CodeOf(err) != catalog.CodeUnsupportedSQL {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
 // typical lists conditions that are true of the row of orders.
 var typical = []string{
 	`id > 5`, `id % 4 = 3 AND paid`, `key = 'emea'`, `key IN ('apac', 'emea', 'amer') AND mood = 'glad'`, `upper(key) || 'x' LIKE '%ME_x'`,
