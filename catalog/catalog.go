@@ -34,7 +34,6 @@ type Catalog struct {
 	grouped        map[ID][]Replicate
 	chains         chains
 	clashes        map[ID]error
-	fillers        map[Participant][]filler
 	routes         []Route
 }
 
@@ -91,7 +90,6 @@ func (c *Catalog) derive() {
 	}
 	c.findClashes()
 	c.findRoutes()
-	c.findFillers()
 }
 
 // withoutDroppedServers derives the effect of DROP SERVER on a replicate. It is

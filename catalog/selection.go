@@ -60,7 +60,7 @@ func (m Member) Statement() string {
 		columns = nil
 	}
 	for _, name := range m.Select.Columns.Names() {
-		columns = append(columns, `"`+strings.ReplaceAll(name, `"`, `""`)+`"`)
+		columns = append(columns, QuoteName(name))
 	}
 	if m.Mode == Target {
 		where = m.Select.Takes
@@ -210,7 +210,7 @@ func (r Replicate) checkSelections() error {
 
 // Fed reports whether a table receives from any replicate besides the given one.
 func (c *Catalog) Fed(table Participant, besides ID) bool {
-	return slices.ContainsFunc(c.fillers[table], func(f filler) bool { return f.replicate != besides })
+	return slices.ContainsFunc(c.chains.feeders[table], func(r Replicate) bool { return r.ID != besides && r.fills(table) })
 }
 
 // Mingled says why the rows that a flow has sent cannot be told from the others in
@@ -219,13 +219,17 @@ func (c *Catalog) Mingled(r Replicate, f Flow) error { return c.MingledUnder(r, 
 
 // MingledUnder is Mingled for the view that a flow had at some point of its stream.
 func (c *Catalog) MingledUnder(r Replicate, f Flow, view View) error {
-	for _, other := range c.fillers[f.Receiver.Participant] {
-		if other.replicate != r.ID && (view.Sends.Text == "" || view.Hidden() || other.sends == "" || other.sends == view.Sends.Text) {
+	unmarked := view.Sends.Text == "" || view.Hidden()
+	for _, other := range c.chains.feeders[f.Receiver.Participant] {
+		if other.ID == r.ID || !other.fills(f.Receiver.Participant) {
+			continue
+		}
+		if theirs := other.Model().Select.Sends.Text; unmarked || theirs == "" || theirs == view.Sends.Text {
 			return Errorf(CodeUnsupported, "the rows that %s has from replicate %s cannot be told from those of replicate %s: give each primary a WHERE of its own, on columns that it sends",
-				c.ParticipantName(f.Receiver.Participant), r.Name, c.byID[other.replicate].Name)
+				c.ParticipantName(f.Receiver.Participant), r.Name, other.Name)
 		}
 	}
-	if f.Receiver.Mode == Target && c.Relays(f.Receiver.Participant, r.ID) && (view.Sends.Text == "" || view.Hidden()) {
+	if f.Receiver.Mode == Target && c.Relays(f.Receiver.Participant, r.ID) && unmarked {
 		return Errorf(CodeUnsupported, "the rows that %s has from replicate %s cannot be told from those that other primaries write: give the primary of %[2]s a WHERE, on columns that it sends",
 			c.ParticipantName(f.Receiver.Participant), r.Name)
 	}
@@ -237,25 +241,13 @@ func (c *Catalog) MingledUnder(r Replicate, f Flow, view View) error {
 
 // SendsBack reports whether a flow's receiver sends rows to its source one-way, and so has some of its own.
 func (c *Catalog) SendsBack(f Flow) bool {
-	return slices.ContainsFunc(c.fillers[f.Source.Participant], func(back filler) bool {
-		return c.byID[back.replicate].Model().Participant == f.Receiver.Participant
+	return slices.ContainsFunc(c.chains.feeders[f.Source.Participant], func(back Replicate) bool {
+		return back.fills(f.Source.Participant) && back.Model().Participant == f.Receiver.Participant
 	})
 }
 
-// filler is a replicate that a table receives from, with its primary's condition.
-type filler struct {
-	replicate ID
-	sends     string
-}
-
-func (c *Catalog) findFillers() {
-	c.fillers = map[Participant][]filler{}
-	for _, r := range c.liveReplicates {
-		for _, m := range r.Members {
-			// What a primary receives counts as its own writes.
-			if c.clashes[r.ID] == nil && m.Mode == Target {
-				c.fillers[m.Participant] = append(c.fillers[m.Participant], filler{r.ID, r.Model().Select.Sends.Text})
-			}
-		}
-	}
+// fills reports whether a table that the replicate feeds is a target. What a primary receives counts as its own writes.
+func (r Replicate) fills(table Participant) bool {
+	m, _ := r.At(table.Site)
+	return m.Mode == Target
 }

@@ -77,8 +77,11 @@ func QuotePart(name string) string {
 	if plainPart.MatchString(name) {
 		return name
 	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+	return QuoteName(name)
 }
+
+// QuoteName spells any name in double quotes.
+func QuoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // Line ends are escaped because clients rewrite them in a script.
 var escaper = strings.NewReplacer(`'`, `''`, `\`, `\\`, "\n", `\n`, "\r", `\r`, "\x1a", `\Z`, "\x00", `\0`)

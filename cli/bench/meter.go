@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -34,27 +33,12 @@ func startMeter(ctx context.Context) (*meter, error) {
 	return m, nil
 }
 
-// relay reports no errors: the servers see them as a broken link, and dial again.
+// relay turns callers away until the server is known. They dial again.
 func (m *meter) relay(ctx context.Context, caller net.Conn) {
 	defer caller.Close()
-	server := m.server.Load()
-	if server == nil {
-		return
+	if server := m.server.Load(); server != nil {
+		sandbox.Relay(ctx, caller, server.PeerAddr(), m)
 	}
-	callee, err := new(net.Dialer).DialContext(ctx, "tcp4", server.PeerAddr())
-	if err != nil {
-		return
-	}
-	defer callee.Close()
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	for _, ends := range [][2]net.Conn{{caller, callee}, {callee, caller}} {
-		m.running.Go(func() {
-			_, _ = io.Copy(ends[0], io.TeeReader(ends[1], m))
-			hangUp()
-		})
-	}
-	<-ctx.Done()
 }
 
 func (m *meter) Write(p []byte) (int, error) {

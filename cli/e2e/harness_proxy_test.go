@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"cdr.example/cdr/cli/sandbox"
 	"cdr.example/cdr/cli/sandbox/sandboxtest"
 )
 
@@ -65,28 +66,6 @@ func (p *proxy) accept() {
 		p.mu.Lock()
 		open, address := p.open, p.address
 		p.mu.Unlock()
-		p.running.Go(func() { p.relay(open, caller, address) })
+		p.running.Go(func() { sandbox.Relay(open, caller, address, io.Discard) })
 	}
-}
-
-// relay reports no errors: the servers see them as a broken link, which is the point.
-func (p *proxy) relay(ctx context.Context, caller net.Conn, address string) {
-	defer caller.Close()
-	if ctx.Err() != nil {
-		return
-	}
-	callee, err := new(net.Dialer).DialContext(ctx, "tcp4", address)
-	if err != nil {
-		return
-	}
-	defer callee.Close()
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	for _, ends := range [][2]net.Conn{{caller, callee}, {callee, caller}} {
-		p.running.Go(func() {
-			_, _ = io.Copy(ends[0], ends[1])
-			hangUp()
-		})
-	}
-	<-ctx.Done()
 }

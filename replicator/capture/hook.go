@@ -207,7 +207,6 @@ type Emitter struct {
 	copy  change.Copy
 	// rows shows whole rows as the target gets them, and keys what is only a key.
 	rows, keys lens
-	view       catalog.View
 	// Exact makes a row that is outside the target's view a delete. It is for rows whose keys the target has named.
 	Exact bool
 	// Misfit says why the view does not fit the table, if it does not. Nothing more is added then.
@@ -226,8 +225,7 @@ func (e *Emitter) Begin(generation catalog.Generation, versioned bool, c change.
 	feed := e.s.feeds.all[c.Replicate]
 	_, seen := e.s.c.Versions.Seen(c.Replicate)
 	e.table, e.copy = change.Table{Replicate: c.Replicate, Generation: generation, Lane: feed.Lane, Versioned: versioned, Seen: seen}, c
-	e.view = feed.At(c.Target).View
-	e.rows.view = e.view
+	e.rows.view = feed.At(c.Target).View
 	switch {
 	case !feed.Flowing() || feed.Run.Generation != generation:
 		return ErrEnded
@@ -239,7 +237,7 @@ func (e *Emitter) Begin(generation catalog.Generation, versioned bool, c change.
 
 // Add adds what the target is to get of a change, which has the source's columns.
 func (e *Emitter) Add(shape *change.Shape, c change.Change) error {
-	if e.view != (catalog.View{}) && c.Op != change.Truncate {
+	if e.rows.view != (catalog.View{}) && c.Op != change.Truncate {
 		if shape, c = e.show(shape, c); c.Op == 0 {
 			return nil
 		}
@@ -252,7 +250,7 @@ func (e *Emitter) show(shape *change.Shape, c change.Change) (*change.Shape, cha
 	l := &e.rows
 	if c.Op == change.Delete && len(shape.Columns) == shape.KeyLen {
 		if l = &e.keys; l.shape != shape {
-			l.view = filter.OfKey(e.view, shape)
+			l.view = filter.OfKey(e.rows.view, shape)
 		}
 	}
 	if e.Misfit = cmp.Or(e.Misfit, l.focus(shape)); e.Misfit != nil {

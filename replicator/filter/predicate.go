@@ -75,7 +75,7 @@ func (n *node) guarded() *node {
 }
 
 // Quote spells a name so that it stands for itself.
-func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+func Quote(name string) string { return catalog.QuoteName(name) }
 
 func (n *node) spell(column func(string) string) string {
 	args := make([]string, len(n.args))
