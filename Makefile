@@ -14,11 +14,12 @@ GOLANGCI_LINT ?= $(CDR_CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 PKGS ?= ./...
 ARGS ?=
 PG ?= 18
+MYSQL ?= 9
 
 # Test results depend on bin/cdr and on PostgreSQL, which Go's test cache cannot see.
 GO_TEST := env CDR_BIN="$(CURDIR)/bin/cdr" go test -count=1
 
-.PHONY: build test test-pg soak demo bench lint clean
+.PHONY: build test test-pg test-mysql soak demo bench lint clean
 
 build:
 	go build -tags $(TAGS) -ldflags "-X cdr.example/cdr/cli.version=$(VERSION)" -o bin/cdr ./cli/cdr
@@ -29,6 +30,10 @@ test: build
 # The suite on another PostgreSQL version: make test-pg PG=18
 test-pg: build
 	.ci/with-postgres $(PG) .ci/with-tools $(GO_TEST) -tags $(TAGS) -timeout 30m $(PKGS) $(ARGS)
+
+# The suite with MySQL in MariaDB's place: make test-mysql MYSQL=8
+test-mysql: build
+	.ci/with-mysql $(MYSQL) .ci/with-tools $(GO_TEST) -tags $(TAGS) -timeout 30m $(PKGS) $(ARGS)
 
 soak: build
 	.ci/with-tools $(GO_TEST) -tags $(TAGS),soak -timeout 6h $(PKGS) $(ARGS)

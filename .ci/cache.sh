@@ -10,6 +10,22 @@ program_cache() {
 	(umask 022 && mkdir -p "$dir") && echo "$dir"
 }
 
+# Usage: from_conda PACKAGE VERSION ADVICE
+# Prints the folder of a conda-forge package, which it gets on first use.
+from_conda() {
+	local cache prefix
+	cache=$(program_cache) || exit
+	prefix=$cache/$1-$2
+	if [ ! -e "$prefix/.complete" ]; then
+		command -v micromamba >/dev/null || die "install micromamba, or $3"
+		rm -rf "$prefix"
+		(umask 022 && micromamba create --yes --quiet --root-prefix "$cache/micromamba" --prefix "$prefix" \
+			--override-channels --channel conda-forge "$1=$2") >&2 || exit
+		touch "$prefix/.complete"
+	fi
+	echo "$prefix"
+}
+
 die() {
 	echo "${0##*/}: $*" >&2
 	exit 1

@@ -29,14 +29,18 @@ var templates = struct {
 
 // template runs initdb on the first call for an installation.
 func (in installation) template(ctx context.Context) (template, error) {
+	return cachedTemplate(in.bin, func() (template, error) { return in.initdb(ctx) })
+}
+
+func cachedTemplate(bin string, build func() (template, error)) (template, error) {
 	templates.Lock()
 	defer templates.Unlock()
-	if made, ok := templates.byBin[in.bin]; ok {
+	if made, ok := templates.byBin[bin]; ok {
 		return made, nil
 	}
-	made, err := in.initdb(ctx)
+	made, err := build()
 	if err == nil {
-		templates.byBin[in.bin] = made
+		templates.byBin[bin] = made
 	}
 	return made, err
 }
@@ -60,8 +64,12 @@ func (in installation) initdb(ctx context.Context) (_ template, err error) {
 	if err != nil {
 		return template{}, err
 	}
+	return newTemplate(filepath.Join(dir, "data"), password)
+}
+
+func newTemplate(dataDir, password string) (template, error) {
 	var archive bytes.Buffer
-	if err := pack(&archive, filepath.Join(dir, "data")); err != nil {
+	if err := pack(&archive, dataDir); err != nil {
 		return template{}, fmt.Errorf("read new cluster: %w", err)
 	}
 	return template{archive: archive.Bytes(), password: password}, nil
@@ -117,11 +125,19 @@ type Backup struct{ path string }
 
 // Backup copies the data directory, replication slots included, as a disk
 // snapshot would. The cluster must be stopped or killed.
-func (c *Cluster) Backup() (Backup, error) {
+func (c *Cluster) Backup() (Backup, error) { return backUp(c) }
+
+// dataHolder is a database server.
+type dataHolder interface {
+	Running() bool
+	DataDir() string
+}
+
+func backUp(c dataHolder) (Backup, error) {
 	if c.Running() {
 		return Backup{}, errors.New("back up cluster: stop it first")
 	}
-	file, err := os.CreateTemp(c.dir, "backup-*.tar")
+	file, err := os.CreateTemp(filepath.Dir(c.DataDir()), "backup-*.tar")
 	if err != nil {
 		return Backup{}, fmt.Errorf("back up cluster: %w", err)
 	}
@@ -132,7 +148,9 @@ func (c *Cluster) Backup() (Backup, error) {
 }
 
 // Restore replaces the data directory. The cluster must be stopped or killed.
-func (c *Cluster) Restore(backup Backup) error {
+func (c *Cluster) Restore(backup Backup) error { return c.installation.restore(c, backup) }
+
+func (in installation) restore(c dataHolder, backup Backup) error {
 	if c.Running() {
 		return errors.New("restore cluster: stop it first")
 	}
@@ -144,7 +162,7 @@ func (c *Cluster) Restore(backup Backup) error {
 	if err := os.RemoveAll(c.DataDir()); err != nil {
 		return fmt.Errorf("restore cluster: %w", err)
 	}
-	if err := c.installation.unpack(file, c.DataDir()); err != nil {
+	if err := in.unpack(file, c.DataDir()); err != nil {
 		return fmt.Errorf("restore cluster: %w", err)
 	}
 	return nil

@@ -1,6 +1,6 @@
 // Package sandbox starts throw-away sites for the demo, the benchmark and the
-// tests: PostgreSQL clusters, databases in them, and cdr servers as real child
-// processes. It also compares tables, by a method that shares no code with
+// tests: PostgreSQL clusters, MariaDB servers, databases in them, and cdr servers as
+// real child processes. It also compares tables, by a method that shares no code with
 // replication.
 //
 // Everything listens on loopback only, behind random passwords that never

@@ -16,7 +16,7 @@ import (
 const installHint = "install PostgreSQL 14 or later (Debian and Ubuntu: apt-get install postgresql), " +
 	"or set CDR_PG_BIN to the folder that holds initdb and postgres"
 
-// installation is a set of PostgreSQL programs and the account that runs them.
+// installation is a database's programs and the account that runs them.
 type installation struct {
 	bin   string
 	owner *syscall.Credential // nil for our own account
@@ -103,7 +103,7 @@ func (in installation) serverCommand(ctx context.Context, dir, program string, a
 
 // tempDir makes a folder that only the cluster's owner may enter.
 func (in installation) tempDir() (string, error) {
-	dir, err := os.MkdirTemp("", "cdr-pg-")
+	dir, err := os.MkdirTemp("", "cdr-db-")
 	if err != nil {
 		return "", fmt.Errorf("make cluster folder: %w", err)
 	}
