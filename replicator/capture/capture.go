@@ -164,7 +164,7 @@ func (c *Capture) recordGap(reason string) error {
 // targets their true lag.
 func (c *Capture) beat(ctx context.Context) error {
 	for {
-		if err := c.Source.Mark(ctx, nil); err != nil {
+		if err := c.Source.Signal(ctx, nil); err != nil {
 			return err
 		}
 		if err := retry.Sleep(ctx, status.Heartbeat, nil); err != nil {

@@ -103,12 +103,12 @@ func (c *Capture) Watch(replicate catalog.ID, o Observer) (stop func()) {
 
 // Flush returns the number of a stored frame that follows all that has committed so far.
 func (c *Capture) Flush(ctx context.Context) (uint64, error) {
-	return c.Inject(ctx, c.Source.Mark, nil)
+	return c.Inject(ctx, c.Source.Signal, nil)
 }
 
 // Barrier returns once all that has committed so far has been read, and its changes stored.
 func (c *Capture) Barrier(ctx context.Context) error {
-	_, err := c.inject(ctx, c.Source.Mark, nil, true)
+	_, err := c.inject(ctx, c.Source.Signal, nil, true)
 	return err
 }
 

@@ -123,7 +123,7 @@ func (c *Capture) suspended(h hold) bool {
 
 func (c *Capture) carryOut(ctx context.Context, o order, lagging map[catalog.Site]bool) error {
 	before := c.snapshot().Holds[o.unit]
-	_, err := c.Inject(ctx, c.Source.Mark, func(e *Emitter) error {
+	_, err := c.Inject(ctx, c.Source.Signal, func(e *Emitter) error {
 		switch o.kind {
 		case fillHold:
 			return e.s.park(o)

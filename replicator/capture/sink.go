@@ -172,9 +172,10 @@ func (s *sink) lose(f *flow, reason string) {
 }
 
 func (s *sink) Marker(count int64, text []byte) error {
-	if s.markers++; count != s.markers {
+	if count != 0 && count != s.markers+1 {
 		return &engine.Gap{Reason: "part of the database's log was skipped"}
 	}
+	s.markers = max(s.markers, count)
 	if s.txn.beat = len(text) == 0; s.txn.beat {
 		return nil
 	}

@@ -61,7 +61,7 @@ func (c *Capture) Settle(ctx context.Context) (uint64, error) {
 		return 0, err
 	}
 	var waiting error
-	frame, err := c.Inject(ctx, c.Source.Mark, func(e *Emitter) (err error) {
+	frame, err := c.Inject(ctx, c.Source.Signal, func(e *Emitter) (err error) {
 		if waiting, err = e.s.surveyAll(); err == nil {
 			e.s.tellSequences(following, sequences)
 		}

@@ -22,6 +22,9 @@ type Source interface {
 
 	// Mark commits a marker. The log returns its note.
 	Mark(ctx context.Context, note []byte) error
+	// Signal is Mark for a marker that only the open log need return. It does not
+	// wait for a Target's transaction, even where there is one writer at a time.
+	Signal(ctx context.Context, note []byte) error
 	// Publish puts tables in the log, and commits a marker at the exact point from which
 	// all their changes are there. It waits for the lock of one table, but not of several.
 	Publish(ctx context.Context, tables []Publication, note func([]Started) []byte) error
@@ -51,7 +54,7 @@ type Reader interface {
 	Estimate(ctx context.Context, table Published) (int64, error)
 	// Read reads rows of a table with a key, under a new snapshot.
 	Read(ctx context.Context, table Published, part Part) (Chunk, error)
-	// Freeze commits a marker, and returns the table as it stood at that marker.
+	// Freeze signals a marker, and returns the table as it stood at that marker.
 	Freeze(ctx context.Context, table Published, note []byte) (Snapshot, error)
 	// AwaitVisible returns once new snapshots see the given logged transactions.
 	AwaitVisible(ctx context.Context, txns []TxnID) error
@@ -166,7 +169,7 @@ type Sink interface {
 	Examine(table TableRef, commit change.Position, doubt schema.Refresh) error
 	// Lose says that a table's changes can no longer be told, and why.
 	Lose(table TableRef, reason string)
-	// Marker is part of a transaction that holds no change.
+	// Marker is part of a transaction that holds no change. One that the database does not store has the count zero.
 	Marker(count int64, note []byte) error
 	Commit(commit change.Commit) error
 	// Skip says that the log holds nothing more up to a position.

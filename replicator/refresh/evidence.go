@@ -69,7 +69,7 @@ func (l *lookups) add(key change.Row, found engine.Found) int {
 }
 
 func (l *lookups) gather(ctx context.Context, note []byte) error {
-	return l.Capture.Source.Mark(ctx, note)
+	return l.Capture.Source.Signal(ctx, note)
 }
 
 // give leaves out the rows that have changed since the window was opened.

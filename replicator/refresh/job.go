@@ -127,7 +127,7 @@ func (j *job) copyChunks(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := j.emit(ctx, j.Capture.Source.Mark, fill); err != nil {
+		if err := j.emit(ctx, j.Capture.Source.Signal, fill); err != nil {
 			return err
 		}
 		maxRows = nextRows(chunk.Rows)

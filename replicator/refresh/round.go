@@ -150,7 +150,7 @@ func (t *task) hear(ctx context.Context, sent compare.Sent) (compare.Findings, e
 
 // end sends the round that ends the job at its target.
 func (t *task) end(ctx context.Context, end change.End) (findings compare.Findings, err error) {
-	sent, err := t.send(ctx, uint64(store.NewID()), change.Round{End: &end}, engine.Published{}, t.Capture.Source.Mark, nil)
+	sent, err := t.send(ctx, uint64(store.NewID()), change.Round{End: &end}, engine.Published{}, t.Capture.Source.Signal, nil)
 	if err == nil {
 		findings, err = t.hear(ctx, sent)
 	}

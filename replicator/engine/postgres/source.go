@@ -221,6 +221,8 @@ func (s *source) Mark(ctx context.Context, note []byte) error {
 	return s.explain("write a marker", s.mark(ctx, s.pool, note))
 }
 
+func (s *source) Signal(ctx context.Context, note []byte) error { return s.Mark(ctx, note) }
+
 // mark must be a transaction's last statement: the row's lock holds up all other markers.
 func (s *source) mark(ctx context.Context, q querier, note []byte) error {
 	return s.planned(q).QueryRowContext(ctx, `UPDATE cdr.markers SET count = count + 1, note = $2 WHERE stream = $1 RETURNING count`, s.name, note).Scan(new(int64))
