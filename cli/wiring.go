@@ -56,7 +56,7 @@ type databases map[string]engine.Database
 func openDatabases(listed []database, lockWait func() time.Duration) (databases, error) {
 	opened := databases{}
 	for _, d := range listed {
-		db, err := postgres.Open(postgres.Config{Name: d.name, Address: d.address, LockWait: lockWait})
+		db, err := postgres.Open(engine.Config{Name: d.name, Address: d.address, LockWait: lockWait})
 		if err != nil {
 			opened.close()
 			return nil, badValue("--db "+d.name, err)

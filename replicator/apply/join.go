@@ -123,7 +123,7 @@ func (s *session) makeRoom(ctx context.Context, c *change.Copy) error {
 
 // sweep deletes every row as a copy would, so that those with a version stay.
 func (s *session) sweep(ctx context.Context, table catalog.Table, f follow) error {
-	for part, more := (engine.Part{MaxRows: sweepRows, MaxBytes: s.BatchBytes(), Format: change.PostgresBinary}), true; more; {
+	for part, more := (engine.Part{MaxRows: sweepRows, MaxBytes: s.BatchBytes(), Format: s.Database.Abilities().Keys}), true; more; {
 		chunk, err := s.target.Keys(ctx, table, f.Key, part)
 		if err != nil || len(chunk.Rows) == 0 {
 			return err

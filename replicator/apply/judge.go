@@ -35,7 +35,8 @@ type meeting struct {
 }
 
 func (w *writer) newJudging(ctx context.Context, r catalog.Replicate, shape *change.Shape) (*judging, error) {
-	canonical, err := w.Database.Canonical(ctx, shape)
+	receiver, _ := r.At(w.Route.Target)
+	canonical, err := w.Database.Canonical(ctx, engine.Subject{Table: receiver.Table}, shape)
 	join := w.Hub.Versions.Join(r.ID)
 	split := r.Split() || w.state.Follows[r.ID].Own.Adds
 	return &judging{conflict.PolicyOf(r), canonical, join.Cutoff, shape.Indexes(w.delta(r)), join.Noting, split}, err

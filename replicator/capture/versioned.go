@@ -6,6 +6,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/conflict"
+	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/version"
 )
 
@@ -23,7 +24,7 @@ func (s *sink) addVersioned(f *flow, shape *change.Shape, c change.Change, befor
 		s.lose(f, noBefore)
 		return nil
 	case f.shape != shape:
-		if f.canonical, err = s.c.Database.Canonical(s.ctx, shape); err != nil {
+		if f.canonical, err = s.c.Database.Canonical(s.ctx, engine.Subject{Ref: f.Table.Ref}, shape); err != nil {
 			return err
 		}
 		f.shape, f.delta = shape, shape.Indexes(f.Delta)

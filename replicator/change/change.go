@@ -14,15 +14,18 @@ type Format uint8
 
 // The formats.
 const (
-	Text           Format = iota // as the source prints them, in UTF-8
+	Text           Format = iota // as PostgreSQL prints them, in UTF-8
 	PostgresBinary               // as PostgreSQL's send functions write them
+	Portable                     // as Text, from a database of other types: see replicator/typemap
+	// Formats is their number.
+	Formats
 )
 
 // Column describes one column of a Shape.
 type Column struct {
 	Name string
-	// Type is the source's name for the underlying type, and Modifier its length
-	// or precision in the source's own terms.
+	// Type is PostgreSQL's name for the underlying type, or the nearest to it, and
+	// Modifier its length or precision in PostgreSQL's terms.
 	Type     string
 	Modifier int32
 }

@@ -17,6 +17,8 @@ import (
 // Database is one local database. It connects when it needs to, and is safe
 // for concurrent use.
 type Database interface {
+	// Abilities says what the engine can do. It does not connect.
+	Abilities() Abilities
 	// Tables lists the application's tables. A partitioned table is one table.
 	Tables(ctx context.Context) ([]catalog.Table, error)
 	// Describe checks that the database and the tables can be a primary, and
@@ -36,10 +38,11 @@ type Database interface {
 	Target(ctx context.Context, lane string) (Target, error)
 	// Forget removes what a lane keeps in the database, and any whose name is its own followed by # and more.
 	Forget(ctx context.Context, lane string) error
-	// Canonical returns the function that spells the keys of a shape so that those
-	// which the database holds equal are equal bytes, whatever their Format. The
-	// result is itself a key, in binary. The function is not safe for concurrent use.
-	Canonical(ctx context.Context, shape *change.Shape) (Canonical, error)
+	// Canonical returns the function that spells the keys of a shape, which may be another site's, so that
+	// those which a table holds equal are equal bytes. The result is itself a key, in the table's own types
+	// and the Format of Abilities.Keys. A key that the table cannot hold gets a spelling that no other has.
+	// Only Table or Ref of the subject counts. The function is not safe for concurrent use.
+	Canonical(ctx context.Context, table Subject, shape *change.Shape) (Canonical, error)
 	// Inspect describes a table, and lets it be read for a comparison.
 	Inspect(ctx context.Context, subject Subject) (Inspection, error)
 	// Clock reads the clock that gives commits their time.
@@ -49,16 +52,40 @@ type Database interface {
 	Close()
 }
 
+// Config says how to reach a database.
+type Config struct {
+	// Name is what statements call the database.
+	Name string
+	// Address is called for every connection, so that passwords can rotate.
+	Address func() (string, error)
+	// LockWait is how long apply waits for a lock before it rolls back and tries again.
+	// A connection keeps the value that it began with.
+	LockWait func() time.Duration
+}
+
+// Abilities holds what differs between engines, as far as definitions and stages must know it.
+type Abilities struct {
+	// Engine is its name, for people. Databases of one engine share their SQL and blueprints.
+	Engine string
+	// Keys is the Format of canonical keys, and that in which a Target reads keys.
+	Keys change.Format
+	// Migrations is set if a Source surveys definitions, and DDL can be run in stream order.
+	Migrations bool `json:",omitempty"`
+}
+
 // Description is a primary's table, as its targets must be able to take it.
 type Description struct {
 	Table catalog.Table
+	// Engine is that of its Abilities.
+	Engine string
 	// Identity is equal for the same table, by whichever address it is reached.
 	Identity string
 	Shape    *change.Shape
 	// Computed names the generated columns, which the target must compute too.
 	Computed []string `json:",omitempty"`
-	// Blueprint is what it takes to make the table, in the engine's own terms.
+	// Blueprint is what it takes to make the table, in the engine's own terms, and Sketch in any engine's.
 	Blueprint json.RawMessage `json:",omitempty"`
+	Sketch    *Sketch         `json:",omitempty"`
 }
 
 // Admission proposes a table as the target of a source.

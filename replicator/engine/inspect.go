@@ -18,7 +18,8 @@ type Subject struct {
 }
 
 // Inspection reads a table for a comparison. It takes no locks, and each call has a snapshot
-// of its own. Its rows are Text, in which a value is spelled alike in every type that can hold it.
+// of its own. Its rows are Text or Portable, in which a value is spelled alike in every type of that engine
+// that can hold it. The values that it is given are in its own shape's types.
 type Inspection interface {
 	Outline() Outline
 	// Scan passes the rows of a span to yield, which must copy the bytes that it keeps.
@@ -43,6 +44,9 @@ type Outline struct {
 // Ordering is one column of an order. Equal rules order values alike, in any database.
 type Ordering struct{ Column, Rule string }
 
+// NumericOrder is the Rule of every type of exact numbers.
+const NumericOrder = "numeric "
+
 // Span selects up to MaxRows rows in key order, or the whole of a table with no key.
 type Span struct {
 	// After and Until are keys, or empty for no bound. Until needs an Order.
@@ -57,6 +61,6 @@ type Found struct {
 	Index int
 	// Row is nil if there is none.
 	Row change.Row
-	// Logged spells the values as the log would, in each change.Format. It is empty if no row can have them.
-	Logged [2]change.Row
+	// Logged spells the values as the log would, in each change.Format that the log may have. It is empty if no row can have them.
+	Logged [change.Formats]change.Row
 }

@@ -1,13 +1,13 @@
 package filter
 
 import (
-	"encoding/binary"
-	"encoding/hex"
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
 
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/typemap"
 )
 
 // decoder reads a field into a value, and reports whether it was well formed.
@@ -15,12 +15,27 @@ type decoder func(out *value, field []byte) bool
 
 func (k kind) decoder(format change.Format) decoder {
 	switch {
+	case format == change.Portable && k != kindOther:
+		return k.strayDecoder()
 	case k == kindOther || k == kindEnum || k.isText():
 		return func(out *value, field []byte) bool { out.s = field; return true }
 	case format == change.PostgresBinary:
 		return k.binaryDecoder()
 	}
 	return k.textDecoder()
+}
+
+// strayDecoder reads text, and strays that are values of the kind all the same.
+func (k kind) strayDecoder() decoder {
+	own, decode := typemap.Plain(cmp.Or(kindNames[k], typemap.Text)), k.decoder(change.Text)
+	conversion, _ := typemap.NewConversion(typemap.Plain(typemap.Any), change.Portable, own) // any type can hold some of its values
+	return func(out *value, field []byte) bool {
+		if _, _, stray := typemap.Stray(field); !stray {
+			return decode(out, field)
+		}
+		text, err := conversion.Append(nil, field)
+		return err == nil && decode(out, text)
+	}
 }
 
 func (k kind) binaryDecoder() decoder {
@@ -44,32 +59,16 @@ func (k kind) binaryDecoder() decoder {
 	case kindDate:
 		return func(out *value, field []byte) bool {
 			ok := decodeInt(out, field)
-			switch out.i {
-			case math.MaxInt32:
-				out.i = future
-			case math.MinInt32:
-				out.i = past
-			}
+			out.i = typemap.WidenDate(out.i)
 			return ok
 		}
 	}
 	return decodeInt
 }
 
-func decodeInt(out *value, field []byte) bool {
-	switch len(field) {
-	case 1:
-		out.i = int64(field[0])
-	case 2:
-		out.i = int64(int16(binary.BigEndian.Uint16(field)))
-	case 4:
-		out.i = int64(int32(binary.BigEndian.Uint32(field)))
-	case 8:
-		out.i = int64(binary.BigEndian.Uint64(field))
-	default:
-		return false
-	}
-	return true
+func decodeInt(out *value, field []byte) (ok bool) {
+	out.i, ok = typemap.ReadInt(field)
+	return ok
 }
 
 // textDecoder reads literals too, so it accepts nothing that PostgreSQL would
@@ -85,11 +84,14 @@ func (k kind) textDecoder() decoder {
 	case k.isFloat():
 		return func(out *value, field []byte) (ok bool) { out.f, ok = parseFloat(field, k); return ok }
 	case k.isTime():
-		return func(out *value, field []byte) (ok bool) { out.i, ok = parseTime(field, k); return ok }
+		return func(out *value, field []byte) (ok bool) {
+			out.i, ok = typemap.ParseTime(field, kindNames[k])
+			return ok
+		}
 	case k == kindNumeric:
 		return func(out *value, field []byte) bool { return parseNumeric(&out.d, field) }
 	case k == kindUUID:
-		return parseUUID
+		return func(out *value, field []byte) (ok bool) { out.s, ok = typemap.ParseUUID(out.s[:0], field); return ok }
 	}
 	return parseBool
 }
@@ -104,20 +106,6 @@ func parseFloat(text []byte, k kind) (_ float64, ok bool) {
 		}
 	}
 	return f, err == nil
-}
-
-func parseUUID(out *value, text []byte) bool {
-	out.s = out.s[:0]
-	for len(text) >= 4 {
-		var err error
-		if out.s, err = hex.AppendDecode(out.s, text[:4]); err != nil {
-			return false
-		}
-		if text = text[4:]; len(text) > 1 && text[0] == '-' {
-			text = text[1:]
-		}
-	}
-	return len(text) == 0 && len(out.s) == 16
 }
 
 func parseBool(out *value, text []byte) bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/cockroachdb/apd/v3"
 
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/typemap"
 )
 
 // kind is a type. Among numbers, and among times, each converts to the later ones.
@@ -167,7 +168,7 @@ func conversion(from, to kind) func(out, in *value) error {
 	case from == kindChar && to != kindChar:
 		return func(out, in *value) error { out.s = unpadded(in.s); return nil }
 	case from == kindDate && to != kindDate:
-		return func(out, in *value) error { out.i = midnight(in.i); return nil }
+		return func(out, in *value) error { out.i = typemap.Midnight(in.i); return nil }
 	}
 	return nil
 }

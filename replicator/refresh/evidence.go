@@ -17,13 +17,13 @@ type lookups struct {
 	found  []lookup
 	unsent []change.Row
 	// canonical spells the keys of each format that the log may have.
-	canonical [2]engine.Canonical
+	canonical [change.Formats]engine.Canonical
 }
 
 type lookup struct {
 	key change.Row
 	change.Change
-	logged [2]change.Row
+	logged [change.Formats]change.Row
 }
 
 func (p *pass) lookUp(ctx context.Context, keys []change.Row) (l *lookups, err error) {
@@ -38,14 +38,14 @@ func (p *pass) lookUp(ctx context.Context, keys []change.Row) (l *lookups, err e
 	for format := range l.canonical {
 		shape := p.own.KeyOnly()
 		shape.Format = change.Format(format)
-		if l.canonical[format], err = p.Capture.Database.Canonical(ctx, shape); err != nil {
+		if l.canonical[format], err = p.Capture.Database.Canonical(ctx, engine.Subject{Ref: p.table.Ref}, shape); err != nil {
 			return nil, err
 		}
 	}
 	size, seen := 0, map[string]bool{}
 	err = p.side.Find(ctx, keys, func(found engine.Found) {
 		// Keys that are spelled differently may be one row's.
-		switch logged := string(found.Logged[change.Text]); {
+		switch logged := string(found.Logged[p.own.Format]); {
 		case size >= chunkBytes:
 			l.unsent = append(l.unsent, keys[found.Index])
 		case logged == "" || !seen[logged]:

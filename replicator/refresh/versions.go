@@ -5,6 +5,7 @@ import (
 
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/conflict"
+	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/version"
@@ -53,11 +54,12 @@ func (j *job) withVersions(ctx context.Context, shape *change.Shape, fill func(a
 	// A key that was asked for and is absent is in the request's format.
 	keys := shape.KeyOnly()
 	keys.Format = j.wish.Request.Format
-	ofRow, err := j.Capture.Database.Canonical(ctx, shape)
+	table := engine.Subject{Ref: j.table.Ref}
+	ofRow, err := j.Capture.Database.Canonical(ctx, table, shape)
 	if err != nil {
 		return nil, err
 	}
-	ofKey, err := j.Capture.Database.Canonical(ctx, keys)
+	ofKey, err := j.Capture.Database.Canonical(ctx, table, keys)
 	return func(add adder) (progress, error) {
 		var key []byte
 		next, err := fill(func(shape *change.Shape, c change.Change) (err error) {
@@ -91,7 +93,7 @@ func (j *job) tag(key version.Key) ([]byte, error) {
 
 func (j *job) addDeletes(shape *change.Shape, add adder) (progress, error) {
 	next, keys := j.progress, shape.KeyOnly()
-	keys.Format = change.PostgresBinary
+	keys.Format = j.Capture.Database.Abilities().Keys
 	for range pagesAtOnce {
 		entries, err := j.Capture.Versions.Page(j.wish.Replicate, version.Key(next.Buried))
 		if next.Done = len(entries) == 0; next.Done {

@@ -18,7 +18,7 @@ var keyTypes = []string{
 	"uuid", "bytea", "date", "time", "timestamp", "timestamptz", "inet", "cidr", "macaddr",
 }
 
-func (d *database) Canonical(ctx context.Context, shape *change.Shape) (engine.Canonical, error) {
+func (d *database) Canonical(ctx context.Context, _ engine.Subject, shape *change.Shape) (engine.Canonical, error) {
 	spellers := make([]func([]byte) []byte, shape.KeyLen)
 	for i, c := range shape.Columns[:shape.KeyLen] {
 		var err error

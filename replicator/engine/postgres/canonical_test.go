@@ -6,13 +6,14 @@ import (
 
 	"cdr.example/cdr/cli/sandbox/sandboxtest"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
 )
 
 // The database itself says which keys are equal, and spells each in both formats.
 func TestCanonicalKeysAreEqualExactlyWhenTheDatabaseSaysSo(t *testing.T) {
 	db := sandboxtest.Database(t, sandboxtest.Cluster(t), "db")
 	sandboxtest.Exec(t, db.Superuser, "CREATE EXTENSION citext")
-	engine, err := open(t, db.CDR.URL())
+	opened, err := open(t, db.CDR.URL())
 	sandboxtest.Must(t, err)
 	for name, values := range map[string]string{
 		"numeric":     "{1,1.0,1.00000,0,0.000,-0.5,10000,10000.0,0.00010,1e-4,12345.678,NaN}",
@@ -44,7 +45,7 @@ func TestCanonicalKeysAreEqualExactlyWhenTheDatabaseSaysSo(t *testing.T) {
 			var spelled [2][]byte
 			sandboxtest.Must(t, rows.Scan(&rank, &spelled[change.Text], &spelled[change.PostgresBinary]))
 			for format, value := range spelled {
-				canonical, err := engine.Canonical(t.Context(), &change.Shape{Columns: []change.Column{{Type: name}}, KeyLen: 1, Format: change.Format(format)})
+				canonical, err := opened.Canonical(t.Context(), engine.Subject{}, &change.Shape{Columns: []change.Column{{Type: name}}, KeyLen: 1, Format: change.Format(format)})
 				sandboxtest.Must(t, err)
 				key := string(canonical(nil, change.Row(nil).Append(value)))
 				if other, seen := ranks[key]; seen && other != rank || keys[rank] != "" && keys[rank] != key {

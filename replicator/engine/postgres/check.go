@@ -140,7 +140,7 @@ func (d *database) Describe(ctx context.Context, tables []catalog.Table, bluepri
 }
 
 func (p *prerequisites) describe(ctx context.Context, tx *sql.Tx, table catalog.Table, withBlueprint bool) (engine.Description, error) {
-	description := engine.Description{Table: table}
+	description := engine.Description{Table: table, Engine: engineName}
 	r, err := p.d.findRelation(ctx, tx, table)
 	if err == nil {
 		err = p.table(ctx, tx, r)

@@ -16,7 +16,7 @@ import (
 )
 
 func open(t *testing.T, address string) (engine.Database, error) {
-	db, err := postgres.Open(postgres.Config{Name: "db", Address: func() (string, error) { return address, nil }, LockWait: func() time.Duration { return time.Second }})
+	db, err := postgres.Open(engine.Config{Name: "db", Address: func() (string, error) { return address, nil }, LockWait: func() time.Duration { return time.Second }})
 	if err == nil {
 		t.Cleanup(db.Close)
 	}

@@ -24,24 +24,12 @@ import (
 	"cdr.example/cdr/replicator/engine"
 )
 
-// Config says how to reach a database.
-type Config struct {
-	// Name is what statements call the database.
-	Name string
-	// Address returns a URL or keyword string. It is called for every connection,
-	// so that passwords can rotate.
-	Address func() (string, error)
-	// LockWait is how long apply waits for a lock before it rolls back and tries again.
-	// A connection keeps the value that it began with.
-	LockWait func() time.Duration
-}
-
 // idleConns is how many connections the pool keeps.
 const idleConns = 3
 
 // database implements engine.Database.
 type database struct {
-	Config
+	engine.Config
 	pool *sql.DB
 	// inspecting is the source of no stream. It keeps the connection of inspections.
 	inspecting *source
@@ -51,8 +39,8 @@ type database struct {
 	statements map[string]*sql.Stmt
 }
 
-// Open checks the address's syntax. It does not connect.
-func Open(config Config) (engine.Database, error) {
+// Open checks the syntax of the address, a URL or keyword string. It does not connect.
+func Open(config engine.Config) (engine.Database, error) {
 	d := &database{Config: config, builtIn: map[uint32]pgType{}, statements: map[string]*sql.Stmt{}}
 	if _, err := d.parseAddress(); err != nil {
 		return nil, err
@@ -61,6 +49,12 @@ func Open(config Config) (engine.Database, error) {
 	d.pool.SetMaxIdleConns(idleConns)
 	d.pool.SetConnMaxIdleTime(time.Minute)
 	return d, nil
+}
+
+const engineName = "PostgreSQL"
+
+func (*database) Abilities() engine.Abilities {
+	return engine.Abilities{Engine: engineName, Keys: change.PostgresBinary, Migrations: true}
 }
 
 func (d *database) Close() {

@@ -31,7 +31,7 @@ func (in *inspection) find(ctx context.Context, conn *pgconn.PgConn, columns []s
 		got := result.Values()
 		n, _ := strconv.Atoi(string(got[0])) // a number of our own
 		found, got := engine.Found{Index: first + n}, got[1:]
-		for format := range found.Logged {
+		for format := range change.Portable {
 			found.Logged[format], got = appendRow(nil, got[:len(columns)]), got[len(columns):]
 		}
 		if got[0] != nil {
