@@ -19,16 +19,14 @@ func (e Editor) AddParticipants(object Object, specs []ParticipantSpec) (Records
 			members = withTable(added, r.Model().Table)
 		}
 		r, _ = e.withMembers(r, func(*Member) {})
-		for _, m := range e.admitted(members) {
-			// One that comes back has its old offset, which no other may ever get.
-			if at := slices.IndexFunc(r.Retired, func(old Member) bool { return old.Site == m.Site }); at >= 0 {
-				m.Offset, r.Retired = r.Retired[at].Offset, slices.Delete(slices.Clone(r.Retired), at, at+1)
-			}
-			r.Members = append(r.Members, m)
-		}
-		records.Replicates = append(records.Replicates, r)
+		records.Replicates = append(records.Replicates, r.joinedBy(e.admitted(members)))
 	}
-	return e.checked(e.withGroup(records, func(members []GroupMember) []GroupMember { return append(members, groupMembers(added)...) }))
+	records, err = e.checked(e.withGroup(records, func(members []GroupMember) []GroupMember { return append(members, groupMembers(added)...) }))
+	if err != nil {
+		return Records{}, err
+	}
+	_, fleets := SplitFleets(specs)
+	return e.editFleets(object.Name, records, fleets, nil)
 }
 
 // withGroup adds to the records of a group's replicates that of the group, with other members.
@@ -66,20 +64,23 @@ func (e Editor) DropParticipants(object Object, specs []ParticipantSpec) (Record
 		})
 		records.Replicates = append(records.Replicates, r.without(leaving))
 	}
-	return e.withGroup(records, func(members []GroupMember) []GroupMember {
+	records = e.withGroup(records, func(members []GroupMember) []GroupMember {
 		return slices.DeleteFunc(members, func(m GroupMember) bool { return leaving(Member{Participant: Participant{Site: m.Site}}) })
-	}), nil
+	})
+	_, fleets := SplitFleets(specs)
+	return e.editFleets(object.Name, records, nil, fleets)
 }
 
 // leaving finds the members that specs name, and refuses if too few would be left.
 func (e Editor) leaving(object Object, specs []ParticipantSpec) (func(Member) bool, []Replicate, error) {
+	specs, _ = SplitFleets(specs)
 	named, replicates, err := e.participants(object, specs)
 	leaving := func(m Member) bool { _, ok := named[m.Site]; return ok }
 	for _, r := range replicates {
 		switch left := r.without(leaving); {
-		case len(left.Members) < 2:
+		case len(specs) > 0 && len(left.Core()) < 2 && len(r.Options.Fleets) == 0:
 			return nil, nil, Errorf(CodeNeedParticipants, "%s would have too few participants left: use DROP %[1]s", object)
-		case len(left.Primaries()) == 0:
+		case len(left.CorePrimaries()) == 0:
 			return nil, nil, Errorf(CodeParticipantMode, "%s would have no primary left: add one first, or use DROP %[1]s", object)
 		}
 	}
@@ -94,11 +95,17 @@ func (e Editor) participants(object Object, specs []ParticipantSpec) (map[Site]P
 	}
 	named := map[Site]ParticipantSpec{}
 	for _, spec := range specs {
+		if spec.Tag != "" {
+			return nil, nil, Errorf(CodeBadParticipant, "%s cannot be changed in place: drop it, and add it again", fleetOf(spec))
+		}
 		s, err := e.FindServer(spec.Server)
 		if err != nil {
 			return nil, nil, err
 		}
 		site := Site{s.ID, spec.Database}
+		if m, _ := replicates[0].At(site); m.Device() {
+			return nil, nil, e.namesDevice(object, m)
+		}
 		if named[site] = spec; !slices.ContainsFunc(replicates, func(r Replicate) bool {
 			m, ok := r.At(site)
 			return ok && (object.Kind == KindGroup || m.Table == spec.Table)

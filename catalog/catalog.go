@@ -25,6 +25,7 @@ type Catalog struct {
 
 	// Derived by Merge.
 	tree
+	labels
 	clock          int64
 	digest         uint64
 	liveServers    []Server
@@ -35,6 +36,7 @@ type Catalog struct {
 	chains         chains
 	clashes        map[ID]error
 	routes         []Route
+	deviceRoutes   map[Route]bool
 }
 
 // Merge returns the catalog with the records folded in, and those of them that
@@ -77,6 +79,7 @@ func (c *Catalog) derive() {
 	c.digest = digest(c.servers) + digest(c.settings) + digest(c.replicates) + digest(c.groups)
 	c.liveServers, c.liveGroups = live(c.servers), live(c.groups)
 	c.growTree()
+	c.readLabels()
 	c.byID, c.grouped = map[ID]Replicate{}, map[ID][]Replicate{}
 	for _, r := range live(c.replicates) {
 		c.clock = max(c.clock, int64(r.Generation))
@@ -95,8 +98,10 @@ func (c *Catalog) derive() {
 // withoutDroppedServers derives the effect of DROP SERVER on a replicate. It is
 // derived, not written, so that it also holds for a concurrent definition.
 func (c *Catalog) withoutDroppedServers(r Replicate) (Replicate, bool) {
+	core := len(r.Core())
 	r = r.without(func(m Member) bool { return c.servers[m.Site.Server].Deleted })
-	return r, len(r.Members) > 1 && len(r.Primaries()) > 0
+	// A group of tables may be defined with one member, and get its devices later.
+	return r, (len(r.Core()) >= min(core, 2) || len(r.Options.Fleets) > 0) && len(r.CorePrimaries()) > 0
 }
 
 func newest[R record](records map[ID]R) (time int64) {

@@ -135,7 +135,11 @@ func Hops(replicates []Replicate) (length int) {
 		}
 		reached = further
 	}
-	return length
+	relays := 0
+	for _, r := range replicates {
+		relays = max(relays, r.relays())
+	}
+	return length + relays
 }
 
 // Holds reports whether a table is a member of the replicate.

@@ -95,11 +95,15 @@ func (c *Catalog) Routes() []Route { return c.routes }
 
 func (c *Catalog) findRoutes() {
 	seen := map[Route]bool{}
+	c.deviceRoutes = map[Route]bool{}
 	for _, r := range c.liveReplicates {
 		for _, flow := range r.Flows() {
 			if route := flow.Route(); !seen[route] && c.clashes[r.ID] == nil {
 				seen[route] = true
 				c.routes = append(c.routes, route)
+			}
+			if flow.Source.Device() {
+				c.deviceRoutes[flow.Route()] = true
 			}
 		}
 	}

@@ -14,6 +14,9 @@ func (e Editor) CreateReplicate(spec ReplicateSpec) (Records, error) {
 	if err := CheckName(CodeBadName, spec.Name); err != nil {
 		return Records{}, err
 	}
+	if len(spec.Participants) < 2 {
+		return Records{}, Errorf(CodeNeedParticipants, "too few participants: name at least two, one of them a PRIMARY")
+	}
 	members, err := e.Resolve(nil, spec.Participants)
 	if err != nil {
 		return Records{}, err
@@ -21,11 +24,11 @@ func (e Editor) CreateReplicate(spec ReplicateSpec) (Records, error) {
 	return e.checked(Records{Replicates: []Replicate{{Meta: e.newMeta(spec.Name), Members: e.admitted(members), Options: e.zoned(spec.Options)}}})
 }
 
-// Resolve turns the participants of a statement into members, which follow those that exist.
+// Resolve turns the participants of a statement, apart from tags, into members, which follow those that exist.
 func (c *Catalog) Resolve(existing []Member, specs []ParticipantSpec) ([]Member, error) {
 	members := slices.Clone(existing)
-	if len(existing)+len(specs) < 2 {
-		return nil, Errorf(CodeNeedParticipants, "too few participants: name at least two, one of them a PRIMARY")
+	if specs, _ = SplitFleets(specs); len(existing)+len(specs) == 0 {
+		return nil, Errorf(CodeNeedParticipants, "too few participants: name a server after ON, as a PRIMARY")
 	}
 	for _, spec := range specs {
 		server, err := c.FindServer(spec.Server)
@@ -38,7 +41,7 @@ func (c *Catalog) Resolve(existing []Member, specs []ParticipantSpec) ([]Member,
 		}
 		members = append(members, m)
 	}
-	if len(Replicate{Members: members}.Primaries()) == 0 {
+	if len(Replicate{Members: members}.CorePrimaries()) == 0 {
 		return nil, Errorf(CodeParticipantMode, "no participant sends: make one of them PRIMARY")
 	}
 	return members[len(existing):], nil

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"time"
 )
 
@@ -91,7 +92,7 @@ func (e Editor) Advertise(address string) Records {
 	return Records{Servers: []Server{s}}
 }
 
-// DropServer deletes a server. With force it may still take part in replicates:
+// DropServer deletes a server. As a device, or with force, it may still take part in replicates:
 // it leaves them, and those left with no primary or no target go too.
 func (e Editor) DropServer(name string, force bool) (Records, error) {
 	s, err := e.FindServer(name)
@@ -103,7 +104,7 @@ func (e Editor) DropServer(name string, force bool) (Records, error) {
 		return Records{}, err
 	}
 	for _, r := range e.liveReplicates {
-		if !force && e.TakesPart(s.ID, r.ID) {
+		if !force && slices.ContainsFunc(r.Core(), func(m Member) bool { return m.Site.Server == s.ID }) {
 			return Records{}, Errorf(CodeServerState, "server %s takes part in %s: drop that first, or give up its queued data with DROP SERVER %[1]s FORCE",
 				s.Name, e.Controller(r))
 		}
@@ -179,7 +180,7 @@ func (e Editor) dropGroup(name string) (Records, error) {
 		case r.Suspended && e.Clash(r.ID) == nil:
 			return Records{}, suspendedGroup(g)
 		default:
-			r = e.with(r, Replicate{}, setGroup)
+			r = e.ungrouped(r)
 		}
 		records.Replicates = append(records.Replicates, r)
 	}

@@ -9,7 +9,7 @@ import (
 // Facet is a part of a replicate that is changed, and merges, by itself.
 type Facet string
 
-// The facets. All but the last two are options.
+// The facets. Those that are exported are options that statements name.
 const (
 	SetOnError      Facet = "ON ERROR"
 	SetCreateTables Facet = "CREATE TABLES"
@@ -24,6 +24,9 @@ const (
 	SetCanonical    Facet = "CANONICAL"
 	SetParallel     Facet = "PARALLEL"
 	SetFrequency    Facet = "FREQUENCY"
+	SetBatch        Facet = "BATCH"
+	setFleets       Facet = "FLEETS"
+	setSlice        Facet = "SLICE"
 	setGroup        Facet = "GROUP"
 	setSuspended    Facet = "SUSPENDED"
 )
@@ -42,6 +45,9 @@ var facets = map[Facet]struct {
 	SetFireTriggers: {copy: func(to *Replicate, from Replicate) { to.Options.FireTriggers = from.Options.FireTriggers }},
 	SetCanonical:    {copy: func(to *Replicate, from Replicate) { to.Options.Canonical = from.Options.Canonical }},
 	SetFrequency:    {copy: func(to *Replicate, from Replicate) { to.Options.Frequency = from.Options.Frequency }},
+	SetBatch:        {copy: func(to *Replicate, from Replicate) { to.Options.Batch = from.Options.Batch }},
+	setSlice:        {copy: func(to *Replicate, from Replicate) { to.Slice = from.Slice }},
+	setFleets:       {func(to *Replicate, from Replicate) { to.Options.Fleets = from.Options.Fleets }, true},
 	setSuspended:    {copy: func(to *Replicate, from Replicate) { to.Suspended = from.Suspended }},
 	SetDelta:        {func(to *Replicate, from Replicate) { to.Options.Delta = from.Options.Delta }, true},
 	SetSequenceStep: {func(to *Replicate, from Replicate) { to.Options.SequenceStep = from.Options.SequenceStep }, true},

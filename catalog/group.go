@@ -36,6 +36,10 @@ func (e Editor) CreateGroup(spec GroupSpec, tables []Table) (Records, error) {
 	if tables, err = match(spec.Tables, spec.Except, tables, Replicate{Members: members}.Model().Table.Schema); err != nil {
 		return Records{}, err
 	}
+	_, fleets := SplitFleets(spec.Members)
+	if g.Options.Fleets, err = withFleets(nil, fleets); err != nil {
+		return Records{}, err
+	}
 	g.Members = groupMembers(members)
 	return e.checked(Records{Groups: []Group{g}, Replicates: e.groupReplicates(g, members, tables)})
 }
@@ -77,7 +81,7 @@ func (e Editor) gather(g Group, names []string, stated Stated) (Records, error) 
 		if err := e.checkJoins(g, peers, r, stated.Has(SetFrequency)); err != nil {
 			return Records{}, err
 		}
-		next := e.with(r, Replicate{Group: g.ID, Options: g.Options}, append([]Facet{setGroup, SetParallel}, stated.Facets...)...)
+		next := e.with(r, Replicate{Group: g.ID, Options: g.Options}, append([]Facet{setGroup, SetParallel, setFleets}, stated.Facets...)...)
 		if err := checkRuleChange(r, next); err != nil {
 			return Records{}, err
 		}
@@ -108,9 +112,9 @@ func (e Editor) checkJoins(g Group, peers []Replicate, r Replicate, anyFrequency
 func everyMember(Member) bool    { return true }
 func activeMember(m Member) bool { return m.Run.Active }
 
-// servers lists, in order, those of the members that match.
+// servers lists, in order, those of the core members that match.
 func (r Replicate) servers(match func(Member) bool) (servers []ID) {
-	for _, m := range r.Members {
+	for _, m := range r.Core() {
 		if match(m) {
 			servers = append(servers, m.Site.Server)
 		}
@@ -134,12 +138,20 @@ func (e Editor) RemoveReplicates(group string, names []string) (Records, error) 
 		if r.Group != g.ID {
 			return Records{}, Errorf(CodeUndefinedReplicate, "replicate %s is not in group %s: see SHOW REPLICATES", r.Name, g.Name)
 		}
-		if records.Replicates = append(records.Replicates, e.with(r, Replicate{}, setGroup)); r.Owned {
+		if err := alone(r, g); err != nil {
+			return Records{}, err
+		}
+		if records.Replicates = append(records.Replicates, e.ungrouped(r)); r.Owned {
 			g.Except = append(slices.Clone(g.Except), r.Model().Table.String())
 		}
 	}
 	records.Groups = []Group{g}
 	return records, nil
+}
+
+// ungrouped returns a replicate's next version, outside its group and so without devices.
+func (e Editor) ungrouped(r Replicate) Replicate {
+	return e.with(r, Replicate{}, setGroup, setFleets, setSlice)
 }
 
 // InGroup lists a group's replicates, oldest first.
@@ -152,7 +164,7 @@ func (c *Catalog) MembersOf(g Group) []GroupMember {
 		return slices.DeleteFunc(slices.Clone(g.Members), func(m GroupMember) bool { return !c.Member(m.Site.Server) })
 	}
 	r := c.InGroup(g.ID)[at]
-	members := groupMembers(r.Members)
+	members := groupMembers(r.Core())
 	for i, m := range members {
 		if !slices.ContainsFunc(g.Members, func(stated GroupMember) bool { return stated.Site == m.Site && stated.Schema != "" }) && m.Schema == r.Model().Table.Schema {
 			members[i].Schema = ""

@@ -38,7 +38,7 @@ func (c *Catalog) RecordsFor(server ID) Records {
 			records.Servers = append(records.Servers, s)
 		}
 	}
-	records.Settings = slices.DeleteFunc(sorted(c.settings), func(s Setting) bool { return !servers[s.Server] })
+	records.Settings = slices.DeleteFunc(sorted(c.settings), func(s Setting) bool { return !servers[s.Server] || s.Server != server && s.Option.personal() })
 	return records
 }
 
@@ -61,15 +61,16 @@ func (c *Catalog) onwardFrom(server ID, r Replicate) (onward []Replicate) {
 // seenFrom leaves out the members with which a server exchanges nothing. It must know those
 // to which it sends the same table by an onward replicate, so as not to pass this one's changes on to them.
 func (r Replicate) seenFrom(server ID, onward []Replicate) Replicate {
-	sends := slices.ContainsFunc(r.Members, func(m Member) bool { return m.Site.Server == server && m.Mode == Primary })
-	peers := func(all []Member) (kept []Member) {
-		for _, m := range all {
-			if sends || m.Site.Server == server || m.Mode == Primary || slices.ContainsFunc(onward, func(next Replicate) bool { return next.Holds(m.Participant) }) {
-				kept = append(kept, m)
-			}
+	own := r.members(func(m *Member) bool { return m.Site.Server == server })
+	sends := slices.ContainsFunc(own, func(m Member) bool { return m.Mode == Primary && !m.Device() })
+	concerns := func(m *Member) bool {
+		if m.Device() {
+			return m.Site.Server == server || m.Hub.Server == server
 		}
-		return kept
+		return sends || m.Site.Server == server || m.Mode == Primary ||
+			slices.ContainsFunc(onward, func(next Replicate) bool { return next.ID != r.ID && next.Holds(m.Participant) })
 	}
+	peers := func(all []Member) []Member { return Replicate{Members: all}.members(concerns) }
 	r.Members, r.Retired = peers(r.Members), peers(r.Retired)
 	return r
 }

@@ -14,6 +14,7 @@ const (
 
 // Compared lists the flows that a CHECK or SYNC of an object compares: from the primary on
 // one server, by default the first that is active, to the members on others, by default all that are.
+// A device is compared with its hub.
 func (e Editor) Compared(object Object, from string, to []string) (map[ID][]Flow, error) {
 	replicates, err := e.Find(object)
 	if err == nil && len(replicates) == 0 {
@@ -43,8 +44,8 @@ func (e Editor) comparedSource(object Object, r Replicate, from string) (source 
 	source = r.Model()
 	if from != "" {
 		source, err = e.syncSource(object, r, from)
-	} else if at := slices.IndexFunc(r.Primaries(), activeMember); at >= 0 {
-		source = r.Primaries()[at]
+	} else if at := slices.IndexFunc(r.CorePrimaries(), activeMember); at >= 0 {
+		source = r.CorePrimaries()[at]
 	}
 	switch controller := e.Controller(r); {
 	case err != nil:
@@ -68,6 +69,9 @@ func (e Editor) flowsFrom(r Replicate, source Member, servers map[ID]bool) (flow
 	for _, m := range r.Members {
 		switch named := servers[m.Site.Server]; {
 		case m.Site == source.Site || len(servers) > 0 && !named:
+		case m.Run.Active && m.Device():
+			hub, _ := r.At(m.Hub)
+			flows = append(flows, r.Between(hub, m))
 		case m.Run.Active:
 			flows = append(flows, r.Between(source, m))
 		case named:

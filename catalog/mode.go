@@ -23,6 +23,13 @@ func (e Editor) RecastMembers(object Object, specs []ParticipantSpec) (Recast, e
 // RecastServer gives every member on a server a mode.
 func (e Editor) RecastServer(name string, mode Mode) (Recast, error) {
 	s, err := e.FindServer(name)
+	for _, r := range e.liveReplicates {
+		for _, m := range r.Members {
+			if m.Site.Server == s.ID && m.Device() && mode == Primary && r.FleetOf(m).Mode == Target {
+				return nil, Errorf(CodeParticipantMode, "%s is a TARGET of %s by its tag %s: give the server a tag that is PRIMARY there", e.SiteName(m.Site), e.Controller(r), m.Tag)
+			}
+		}
+	}
 	return func(_ Replicate, m *Member) {
 		if m.Site.Server == s.ID {
 			m.Mode = mode
@@ -61,7 +68,7 @@ func (e Editor) SetModes(recast Recast) (Records, error) {
 		if r.Suspended && !slices.EqualFunc(r.Members, next.Members, func(a, b Member) bool { return a.Mode == b.Mode }) {
 			return Records{}, Errorf(e.Controller(r).StateCode(), "%s is suspended, and a mode changes only once what was sent before has arrived: run RESUME %[1]s first", e.Controller(r))
 		}
-		if len(next.Primaries()) == 0 {
+		if len(next.CorePrimaries()) == 0 {
 			return Records{}, Errorf(CodeParticipantMode, "%s would have no primary left: make another participant PRIMARY first, or in the same ALTER %[1]s SET", e.Controller(r))
 		}
 		if changed {
@@ -86,7 +93,7 @@ func (e Editor) resynced(before, r Replicate) (Replicate, error) {
 	changed, best := map[Site]bool{}, -1
 	for _, flow := range r.Flows() {
 		old, existed := before.Flow(flow.Route())
-		if !existed || !flow.Run().Active {
+		if !existed || !flow.Run().Active || flow.Source.Device() {
 			continue
 		}
 		changed[flow.Receiver.Site] = changed[flow.Receiver.Site] || old.View() != flow.View()

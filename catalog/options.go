@@ -58,6 +58,11 @@ type Options struct {
 	// Parallel gives it, or its group, a lane of its own at each target.
 	Parallel  bool      `json:",omitempty"`
 	Frequency Frequency `json:",omitzero"`
+	// Batch, if not zero, is the most source transactions that a target commits at once.
+	Batch int `json:",omitempty"`
+
+	// Fleets lists the tags by which a group's devices take part.
+	Fleets []Fleet `json:",omitempty"`
 }
 
 // Rule returns the conflict rule. An unstated one follows the number of primaries.
@@ -126,13 +131,18 @@ func (o offsets) assign(r *Replicate, now Version) error {
 	for _, m := range r.Members {
 		taken[m.Offset] = true
 	}
-	for i := range r.Members {
+	for i, shared := 0, r.Shared(); i < len(r.Members) && shared; i++ {
 		m := &r.Members[i]
-		if m.Mode != Primary || !r.Shared() {
+		if m.Mode != Primary {
 			continue
 		}
 		if m.Offset == 0 {
-			m.Offset, m.Version = o.free(m.Site, taken), now
+			// A fleet may be larger than the step, and its engine need no places.
+			offset := o.free(m.Site, taken)
+			if m.Device() && offset > r.SequenceStep() {
+				continue
+			}
+			m.Offset, m.Version = offset, now
 		}
 		if m.Offset > r.SequenceStep() {
 			return Errorf(CodeLimit, "SEQUENCE STEP %d leaves no room for another primary: this domain has given out %d places, so state a larger one", r.SequenceStep(), m.Offset-1)

@@ -105,7 +105,7 @@ func (c *Catalog) settled(r Replicate) (Replicate, bool) {
 		if r.Owned {
 			return r, false
 		}
-		r.Group = 0
+		r.Group, r.Options.Fleets = 0, nil
 	}
 	r, left := c.withoutDroppedServers(r.withPrimary())
 	// Sites that were apart may have given two new primaries the same offset.
@@ -128,6 +128,9 @@ func (c *Catalog) settled(r Replicate) (Replicate, bool) {
 func (r Replicate) withPrimary() Replicate {
 	last := -1
 	for i, m := range r.Members {
+		if m.Device() {
+			continue
+		}
 		if m.Mode == Primary {
 			return r
 		}

@@ -102,6 +102,8 @@ type Group struct {
 	Except  []string
 	Members []GroupMember
 	Options Options
+	// Slices are for its tables that are dropped and come back. Each replicate holds the one in force.
+	Slices []TableSlice `json:",omitempty"`
 }
 
 // GroupMember is a database that takes part in a group. Schema, if not empty,

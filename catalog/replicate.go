@@ -54,6 +54,13 @@ type Member struct {
 	Run    Run `json:",omitzero"`
 	// Sends, if it is later than Run, is the change of mode that began or ended its sending.
 	Sends Run `json:",omitzero"`
+	// Tag is set if it is a device, which then has a Hub, and holds the rows in its Slice.
+	Tag   string    `json:",omitempty"`
+	Hub   Site      `json:",omitzero"`
+	Slice Condition `json:",omitzero"`
+	// Lacks names a value that its slice needs, and Stale is set if that has changed since it stopped.
+	Lacks string `json:",omitempty"`
+	Stale bool   `json:",omitempty"`
 	// Added and Place order the members, and Version is that of its last change.
 	Added   Version
 	Place   int `json:",omitempty"`
@@ -68,7 +75,7 @@ func (m Member) AsSource() Member {
 	return m
 }
 
-// Replicate ties tables together. Each primary sends to every other member.
+// Replicate ties tables together. Each primary sends to every other member that it is Linked with.
 type Replicate struct {
 	Meta
 	// Owned is set if its Group made it, and drops it.
@@ -83,6 +90,7 @@ type Replicate struct {
 	// Retired lists the members that were dropped.
 	Retired []Member `json:",omitempty"`
 	Options Options
+	Slice   Slice `json:",omitzero"`
 	// Generation is at least that of each member's run.
 	Generation Generation `json:",omitempty"`
 }
@@ -106,33 +114,52 @@ func (r Replicate) Active() bool { return slices.ContainsFunc(r.Members, activeM
 
 // At returns the member in a database.
 func (r Replicate) At(site Site) (Member, bool) {
-	for _, m := range r.Members {
-		if m.Site == site {
-			return m, true
+	for i := range r.Members {
+		if r.Members[i].Site == site {
+			return r.Members[i], true
 		}
 	}
 	return Member{}, false
 }
 
+func (r Replicate) members(match func(*Member) bool) (members []Member) {
+	for i := range r.Members {
+		if match(&r.Members[i]) {
+			members = append(members, r.Members[i])
+		}
+	}
+	return members
+}
+
 // Primaries lists the members that send.
 func (r Replicate) Primaries() []Member {
-	return slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.Mode != Primary })
+	return r.members(func(m *Member) bool { return m.Mode == Primary })
 }
 
-// Model returns the first primary, whose table the others are checked against, or made like.
+// CorePrimaries lists those of them that are no devices.
+func (r Replicate) CorePrimaries() []Member {
+	return r.members(func(m *Member) bool { return m.Mode == Primary && m.Tag == "" })
+}
+
+// Model returns the first of those, whose table the others are checked against, or made like.
 func (r Replicate) Model() Member {
-	return r.Members[slices.IndexFunc(r.Members, func(m Member) bool { return m.Mode == Primary })]
+	for i := range r.Members {
+		if m := &r.Members[i]; m.Mode == Primary && m.Tag == "" {
+			return *m
+		}
+	}
+	return Member{}
 }
 
-// Shared reports whether there are several primaries.
+// Shared reports whether there are several primaries, or a tag that brings more.
 func (r Replicate) Shared() bool {
 	primaries := 0
-	for _, m := range r.Members {
-		if m.Mode == Primary {
+	for i := 0; i < len(r.Members) && primaries < 2; i++ {
+		if r.Members[i].Mode == Primary {
 			primaries++
 		}
 	}
-	return primaries > 1
+	return primaries > 1 || r.devicesWrite()
 }
 
 // Receives reports whether changes flow to a member.
@@ -162,6 +189,18 @@ func (r Replicate) without(match func(Member) bool) Replicate {
 	return r
 }
 
+// joinedBy adds members. One that comes back has its old offset, which no other may ever get.
+func (r Replicate) joinedBy(members []Member) Replicate {
+	r.Members = slices.Clone(r.Members)
+	for _, m := range members {
+		if at := slices.IndexFunc(r.Retired, func(old Member) bool { return old.Site == m.Site }); at >= 0 {
+			m.Offset, r.Retired = r.Retired[at].Offset, slices.Delete(slices.Clone(r.Retired), at, at+1)
+		}
+		r.Members = append(r.Members, m)
+	}
+	return r
+}
+
 // Flow is one primary's changes on their way to one other member.
 type Flow struct {
 	Source, Receiver Member
@@ -181,16 +220,35 @@ func (f Flow) Route() Route { return Route{f.Source.Site, f.Receiver.Site} }
 func (f Flow) Run() Run { return Between(f.Source.Run, f.Receiver.Run) }
 
 // Flows lists the flows between members that have ever been started.
-func (r Replicate) Flows() []Flow {
-	var flows []Flow
-	for _, source := range r.Members {
-		if source.Mode != Primary {
-			continue
+func (r Replicate) Flows() (flows []Flow) {
+	core := r.Core()
+	for i := range r.Members {
+		if source := &r.Members[i]; source.Tag != "" {
+			flows = r.appendFlows(flows, source, core)
+		} else {
+			flows = r.appendFlows(flows, source, r.Members)
 		}
-		for _, receiver := range r.Members {
-			if source.Site != receiver.Site && source.Run.Generation != 0 && receiver.Run.Generation != 0 {
-				flows = append(flows, r.Between(source, receiver))
-			}
+	}
+	return flows
+}
+
+// FlowsAt lists those of them that start or end at a site.
+func (r Replicate) FlowsAt(site Site) (flows []Flow) {
+	own := r.members(func(m *Member) bool { return m.Site == site })
+	for i := range r.Members {
+		if source := &r.Members[i]; source.Site == site {
+			flows = r.appendFlows(flows, source, r.Members)
+		} else {
+			flows = r.appendFlows(flows, source, own)
+		}
+	}
+	return flows
+}
+
+func (r *Replicate) appendFlows(flows []Flow, source *Member, receivers []Member) []Flow {
+	for i := 0; i < len(receivers) && source.Mode == Primary && source.Run.Generation != 0; i++ {
+		if receiver := &receivers[i]; exchange(source, receiver) && receiver.Run.Generation != 0 {
+			flows = append(flows, r.Between(*source, *receiver))
 		}
 	}
 	return flows
@@ -200,5 +258,5 @@ func (r Replicate) Flows() []Flow {
 func (r Replicate) Flow(route Route) (Flow, bool) {
 	source, sends := r.At(route.Source)
 	receiver, receives := r.At(route.Target)
-	return r.Between(source, receiver), sends && receives && source.Mode == Primary
+	return r.Between(source, receiver), sends && receives && source.Mode == Primary && Linked(source, receiver)
 }

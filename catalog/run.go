@@ -7,7 +7,9 @@ import "slices"
 func (e Editor) Start(object Object, on []string, sync SyncMode, from string) (Records, error) {
 	return e.setRuns(object, on, func(r Replicate, m Member) (Run, bool, error) {
 		run := Run{Active: true, Sync: sync}
-		if sync != SyncReplace {
+		if m.Stale && sync != SyncReplace {
+			return Run{Active: true, Sync: SyncReplace, From: m.Hub}, true, nil
+		} else if sync != SyncReplace {
 			return run, !m.Run.Active, e.checkDeletesKnown(object, r, m, sync)
 		}
 		// A start with sync is how a running participant is mended, so it is always legal.
@@ -27,7 +29,7 @@ func (e Editor) checkDeletesKnown(object Object, r Replicate, m Member, sync Syn
 	if r.Rule() != RuleDeleteWins || m.Mode != Primary || m.Run.Active || m.Run.Generation == 0 && sync == SyncFill {
 		return nil
 	}
-	for _, other := range r.Primaries() {
+	for _, other := range r.CorePrimaries() {
 		if other.Run.Active || other.Run.Generation > m.Run.Generation {
 			return Errorf(object.StateCode(), "%s has run without %s, and under DELETEWINS only a copy tells it what was deleted: add WITH SYNC FROM %s",
 				object, e.servers[m.Site.Server].Name, e.servers[other.Site.Server].Name)
@@ -41,10 +43,14 @@ func (e Editor) syncSource(object Object, r Replicate, from string) (Member, err
 	if err != nil {
 		return Member{}, err
 	}
-	for _, m := range r.Primaries() {
+	for _, m := range r.CorePrimaries() {
 		if m.Site.Server == s.ID {
 			return m, nil
 		}
+	}
+	if slices.ContainsFunc(r.Members, func(m Member) bool { return m.Site.Server == s.ID && m.Device() }) {
+		return Member{}, Errorf(CodeNotParticipant, "server %s is a device of %s, which the others are not made equal to: write FROM %s, with EXTRA MERGE to keep the rows that only the device has",
+			s.Name, object, e.servers[r.Model().Site.Server].Name)
 	}
 	return Member{}, Errorf(CodeNotParticipant, "server %s is not a primary of %s: write FROM %s", s.Name, object, e.servers[r.Model().Site.Server].Name)
 }
@@ -73,7 +79,7 @@ func (e Editor) setRuns(object Object, on []string, next func(Replicate, Member)
 			var run Run
 			var due bool
 			if run, due, err = next(before, *m); due {
-				m.Run, m.Run.Generation = run, e.generation()
+				m.Run, m.Run.Generation, m.Stale = run, e.generation(), m.Stale && !run.Active
 			}
 		})
 		if err != nil {

@@ -46,11 +46,7 @@ func (c *Catalog) Roster(g Group) (Roster, bool) {
 	if at < 0 || err != nil || peers[at].Suspended || peers[at].Schema() != SchemaFollow || !peers[at].Model().Run.Active {
 		return Roster{}, false
 	}
-	roster := Roster{g, source, source.Site.Server}
-	if c.IsLeaf(roster.Keeper) {
-		roster.Keeper = c.Parent(roster.Keeper)
-	}
-	return roster, true
+	return Roster{g, source, c.Keeper(peers[at])}, true
 }
 
 // Muster compares a roster with its primary's tables. It returns those that are to join, and the replicates whose tables are gone.

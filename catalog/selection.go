@@ -65,6 +65,9 @@ func (m Member) Statement() string {
 	if m.Mode == Target {
 		where = m.Select.Takes
 	}
+	if m.Device() {
+		where = m.Slice
+	}
 	text := "select " + strings.Join(columns, ", ") + " from " + m.Table.String()
 	if where.Text != "" {
 		text += " where " + where.Text
@@ -82,6 +85,8 @@ type View struct {
 	Takes Condition `json:",omitzero"`
 	// Received is set if the view is one of the receiver's own table.
 	Received bool `json:",omitempty"`
+	// Device is set if the receiver is one. Takes is then its slice, outside which it is to hold no rows.
+	Device bool `json:",omitempty"`
 }
 
 // Own returns what a primary sends to any receiver, at most.
@@ -92,7 +97,8 @@ func (m Member) Own() View {
 // View returns what the source sends.
 func (f Flow) View() View {
 	view := f.columns
-	view.Sends, view.Takes = f.Source.Select.Sends, f.Receiver.Select.Takes
+	view.Sends, view.Takes = f.Source.Select.Sends, f.Receiver.Select.Takes.And(f.Receiver.Slice)
+	view.Device = f.Receiver.Device()
 	return view
 }
 
@@ -104,6 +110,9 @@ func (f Flow) Share() View { return f.View().Share() }
 func (v View) Share() View {
 	if v.Received = true; v.Hidden() {
 		v.Sends = Condition{}
+	}
+	if v.Device {
+		v.Takes = Condition{}
 	}
 	return v
 }
@@ -143,19 +152,14 @@ func (v View) Tested() []string {
 // A member without one has the model's names, and if that has none either, the other's.
 func (r Replicate) Between(source, receiver Member) Flow {
 	from, to := source.Select.Columns, receiver.Select.Columns
-	if from == "" {
+	if from == "" && source.Device() && to != "" {
+		from = cmp.Or(r.Model().Select.Columns, to)
+	} else if from == "" {
 		from = to
 	} else if to == "" {
-		to = cmp.Or(r.modelColumns(), from)
+		to = cmp.Or(r.Model().Select.Columns, from)
 	}
 	return Flow{source.AsSource(), receiver, View{From: from, To: to}}
-}
-
-func (r Replicate) modelColumns() ColumnList {
-	if at := slices.IndexFunc(r.Members, func(m Member) bool { return m.Mode == Primary }); at >= 0 {
-		return r.Members[at].Select.Columns
-	}
-	return ""
 }
 
 // DeltaAt names the DELTA columns as a member's table has them.
@@ -169,18 +173,19 @@ func (r Replicate) DeltaAt(m Member) []string {
 // Tested names the columns of a primary that decide which rows any other member gets.
 func (r Replicate) Tested(primary Member) (tested []string) {
 	for _, m := range r.Members {
-		if m.Site != primary.Site {
+		if Linked(primary, m) {
 			tested = append(tested, r.Between(primary, m).View().Tested()...)
 		}
 	}
-	return tested
+	slices.Sort(tested)
+	return slices.Compact(tested)
 }
 
 // Split reports whether there are several primaries, of which one may hold or send only part of the rows.
 func (r Replicate) Split() bool {
-	return r.Shared() && slices.ContainsFunc(r.Members, func(m Member) bool {
+	return r.Shared() && len(r.members(func(m *Member) bool {
 		return m.Mode == Primary && (m.Select.Sends.Text != "" || m.Select.Takes.Text != "")
-	})
+	})) > 0
 }
 
 // Selective reports whether any member takes part with less than its whole table.
@@ -189,11 +194,14 @@ func (r Replicate) Selective() bool {
 }
 
 func (r Replicate) checkSelections() error {
-	if !r.Selective() || len(r.Primaries()) == 0 {
+	if len(r.Options.Delta) > 0 && r.Slice.Text != "" {
+		return Errorf(CodeConflictRule, "DELTA must count every update at every site, which a SLICE prevents: leave one of them out")
+	}
+	if !r.Selective() || len(r.CorePrimaries()) == 0 {
 		return nil
 	}
-	model := r.modelColumns().Names()
-	for _, m := range r.Members {
+	model := r.Model().Select.Columns.Names()
+	for _, m := range r.Core() {
 		switch listed := len(m.Select.Columns.Names()); {
 		case listed != len(model) && (m.Mode == Primary || listed > 0 && len(model) > 0):
 			return Errorf(CodeMismatch, "the selects of %s and %s differ in their number of columns: listed columns map by position, so list as many in each", r.Model().Table, m.Table)

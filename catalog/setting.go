@@ -79,6 +79,9 @@ func ParseIdleTimeout(text string) (string, error) {
 // AlterServer sets options of a server.
 func (e Editor) AlterServer(name string, options ServerOptions) (Records, error) {
 	s, err := e.FindServer(name)
+	if err == nil {
+		err = e.checkRemovals(s, options)
+	}
 	if err != nil {
 		return Records{}, err
 	}

@@ -25,7 +25,7 @@ func (c *Catalog) WhenFull(server ID) WhenFull {
 // It is itself never shed. Sites that are cut off from each other would otherwise each
 // give up the other's writes, and no table would be left that has them all.
 func (r Replicate) Anchor() (Member, bool) {
-	for _, m := range r.Primaries() {
+	for _, m := range r.CorePrimaries() {
 		if m.AsSource().Run.Active {
 			return m, true
 		}
@@ -40,9 +40,11 @@ func (c *Catalog) WhyNoRefresh(r Replicate, flow Flow) string {
 	switch anchor, _ := r.Anchor(); {
 	case !flow.Run().Active:
 		return fmt.Sprintf("replicate %s has stopped, and its last changes are still to be delivered", r.Name)
+	case flow.Source.Device():
+		return fmt.Sprintf("%s is a device, whose writes no other server has", c.SiteName(flow.Source.Site))
 	case anchor.Site == receiver.Site:
 		return fmt.Sprintf("%s is the first primary of replicate %s, from which the others are refreshed", c.SiteName(receiver.Site), r.Name)
-	case r.Split() && receiver.Mode == Primary:
+	case r.Split() && receiver.Mode == Primary && !receiver.Device():
 		return fmt.Sprintf("no primary of replicate %s holds all the rows that the others would be refreshed with", r.Name)
 	case r.Options.FireTriggers:
 		return fmt.Sprintf("replicate %s fires triggers, which a refresh would not", r.Name)

@@ -20,9 +20,11 @@ type ParticipantSpec struct {
 	Mode     Mode
 	Database string
 	Server   string
-	Table    Table
-	AsOwner  bool
-	Select   Selection
+	// Tag, if it is not empty, stands for every server that has it.
+	Tag     string
+	Table   Table
+	AsOwner bool
+	Select  Selection
 	// StatesSelect and StatesReceive are set if it has those clauses.
 	StatesSelect, StatesReceive bool
 }
@@ -100,13 +102,16 @@ func ParseParticipant(mode Mode, text string) (ParticipantSpec, error) {
 	return spec, nil
 }
 
-// ParseGroupMember reads 'db@server' or 'db@server:schema'.
+// ParseGroupMember reads 'db@server', 'db@server:schema' or 'db@tag:t'.
 func ParseGroupMember(mode Mode, text string) (ParticipantSpec, error) {
 	spec, parts, ok := parseSpec(mode, text)
 	if !ok || len(parts) > 1 {
-		return spec, Errorf(CodeBadParticipant, "bad participant %.200q: write 'db@server' or 'db@server:schema'", text)
+		return spec, Errorf(CodeBadParticipant, "bad participant %.200q: write 'db@server', 'db@server:schema' or 'db@tag:t'", text)
 	}
-	if len(parts) == 1 {
+	if len(parts) == 1 && Fold(spec.Server) == tagServer {
+		spec.Server, spec.Tag = "", Fold(parts[0])
+		return spec, CheckName(CodeBadName, spec.Tag)
+	} else if len(parts) == 1 {
 		spec.Table.Schema = parts[0]
 	}
 	return spec, nil

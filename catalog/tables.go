@@ -119,7 +119,7 @@ func (e Editor) groupReplicates(g Group, members []Member, tables []Table) []Rep
 		r := Replicate{Meta: e.newMeta(freeName(g.Name+"_"+table.Name, taken)), Group: g.ID, Owned: true, Options: g.Options, Members: e.admitted(withTable(members, table)), Generation: e.generation()}
 		// Age keeps the group's replicates in the order of their tables.
 		r.Created.Time += int64(i)
-		r.Version = r.Created
+		r.Version, r.Slice = r.Created, g.sliceOf(table)
 		replicates[i] = r
 	}
 	return replicates

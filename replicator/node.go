@@ -114,6 +114,7 @@ func (n *Node) Run(ctx context.Context) error {
 	group.Go(func() error { return n.define(running) })
 	group.Go(func() error { return n.prune(running) })
 	group.Go(func() error { return n.keepRosters(running) })
+	group.Go(func() error { return n.keepDevices(running) })
 	group.Go(func() error { return n.shareHistory(running) })
 	group.Go(func() error { return n.rouse(running) })
 	group.Go(func() error { return n.watchGaps(running) })

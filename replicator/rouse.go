@@ -39,7 +39,7 @@ func awaitedPrimaries(cat *catalog.Catalog, report status.Report) map[catalog.ID
 	servers := map[catalog.ID]bool{}
 	add := func(replicate catalog.ID) {
 		if r, _ := cat.Runnable(replicate); r.Shared() {
-			for _, m := range r.Primaries() {
+			for _, m := range r.CorePrimaries() {
 				servers[m.Site.Server] = true
 			}
 		}
@@ -47,6 +47,9 @@ func awaitedPrimaries(cat *catalog.Catalog, report status.Report) map[catalog.ID
 	for _, stream := range report.Streams {
 		for _, c := range stream.Copies {
 			add(c.Replicate)
+			if cat.DeviceRoute(catalog.Route{Source: c.Target, Target: catalog.Site{Server: report.Server, Database: stream.Database}}) {
+				servers[c.Target.Server] = true
+			}
 		}
 	}
 	for _, applier := range report.Appliers {

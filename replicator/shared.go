@@ -98,7 +98,8 @@ func (n *Node) prepare(ctx context.Context, site catalog.Site, r catalog.Replica
 	promoted := own.AsSource().Run != own.Run
 	own, above := own.AsSource(), engine.Highs{}
 	for _, m := range r.Members {
-		if !fresh || m.Site == site && !promoted || !m.Run.Active || m.Mode == catalog.Target && m.Run.Generation >= own.Run.Generation {
+		// A device is never asked: it takes its hub's changes whatever their stamps.
+		if !fresh || m.Site == site && !promoted || m.Site != site && (m.Device() || !catalog.Linked(own, m)) || !m.Run.Active || m.Mode == catalog.Target && m.Run.Generation >= own.Run.Generation {
 			continue
 		}
 		bounded, cancel := context.WithTimeout(ctx, greetTimeout)
@@ -112,6 +113,9 @@ func (n *Node) prepare(ctx context.Context, site catalog.Site, r catalog.Replica
 			above[column] = max(above[column], high)
 		}
 	}
+	if own.Offset == 0 && len(above) > 0 {
+		return floor, fmt.Sprintf("SEQUENCE STEP %d has no place left for it, so keys from a sequence here may clash with others'", r.SequenceStep()), nil
+	}
 	highs, err := n.interleave(ctx, r, own, above)
 	if len(highs) > 0 {
 		altered = fmt.Sprintf("the sequence of its key now steps by %d, at offset %d", r.SequenceStep(), own.Offset)
@@ -121,7 +125,7 @@ func (n *Node) prepare(ctx context.Context, site catalog.Site, r catalog.Replica
 
 func (n *Node) interleave(ctx context.Context, r catalog.Replicate, m catalog.Member, above engine.Highs) (engine.Highs, error) {
 	db, err := n.database(m.Site.Database)
-	if err != nil {
+	if err != nil || m.Offset == 0 {
 		return nil, err
 	}
 	return db.Source(store.SiteKey(m.Site)).Interleave(ctx, m.Table, engine.Spacing{Step: r.SequenceStep(), Offset: m.Offset, Above: above})

@@ -34,6 +34,9 @@ func replicateTable() Table {
 		word("frequency", "Its frequency, as a statement gives it", func(_ View, r row) string { return r.Options.Frequency.String() }),
 		choice("isseq", seqComment, "N", "Y", func(r row) bool { return r.Options.Parallel }),
 		word("schemarule", "What a target does when its primary's table is altered: FOLLOW or HOLD", func(_ View, r row) string { return string(r.Schema()) }),
+		integer("batch", "Most source transactions in one commit at a target; NULL for no cap", func(_ View, r row) int { return r.Options.Batch }).
+			when(func(_ View, r row) bool { return r.Options.Batch != 0 }),
+		prose("slice", "Condition of the rows that each device holds; NULL for all", func(_ View, r row) string { return r.Slice.String() }).orNull(),
 	)
 }
 
@@ -92,6 +95,7 @@ func participantTable() Table {
 		word("tabname", "Table", func(_ View, p row) string { return p.Table.Name }),
 		prose("selectstmnt", "The rows and columns that take part", func(_ View, p row) string { return p.Statement() }),
 		prose("note", "Why it is in that state", func(_ View, p row) string { return p.Note }).orNull(),
+		word("tag", "The tag by which it takes part; NULL unless it is a device", func(_ View, p row) string { return p.Tag }).orNull(),
 	)
 }
 

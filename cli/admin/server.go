@@ -56,7 +56,7 @@ func planModifyServer(c *cli.Context) (work, error) {
 	if err != nil {
 		return nil, err
 	}
-	name, stated := c.Args().First(), o != client.ServerOptions{}
+	name, stated := c.Args().First(), !o.Empty()
 	if !stated && mode == "" && !c.Bool("new-token") {
 		return nil, nothingToModify(c)
 	}

@@ -63,7 +63,7 @@ func newFeed(r catalog.Replicate, primary catalog.Member) Feed {
 	feed := Feed{Shared: r.Shared(), Unannounced: r.Enlisted, Generations: r.Rule() == catalog.RuleDeleteWins, Delta: r.DeltaAt(primary), Own: primary.Own()}
 	feed.Event = change.Event{Replicate: r.ID, Generation: r.Generation, Run: primary.Run, Lane: r.Lane()}
 	for _, m := range r.Members {
-		if m.Site != primary.Site && m.Run.Active {
+		if catalog.Linked(primary, m) && m.Run.Active {
 			feed.Receivers = append(feed.Receivers, change.Receiver{Site: m.Site, Run: m.Run, View: r.Between(primary, m).View()})
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"cdr.example/cdr/replicator/engine"
 )
 
-// check tries replicates on all their databases that can be reached.
+// check tries replicates on all their databases that can be reached. Devices, which are many and
+// often away, check for themselves.
 func (c *Controller) check(ctx context.Context, replicates []catalog.Replicate) error {
 	for _, batch := range alike(replicates) {
 		if err := c.checkAlike(ctx, batch); err != nil {
@@ -21,9 +22,10 @@ func (c *Controller) check(ctx context.Context, replicates []catalog.Replicate) 
 	return nil
 }
 
-// alike sorts replicates into batches that have the same databases, in the same parts.
+// alike sorts replicates into batches that have the same databases, in the same parts. It leaves out their devices.
 func alike(replicates []catalog.Replicate) (batches [][]catalog.Replicate) {
 	for _, r := range replicates {
+		r.Members = r.Core()
 		at := slices.IndexFunc(batches, func(batch []catalog.Replicate) bool {
 			return batch[0].Options.CreateTables == r.Options.CreateTables &&
 				slices.EqualFunc(batch[0].Members, r.Members, func(a, b catalog.Member) bool { return a.Site == b.Site && a.Mode == b.Mode })

@@ -31,7 +31,11 @@ func (c *Controller) explain(ctx context.Context, command Command) (Result, erro
 		return Result{}, err
 	}
 	editor := c.node.Store.Editor()
-	records, err := edit(editor)
+	records, err := catalog.Enrolling(edit)(editor)
+	after, _ := editor.Merge(records)
+	if err == nil {
+		err = c.checkSlices(ctx, editor.Catalog, after, records.Replicates)
+	}
 	if err == nil && needsCheck(command) {
 		err = c.check(ctx, records.Replicates)
 	}
@@ -44,8 +48,8 @@ func (c *Controller) explain(ctx context.Context, command Command) (Result, erro
 	if err != nil {
 		return Result{}, err
 	}
-	plan := &Plan{Before: editor.Catalog}
-	if plan.After, _ = editor.Merge(records); needsCheck(command) {
+	plan := &Plan{Before: editor.Catalog, After: after}
+	if needsCheck(command) {
 		plan.Effects, err = c.foresee(ctx, plan.After, records.Replicates)
 	}
 	return Result{Plan: plan}, err

@@ -20,6 +20,9 @@ func (c *Controller) executeEdit(ctx context.Context, command Command) (Result, 
 	if edit == nil || err != nil {
 		return Result{}, cmp.Or(err, fmt.Errorf("unknown command %T", command))
 	}
+	if err := c.readyDevices(ctx, edit); err != nil {
+		return Result{}, err
+	}
 	switch command := command.(type) {
 	case DropParticipants:
 		return c.dropParticipants(ctx, command, edit)

@@ -16,7 +16,7 @@ func (c *Controller) createServer(ctx context.Context, command CreateServer) (Re
 		return Result{}, err
 	}
 	invite, token := c.node.Mesh.Invite()
-	records, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) {
+	records, err := c.changeServer(ctx, func(e catalog.Editor) (catalog.Records, error) {
 		return e.CreateServer(catalog.Server{Meta: catalog.Meta{Name: command.Name}, Number: command.Number, Invite: invite}, command.Placement, command.Options)
 	})
 	if err != nil {
@@ -58,13 +58,22 @@ func (c *Controller) found(command CreateServer) error {
 
 func (c *Controller) alterServer(ctx context.Context, command AlterServer) (Result, error) {
 	outcomes, err := c.tryDirectories(ctx, command.Name, command.Options)
+	var records catalog.Records
 	if err == nil {
-		_, err = c.change(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.AlterServer(command.Name, command.Options) })
+		records, err = c.changeServer(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.AlterServer(command.Name, command.Options) })
 	}
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{Outcomes: outcomes}, nil
+	return Result{Outcomes: append(outcomes, lacks(c.node.Store.Catalog(), records.Replicates, command.Name)...)}, nil
+}
+
+// changeServer is change, for an edit that may give or take tags and values.
+func (c *Controller) changeServer(ctx context.Context, edit edit) (catalog.Records, error) {
+	if err := c.readyDevices(ctx, edit); err != nil {
+		return catalog.Records{}, err
+	}
+	return c.change(ctx, edit)
 }
 
 func (c *Controller) connect(ctx context.Context, command ConnectServer) error {
@@ -85,7 +94,12 @@ func (c *Controller) join(ctx context.Context, command JoinDomain) error {
 }
 
 func (c *Controller) dropServer(ctx context.Context, command DropServer) (Result, error) {
-	records, err := c.node.Store.Editor().DropServer(command.Name, command.Force)
+	drop := func(e catalog.Editor) (catalog.Records, error) { return e.DropServer(command.Name, command.Force) }
+	err := c.readyDevices(ctx, drop)
+	var records catalog.Records
+	if err == nil {
+		records, err = drop(c.node.Store.Editor())
+	}
 	if err != nil {
 		return Result{}, ignore(err, command.IfExists, catalog.CodeUndefinedServer)
 	}

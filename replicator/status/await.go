@@ -13,6 +13,8 @@ type Goal struct {
 	Route     catalog.Route
 	// DataOnly asks only that none of its changes are on their way.
 	DataOnly bool
+	// Optional asks nothing of a route that is obstructed.
+	Optional bool
 }
 
 // Unmet lists the goals that are not met, and says why one of them is not: with
@@ -58,7 +60,7 @@ func (x index) unmet(goal Goal, r catalog.Replicate, flow catalog.Flow, frame ui
 	_, obstacle := x.routeObstacle(x.track(r, goal.Route))
 	held := x.unreleased(r, goal.Route.Source, frame)
 	switch {
-	case state == Inactive, goal.DataOnly && (state == NeedsSync || x.nothingOnItsWay(goal, r, frame)):
+	case state == Inactive, goal.Optional && (obstacle != nil || state == NeedsSync), goal.DataOnly && (state == NeedsSync || x.nothingOnItsWay(goal, r, frame)):
 		return nil
 	case state == NeedsSync:
 		return &Trouble{Code: catalog.CodeNeedsSync, Reason: "needs a sync: " + trouble.String()}

@@ -42,7 +42,7 @@ const (
 type ReplicateView struct {
 	catalog.Replicate
 	State State
-	// Marked is set once every primary has written the marker of the last start or stop, and holds its changes if it is to.
+	// Marked is set once every core primary has written the marker of the last start or stop, and holds its changes if it is to.
 	Marked bool
 	// Parts lists the members, in their order.
 	Parts []PartView

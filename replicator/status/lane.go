@@ -201,13 +201,14 @@ func (d Domain) Queues() []QueueView {
 		at := map[[2]catalog.ID]int{}
 		for _, source := range r.Primaries() {
 			for _, target := range r.Members {
+				if !catalog.Linked(source, target) {
+					continue
+				}
 				route, servers := catalog.Route{Source: source.Site, Target: target.Site}, [2]catalog.ID{source.Site.Server, target.Site.Server}
-				if _, listed := at[servers]; !listed && source.Site != target.Site {
+				if _, listed := at[servers]; !listed {
 					at[servers], views = len(views), append(views, QueueView{Replicate: r, Source: servers[0], Target: servers[1]})
 				}
-				if source.Site != target.Site {
-					views[at[servers]].Bytes = max(views[at[servers]].Bytes, x.queued(r, route))
-				}
+				views[at[servers]].Bytes = max(views[at[servers]].Bytes, x.queued(r, route))
 			}
 		}
 	}

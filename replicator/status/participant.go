@@ -114,7 +114,7 @@ func (x index) replicates() []ReplicateView {
 		flows := r.Flows()
 		view.State = overall(view.Parts)
 		view.Marked = len(flows) > 0 && !slices.ContainsFunc(flows, func(f catalog.Flow) bool {
-			return x.feeds[place{r.ID, f.Source.Site}].Generation != r.Generation || x.unheld(r, f.Source)
+			return !f.Source.Device() && (x.feeds[place{r.ID, f.Source.Site}].Generation != r.Generation || x.unheld(r, f.Source))
 		})
 		views = append(views, view)
 	}
@@ -137,6 +137,8 @@ func (x index) part(r catalog.Replicate, p catalog.Member) PartView {
 	switch {
 	case x.Catalog.Clash(r.ID) != nil:
 		view.waits(DefnFailed, &Trouble{Code: catalog.CodeOf(x.Catalog.Clash(r.ID)), Reason: x.Catalog.Clash(r.ID).Error(), Held: true})
+	case p.Lacks != "":
+		view.waits(DefnFailed, &Trouble{Code: catalog.CodeBadParticipant, Reason: x.Catalog.Lack(r, p).Error(), Held: true})
 	case !checked:
 		view.waits(Pending, x.obstacle(p.Site.Server, nil))
 	case def.Trouble != nil && def.Trouble.Held:
@@ -180,16 +182,17 @@ func (x index) running(r catalog.Replicate, view *PartView) {
 	feed, source := x.feeds[place{r.ID, view.Site}], view.AsSource()
 	// A change of lane or rule needs a marker too.
 	behind := feed.Run != source.Run.Generation || source.Run.Active && feed.Generation < r.Generation || x.unheld(r, source)
-	if view.Mode == catalog.Primary && behind && slices.ContainsFunc(r.Flows(), func(f catalog.Flow) bool { return f.Source.Site == view.Site }) {
+	flows := r.FlowsAt(view.Site)
+	if view.Mode == catalog.Primary && behind && slices.ContainsFunc(flows, func(f catalog.Flow) bool { return f.Source.Site == view.Site }) {
 		view.waits(passage(view.Run), x.sourceObstacle(r, view.Site))
 		return
 	}
 	if view.State = Inactive; view.Run.Active {
 		view.State, view.Note = Active, feed.Note
 	}
-	for _, flow := range r.Flows() {
-		incoming := flow.Receiver.Site == view.Site
-		if !incoming && (flow.Source.Site != view.Site || view.Run.Active) {
+	for _, flow := range flows {
+		// Both flows of a device show at the device, and neither at its hub.
+		if outgoing := flow.Source.Site == view.Site; !view.Device() && (outgoing && view.Run.Active || flow.Source.Device() || flow.Receiver.Device()) {
 			continue
 		}
 		// A start or stop that is on its way concerns only the member that it is for.
@@ -245,6 +248,9 @@ func (x index) flowState(r catalog.Replicate, flow catalog.Flow) (State, *Troubl
 
 // SyncFix is the advice that makes a replicate's tables equal to the one at source.
 func SyncFix(c *catalog.Catalog, r catalog.Replicate, source catalog.Site) string {
+	if m, _ := r.At(source); m.Device() {
+		return fmt.Sprintf("run SYNC %s FROM %s TO %s, with EXTRA MERGE to keep the rows that only the device has", c.Controller(r), c.Server(m.Hub.Server).Name, c.Server(source.Server).Name)
+	}
 	fix := fmt.Sprintf("run SYNC %s FROM %s", c.Controller(r), c.Server(source.Server).Name)
 	if r.Shared() {
 		fix += ", or from whichever primary has the right rows"

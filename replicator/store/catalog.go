@@ -57,12 +57,12 @@ func (s *Store) Editor() catalog.Editor {
 	return catalog.Editor{Catalog: v.catalog, Self: v.self, Now: time.Now(), NewID: NewID, Zone: localZone()}
 }
 
-// Edit makes a change to the current catalog, and returns its records. A leaf may make none.
+// Edit makes a change to the current catalog, with what follows from it for devices, and returns its records. A leaf may make none.
 func (s *Store) Edit(edit func(catalog.Editor) (catalog.Records, error)) (catalog.Records, error) {
 	if err := s.Catalog().CheckMayEdit(s.Self()); err != nil {
 		return catalog.Records{}, err
 	}
-	return s.edit(edit)
+	return s.edit(catalog.Enrolling(edit))
 }
 
 func (s *Store) edit(edit func(catalog.Editor) (catalog.Records, error)) (catalog.Records, error) {

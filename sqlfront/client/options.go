@@ -1,6 +1,10 @@
 package client
 
-import "cdr.example/cdr/catalog"
+import (
+	"strconv"
+
+	"cdr.example/cdr/catalog"
+)
 
 // Options are those of a replicate or a group. What is empty stays unstated: a
 // definition takes the default, and a modification leaves it alone.
@@ -12,12 +16,24 @@ type Options struct {
 	Order                  Order
 	Frequency              Frequency
 	Schema                 catalog.SchemaRule
+	// Batch caps the source transactions in one commit at a target. At 0 there is no cap.
+	Batch *int
 }
 
 func (o Options) spell() string {
 	return words(o.Conflict.spell(), when(o.Scope != "", "SCOPE", string(o.Scope)),
 		o.ATS.spell("ATS"), o.RIS.spell("RIS"), o.FireTriggers.spell("FIRE TRIGGERS"),
-		when(o.Canonical, "CANONICAL"), string(o.Order), o.Frequency.clause, when(o.Schema != "", "SCHEMA", string(o.Schema)))
+		when(o.Canonical, "CANONICAL"), string(o.Order), o.Frequency.clause, when(o.Schema != "", "SCHEMA", string(o.Schema)), o.spellBatch())
+}
+
+func (o Options) spellBatch() string {
+	switch {
+	case o.Batch == nil:
+		return ""
+	case *o.Batch == 0:
+		return "NO BATCH"
+	}
+	return "BATCH " + strconv.Itoa(*o.Batch)
 }
 
 // Conflict says who wins when two writes meet.

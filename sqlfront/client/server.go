@@ -39,7 +39,13 @@ type ServerOptions struct {
 	ATSDir, RISDir, SendDir, ReceiveDir string
 	// WhenFull says whether a full queue sheds the destination that is furthest behind.
 	WhenFull catalog.WhenFull
+	// Tags and Values are given to it, and DropTags and Unset name those that it is to lose.
+	Tags, DropTags, Unset []string
+	Values                []catalog.Value
 }
+
+// Empty reports whether it states nothing.
+func (o ServerOptions) Empty() bool { return o.spell() == "" }
 
 func (o ServerOptions) spell() string {
 	idle := ""
@@ -47,7 +53,7 @@ func (o ServerOptions) spell() string {
 		idle = "IDLE TIMEOUT " + strconv.Itoa(*o.IdleMinutes)
 	}
 	return words(idle, textClause("ATS DIRECTORY", o.ATSDir), textClause("RIS DIRECTORY", o.RISDir),
-		textClause("SEND DIRECTORY", o.SendDir), textClause("RECEIVE DIRECTORY", o.ReceiveDir), when(o.WhenFull != "", "WHEN FULL", string(o.WhenFull)))
+		textClause("SEND DIRECTORY", o.SendDir), textClause("RECEIVE DIRECTORY", o.ReceiveDir), when(o.WhenFull != "", "WHEN FULL", string(o.WhenFull)), o.spellLabels())
 }
 
 // dryToken stands for the token in a dry run.

@@ -10,7 +10,7 @@ import (
 type TableGroup struct {
 	// Tables and Except hold patterns, such as public.*.
 	Tables, Except []string
-	// Members name no table: the Table of each is db@server, or db@server:schema.
+	// Members name no table: the Table of each is db@server, db@server:schema or db@tag:t.
 	Members []Participant
 	// CreateTables makes what a member lacks.
 	CreateTables bool

@@ -92,6 +92,11 @@ func alter(kind catalog.Kind, parse specParser) func(*parser) Statement {
 			p.options(&options.Stated)
 			return Do{options}
 		}
+		if kind == catalog.KindGroup {
+			if slice, ok := p.slice(object.Name); ok {
+				return Do{slice}
+			}
+		}
 		if p.accept("EXECUTE") {
 			return Do{control.ExecuteDDL{Object: object, Statement: p.quoted("a statement")}}
 		}

@@ -27,14 +27,18 @@ func Definition(c *catalog.Catalog, object catalog.Object) (name, text string, e
 
 func formatReplicate(c *catalog.Catalog, r catalog.Replicate) string {
 	var participants []string
-	for _, m := range r.Members {
+	for _, m := range r.Core() {
 		participants = append(participants, formatParticipant(m.Mode, c.ParticipantName(m.Participant), m.AsOwner)+formatSelection(m))
 	}
 	return "CREATE REPLICATE " + r.Name + " " + strings.Join(participants, ", ") + formatOptions(r.Options)
 }
 
-// formatGroup takes two statements for a group of tables that has other replicates too.
 func formatGroup(c *catalog.Catalog, g catalog.Group) []string {
+	return append(formatReplicates(c, g), formatDevices(c, g)...)
+}
+
+// formatReplicates takes two statements for a group of tables that has other replicates too.
+func formatReplicates(c *catalog.Catalog, g catalog.Group) []string {
 	var listed, members []string
 	for _, r := range c.InGroup(g.ID) {
 		if !r.Owned {
@@ -81,7 +85,8 @@ func formatOptions(o catalog.Options) string {
 		clause(o.ATS, "ATS") + clause(o.RIS, "RIS") + clause(o.FireTriggers, "FIRE TRIGGERS") +
 		clause(o.CreateTables, "CREATE TABLES") + clause(o.Schema != catalog.SchemaUnstated, "SCHEMA "+string(o.Schema)) +
 		clause(o.OnError != catalog.OnErrorUnstated, "ON ERROR "+string(o.OnError)) +
-		clause(o.Canonical, "CANONICAL") + clause(o.Parallel, "PARALLEL") + clause(o.Frequency.Period != catalog.Immediate, o.Frequency.String())
+		clause(o.Canonical, "CANONICAL") + clause(o.Parallel, "PARALLEL") + clause(o.Frequency.Period != catalog.Immediate, o.Frequency.String()) +
+		clause(o.Batch != 0, "BATCH "+strconv.Itoa(o.Batch))
 }
 
 func clause(stated bool, text string) string {

@@ -11,7 +11,7 @@ const (
 	conflictUsage = "CONFLICT {ALWAYS | IGNORE | DELETEWINS | TIMESTAMP | [TIMESTAMP] PROCEDURE 'function' [OPTIMIZE]}"
 	optionsUsage  = " [CONFLICT rule] [SCOPE {ROW | TRANSACTION}] [DELTA (column, ...)] [SEQUENCE STEP n]" +
 		" [[NO] ATS] [[NO] RIS] [[NO] FIRE TRIGGERS] [CREATE TABLES] [SCHEMA {FOLLOW | HOLD}] [ON ERROR {SPOOL | HALT}]" +
-		" [CANONICAL] [SEQUENTIAL | PARALLEL] [IMMEDIATE | EVERY 'interval' | AT 'time']"
+		" [CANONICAL] [SEQUENTIAL | PARALLEL] [IMMEDIATE | EVERY 'interval' | AT 'time'] [BATCH n | NO BATCH]"
 
 	minSequenceStep, maxSequenceStep = 2, 1_000_000
 )
@@ -71,6 +71,9 @@ func (p *parser) optionInto(o *catalog.Options) (facet catalog.Facet) {
 	case is(catalog.SetDelta, "NO DELTA"):
 	case named(catalog.SetDelta):
 		o.Delta = p.deltaColumns()
+	case is(catalog.SetBatch, "NO BATCH"):
+	case named(catalog.SetBatch):
+		o.Batch = number(p, "a number of transactions", batch)
 	case named(catalog.SetSequenceStep):
 		o.SequenceStep = number(p, fmt.Sprintf("a step from %d to %d", minSequenceStep, maxSequenceStep), sequenceStep)
 	case toggles(catalog.SetATS, &o.ATS), toggles(catalog.SetRIS, &o.RIS), toggles(catalog.SetFireTriggers, &o.FireTriggers),

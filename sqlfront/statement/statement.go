@@ -40,7 +40,7 @@ func (f form) usage() string { return f.head + f.tail }
 
 const (
 	participantsUsage = "[PRIMARY | TARGET] 'db@server:schema.table' [AS 'select ...'] [RECEIVE WHERE 'condition'] [AS OWNER], ..."
-	membersUsage      = "[PRIMARY | TARGET] 'db@server[:schema]' [AS OWNER], ..."
+	membersUsage      = "[PRIMARY | TARGET] {'db@server[:schema]' | 'db@tag:t'} [AS OWNER], ..."
 )
 
 // forms lists longer heads before their prefixes.
@@ -58,7 +58,7 @@ var forms = []form{
 	{head: "ALTER REPLICATE", parse: alter(catalog.KindReplicate, catalog.ParseParticipant),
 		tail: " name {{ADD | SET} " + participantsUsage + " | DROP 'db@server:schema.table', ... | EXECUTE 'ddl' | option ...}"},
 	{head: "ALTER GROUP", parse: alter(catalog.KindGroup, catalog.ParseGroupMember),
-		tail: " name {{ADD | DROP} replicate, ... | {ADD | DROP} TABLES 'pattern', ... | {ADD | SET} " + membersUsage + " | DROP 'db@server', ... | EXECUTE 'ddl' | option ...}"},
+		tail: " name {{ADD | DROP} replicate, ... | {ADD | DROP} TABLES 'pattern', ... | {ADD | SET} " + membersUsage + " | DROP 'db@server', ... | " + sliceUsage + " | EXECUTE 'ddl' | option ...}"},
 	{head: "START REPLICATION", parse: plain(control.StartReplication{})},
 	{head: "STOP REPLICATION", parse: plain(control.StopReplication{})},
 	{head: "START", tail: " {REPLICATE | GROUP} name [ON server, ...] [WITH SYNC FROM server | WITHOUT SYNC]", parse: start},

@@ -139,7 +139,6 @@ func TestBadSyntax(t *testing.T) {
 func TestUnsupported(t *testing.T) {
 	for _, text := range []string{
 		"EXPLAIN SIGNAL EVENT e",
-		"CREATE SERVER s ID 2 TAG t", "ALTER SERVER s TAG t",
 		"CREATE REPLICATE r FOR PROCEDURE " + pair, "CREATE GROUP g FOR TABLES 's.*' ON EVENT e",
 		"ALTER GROUP g ADD 'd@a' TRANSLATE KEYS",
 	} {

@@ -15,10 +15,10 @@ var (
 		"SIGNAL EVENT", "CREATE CLIENT", "DROP CLIENT",
 	}
 	unsupportedOptions = []string{
-		"ON EVENT", "STARTING", "CYCLE", "BATCH", "BEFORE SEND", "BEFORE APPLY", "AFTER APPLY",
+		"ON EVENT", "STARTING", "CYCLE", "BEFORE SEND", "BEFORE APPLY", "AFTER APPLY",
 		"TYPE", "COMPUTE", "KEY", "SEND",
 	}
-	unsupportedServerOptions = []string{"SET", "TAG", "DATES", "SEND DATES", "RECEIVE DATES"}
+	unsupportedServerOptions = []string{"DATES", "SEND DATES", "RECEIVE DATES"}
 	// unsupportedClauses is keyed by the head of a form.
 	unsupportedClauses = map[string][]string{
 		"CREATE SERVER":    unsupportedServerOptions,
@@ -26,7 +26,7 @@ var (
 		"CREATE REPLICATE": slices.Concat(unsupportedOptions, []string{"FOR PROCEDURE"}),
 		"CREATE GROUP":     slices.Concat(unsupportedOptions, []string{"TRANSLATE KEYS"}),
 		"ALTER REPLICATE":  unsupportedOptions,
-		"ALTER GROUP":      slices.Concat(unsupportedOptions, []string{"SLICE", "TRANSLATE KEYS"}),
+		"ALTER GROUP":      slices.Concat(unsupportedOptions, []string{"TRANSLATE KEYS"}),
 	}
 )
 
