@@ -17,6 +17,8 @@ import (
 const (
 	// ListTables lists a database's tables.
 	ListTables link.Method[string, []catalog.Table] = "tables"
+	// AskAbilities says what a database's engine can do.
+	AskAbilities link.Method[string, engine.Abilities] = "abilities"
 	// Describe checks and describes a primary's tables.
 	Describe link.Method[Primaries, []engine.Description] = "describe"
 	// TryTargets checks that tables could be targets.
@@ -70,6 +72,9 @@ type Resolution struct {
 func (n *Node) answerCalls() {
 	ListTables.Handle(n.Mesh, func(ctx context.Context, database string) ([]catalog.Table, error) {
 		return withDatabase(n, database, func(db engine.Database) ([]catalog.Table, error) { return db.Tables(ctx) })
+	})
+	AskAbilities.Handle(n.Mesh, func(_ context.Context, database string) (engine.Abilities, error) {
+		return withDatabase(n, database, func(db engine.Database) (engine.Abilities, error) { return db.Abilities(), nil })
 	})
 	Describe.Handle(n.Mesh, func(ctx context.Context, p Primaries) ([]engine.Description, error) {
 		return withDatabase(n, p.Database, func(db engine.Database) ([]engine.Description, error) {

@@ -1,6 +1,7 @@
 package replicator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -164,18 +165,12 @@ func (n *Node) dueDefinitions() (map[Pairing][]catalog.Replicate, error) {
 
 // definePairing returns an error only if the result cannot be stored.
 func (n *Node) definePairing(ctx context.Context, p Pairing, replicates []catalog.Replicate) error {
-	database := p.Source.Database
-	primaries, err := Describe.Call(ctx, n.Mesh, p.Source.Server, p.Primaries(replicates))
-	if p.Target != (catalog.Site{}) {
-		var targets Targets
-		if database = p.Target.Database; err == nil {
-			targets, err = p.Targets(n.Store.Catalog(), replicates, primaries)
-		}
-		if err == nil {
-			_, err = withDatabase(n, database, func(db engine.Database) (struct{}, error) {
-				return struct{}{}, db.Admit(ctx, targets.Tables, false)
-			})
-		}
+	site := cmp.Or(p.Target, p.Source)
+	_, err := withDatabase(n, site.Database, func(db engine.Database) (struct{}, error) {
+		return struct{}{}, CheckAbilities(n.Store.Catalog(), replicates, site, db.Abilities())
+	})
+	if err == nil {
+		err = n.admit(ctx, p, replicates)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -185,7 +180,22 @@ func (n *Node) definePairing(ctx context.Context, p Pairing, replicates []catalo
 		half := len(replicates) / 2
 		return errors.Join(n.definePairing(ctx, p, replicates[:half]), n.definePairing(ctx, p, replicates[half:]))
 	}
-	return n.settleDefinitions(replicates, database, err)
+	return n.settleDefinitions(replicates, site.Database, err)
+}
+
+// admit checks a pairing's primaries, and readies its targets if it has any.
+func (n *Node) admit(ctx context.Context, p Pairing, replicates []catalog.Replicate) error {
+	primaries, err := Describe.Call(ctx, n.Mesh, p.Source.Server, p.Primaries(replicates))
+	if err != nil || p.Target == (catalog.Site{}) {
+		return err
+	}
+	targets, err := p.Targets(n.Store.Catalog(), replicates, primaries)
+	if err == nil {
+		_, err = withDatabase(n, p.Target.Database, func(db engine.Database) (struct{}, error) {
+			return struct{}{}, db.Admit(ctx, targets.Tables, false)
+		})
+	}
+	return err
 }
 
 // Passing reports whether a check failed only because something could not be reached.

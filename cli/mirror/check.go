@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,8 @@ func (m *Mirror) checkSource(ctx context.Context, p plan, found *unmet) (admissi
 	tryEach(found, tables, func(some []catalog.Table) error {
 		descriptions, err := m.Source.Describe(ctx, some, true)
 		for i := 0; i < len(descriptions) && err == nil; i++ {
-			admissions = append(admissions, engine.Admission{Table: some[i], Source: descriptions[i], Versioned: p.BothWays, Sends: p.BothWays})
+			table := catalog.Table{Schema: cmp.Or(p.Schema, some[i].Schema), Name: some[i].Name}
+			admissions = append(admissions, engine.Admission{Table: table, Source: descriptions[i], Versioned: p.BothWays, Sends: p.BothWays})
 		}
 		return err
 	})

@@ -3,6 +3,7 @@ package mirror
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -25,10 +26,22 @@ type plan struct {
 	Source, Target string
 	Tables, Except []string
 	BothWays       bool
+	// Schema, if not empty, is the target's for all tables.
+	Schema string `json:",omitempty"`
 }
 
+// defaultSchema is where a table goes that has no schema of its own. Every engine takes the name.
+const defaultSchema = "public"
+
 func (m *Mirror) newPlan() (p plan, err error) {
-	p = plan{Tables: patterns(m.Tables), Except: patterns(m.Except), BothWays: m.BothWays}
+	schema := defaultSchema
+	if !m.Source.Abilities().Schemas {
+		schema = "*"
+	}
+	p = plan{Tables: patterns(m.Tables, schema), Except: patterns(m.Except, schema), BothWays: m.BothWays}
+	if schema != defaultSchema {
+		p.Schema = defaultSchema
+	}
 	if len(p.Tables) == 0 {
 		p.Tables = []string{"*.*"}
 	}
@@ -43,11 +56,26 @@ func (e End) digest() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	config, err := pgconn.ParseConfig(address)
+	place, err := placeOf(address)
 	if err != nil { // which may quote a password
-		return "", catalog.Errorf(catalog.CodeNoDatabase, "an address cannot be read: write postgres://user:password@host:port/name")
+		return "", catalog.Errorf(catalog.CodeNoDatabase, "an address cannot be read: write postgres://user:password@host:port/name, mysql://user:password@host:port/name or sqlite:PATH")
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %d %q", config.Host, config.Port, config.Database))), nil
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(place))), nil
+}
+
+// placeOf says where an address leads.
+func placeOf(address string) (string, error) {
+	if path, isFile := strings.CutPrefix(address, "sqlite:"); isFile {
+		return filepath.Abs(path)
+	}
+	if config, err := pgconn.ParseConfig(address); err == nil {
+		return fmt.Sprintf("%q %d %q", config.Host, config.Port, config.Database), nil
+	}
+	u, err := url.Parse(address)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%q %q", u.Host, u.Path), nil
 }
 
 var (
@@ -55,12 +83,12 @@ var (
 	bareTable = regexp.MustCompile(`^(?:"[^"]*"|[^."])*$`)
 )
 
-// patterns splits lists at their commas, and puts a table that names no schema in public.
-func patterns(lists []string) (all []string) {
+// patterns splits lists at their commas, and puts a table that names no schema in the given one.
+func patterns(lists []string, schema string) (all []string) {
 	for _, list := range lists {
 		for _, pattern := range listItem.FindAllString(list, -1) {
 			if pattern = strings.TrimSpace(pattern); bareTable.MatchString(pattern) {
-				pattern = "public." + pattern
+				pattern = schema + "." + pattern
 			}
 			all = append(all, pattern)
 		}
@@ -113,6 +141,9 @@ func (p plan) flags() string {
 
 func (p plan) group() client.TableGroup {
 	target := client.Participant{Table: TargetName + "@" + Name, Mode: catalog.Target}
+	if p.Schema != "" {
+		target.Table += ":" + p.Schema
+	}
 	if p.BothWays {
 		target.Mode = catalog.Primary
 	}

@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -126,7 +125,7 @@ func (x *examination) mismatch(c change.Change, held change.Row) status.Mismatch
 		}
 	case held == nil:
 		return status.Missing
-	case !bytes.Equal(held, c.New):
+	case !x.side.Equal(held, c.New):
 		return status.Different
 	}
 	return ""
@@ -175,7 +174,7 @@ func (x *examination) countCopies(ctx context.Context, changes []change.Change) 
 		claims[claim.Hash] = &claim
 	}
 	err := x.side.Scan(ctx, func(row change.Row) {
-		if claim := claims[compare.Hash(row)]; claim != nil {
+		if claim := claims[x.side.Hash(row)]; claim != nil {
 			if claim.Copies--; len(claim.Row) == 0 {
 				claim.Row = slices.Clone(row)
 			}

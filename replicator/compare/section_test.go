@@ -18,7 +18,7 @@ func (t table) section() *Section {
 	s := new(Section)
 	for row, copies := range t {
 		for range copies {
-			s.add(Hash(change.Row(row)), change.Row(row))
+			s.add(new(Side).Hash(change.Row(row)), change.Row(row))
 		}
 	}
 	return s
@@ -62,7 +62,7 @@ func TestPileGivesEachRowBackOnce(t *testing.T) {
 	for n := range 40_000 {
 		row := fmt.Sprint(n%30_000, strings.Repeat("x", n%600))
 		want[row]++
-		p.add(Hash(change.Row(row)), change.Row(row))
+		p.add(new(Side).Hash(change.Row(row)), change.Row(row))
 	}
 	if p.err != nil || p.size < 2*pileBytes || p.buffered > pileBytes {
 		t.Fatalf("the pile has written %d bytes and holds %d: %v", p.size, p.buffered, p.err)

@@ -11,6 +11,7 @@ import (
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/filter"
+	"cdr.example/cdr/replicator/typemap"
 )
 
 // Side is a flow's rows at one of its ends, with the receiver's columns. It is not safe for concurrent use.
@@ -21,6 +22,10 @@ type Side struct {
 	// sent is nil at a target, which has shares instead.
 	sent   *filter.Bound
 	shares []*filter.Bound
+	// common is nil between two PostgreSQL tables. Otherwise it holds the types in which likeness spells rows.
+	common   []change.Column
+	likeness *typemap.Likeness
+	spelled  change.Row
 }
 
 // Source returns what a view shows of a primary's table.
@@ -33,7 +38,21 @@ func Source(table engine.Inspection, view catalog.View) (*Side, error) {
 }
 
 // Twin returns another Side of a source, for another goroutine.
-func (s *Side) Twin() (*Side, error) { return Source(s.table, s.view) }
+func (s *Side) Twin() (*Side, error) {
+	twin, err := Source(s.table, s.view)
+	if err != nil {
+		return nil, err
+	}
+	return twin, twin.CompareAs(s.common)
+}
+
+// CompareAs takes the Common types of a target's Outline.
+func (s *Side) CompareAs(common []change.Column) (err error) {
+	if s.common, s.likeness = common, nil; len(common) == len(s.Shape.Columns) {
+		s.likeness, err = typemap.NewLikeness(s.Shape, common)
+	}
+	return err
+}
 
 // Target returns the part of a receiver's table for which a flow's source, which sends a shape, can speak.
 func Target(ctx context.Context, db engine.Database, r catalog.Replicate, flow catalog.Flow, sent *change.Shape) (*Side, error) {
@@ -42,6 +61,15 @@ func Target(ctx context.Context, db engine.Database, r catalog.Replicate, flow c
 		return nil, err
 	}
 	s, views := &Side{Shape: table.Outline().Shape, table: table}, []catalog.View{flow.Share()}
+	if own := s.Shape; own.Format == change.Portable || sent.Format == change.Portable {
+		if s.table, err = newForeign(table, sent); err != nil {
+			return nil, err
+		}
+		s.Shape = sent
+		if err := s.CompareAs(typemap.Common(sent, own)); err != nil {
+			return nil, err
+		}
+	}
 	if taken := flow.View(); r.Shared() {
 		// A primary says nothing of the rows that it does not take from the others.
 		taken.Sends, taken.Takes = flow.Source.Select.Takes, catalog.Condition{}
@@ -66,12 +94,14 @@ type Outline struct {
 	// Tested is set if values are read to tell which rows belong.
 	Tested   bool `json:",omitempty"`
 	Estimate int64
+	// Common holds the types in which rows are compared, unless both sides are PostgreSQL's.
+	Common []change.Column `json:",omitempty"`
 }
 
 // Outline describes the side.
 func (s *Side) Outline() Outline {
 	own := s.table.Outline()
-	outline := Outline{s.Shape, slices.Clone(own.Order), tests(s.view) || len(s.shares) > 0, own.Estimate}
+	outline := Outline{s.Shape, slices.Clone(own.Order), tests(s.view) || len(s.shares) > 0, own.Estimate, s.common}
 	for i, o := range own.Order {
 		outline.Order[i].Column, _ = s.view.Receiver(o.Column)
 	}
@@ -85,7 +115,7 @@ func (o Outline) Ranged(other Outline) bool {
 
 // Quick reports whether two sides may be read with engine.Span.Quick. The hashes of a table with no key must be those of its Text.
 func (o Outline) Quick(other Outline) bool {
-	return o.Shape.KeyLen > 0 && !o.Tested && !other.Tested && slices.EqualFunc(o.Shape.Columns, other.Shape.Columns, func(a, b change.Column) bool { return a.Type == b.Type })
+	return o.Shape.KeyLen > 0 && other.Common == nil && !o.Tested && !other.Tested && slices.EqualFunc(o.Shape.Columns, other.Shape.Columns, func(a, b change.Column) bool { return a.Type == b.Type })
 }
 
 // Show returns one of the table's rows as the receiver has it, and whether it belongs to the flow.
@@ -103,8 +133,19 @@ func (s *Side) Show(row change.Row) (shown change.Row, inside bool) {
 	return row, true
 }
 
-// Hash is equal for equal rows, at any site.
-func Hash(row change.Row) uint64 { return xxhash.Sum64(row) }
+// Hash is equal for shown rows that hold the same values, at either side.
+func (s *Side) Hash(row change.Row) uint64 {
+	if s.likeness != nil {
+		s.spelled = s.likeness.Append(s.spelled[:0], row)
+		row = s.spelled
+	}
+	return xxhash.Sum64(row)
+}
+
+// Equal reports whether two shown rows hold the same values.
+func (s *Side) Equal(a, b change.Row) bool {
+	return bytes.Equal(a, b) || s.likeness != nil && bytes.Equal(s.likeness.Append(nil, a), s.likeness.Append(nil, b))
+}
 
 // own reorders a key of the receiver's for the table.
 func (s *Side) own(key change.Row) change.Row {
@@ -133,7 +174,7 @@ func (s *Side) read(ctx context.Context, span engine.Span, add func(uint64, chan
 			page.Last, page.More = bytes.Clone(row.Prefix(s.Shape.KeyLen)), true
 		}
 		if row, inside := s.Show(row); inside {
-			add(Hash(row), row.Prefix(s.Shape.KeyLen))
+			add(s.Hash(row), row.Prefix(s.Shape.KeyLen))
 		}
 	})
 	if s.sent != nil {
@@ -206,7 +247,7 @@ func (s *Side) Clashes(ctx context.Context, rows []change.Row, yield func(change
 			}
 		}
 		err := s.table.Find(ctx, unique, values, func(found engine.Found) {
-			if found.Row != nil && !bytes.Equal(s.Shape.Identity(found.Row), s.Shape.Identity(rows[found.Index])) {
+			if found.Row != nil && !s.Equal(s.Shape.Identity(found.Row), s.Shape.Identity(rows[found.Index])) {
 				yield(found.Row)
 			}
 		})

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/typemap"
 )
 
 // largeValue is the length from which a value is shown as its size and type.
@@ -25,7 +26,13 @@ func Spell(shape *change.Shape, row change.Row) string {
 }
 
 func spellValue(c change.Column, field change.Field) []byte {
-	switch value := field.Value(); {
+	value := field.Value()
+	if class, payload, stray := typemap.Stray(value); stray && class == typemap.Blob {
+		value = typemap.AppendBytes(nil, payload)
+	} else if stray {
+		value = payload
+	}
+	switch {
 	case field.Null():
 		return []byte("null")
 	case len(value) > largeValue:

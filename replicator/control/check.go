@@ -46,7 +46,8 @@ func (c *Controller) checkAlike(ctx context.Context, replicates []catalog.Replic
 		return nil
 	}
 	for i := 0; i < len(first.Members) && err == nil; i++ {
-		if p := replicator.PairingOf(first, first.Members[i]); first.Receives(first.Members[i]) {
+		err = c.checkAbilities(ctx, replicates, first.Members[i].Site)
+		if p := replicator.PairingOf(first, first.Members[i]); err == nil && first.Receives(first.Members[i]) {
 			err = c.tryTargets(ctx, p, replicates, primaries)
 		}
 	}
@@ -54,6 +55,14 @@ func (c *Controller) checkAlike(ctx context.Context, replicates []catalog.Replic
 		return err
 	}
 	return c.checkClocks(ctx, first.Primaries())
+}
+
+func (c *Controller) checkAbilities(ctx context.Context, replicates []catalog.Replicate, site catalog.Site) error {
+	can, err := replicator.AskAbilities.Call(ctx, c.node.Mesh, site.Server, site.Database)
+	if err != nil {
+		return nil //nolint:nilerr // the site checks itself too, and other calls say what is wrong with it
+	}
+	return replicator.CheckAbilities(c.node.Store.Catalog(), replicates, site, can)
 }
 
 func (c *Controller) tryTargets(ctx context.Context, p replicator.Pairing, replicates []catalog.Replicate, primaries []engine.Description) error {

@@ -69,6 +69,8 @@ type Abilities struct {
 	Engine string
 	// Keys is the Format of canonical keys, and that in which a Target reads keys.
 	Keys change.Format
+	// Schemas is set if it tells tables of one name apart by their schemas.
+	Schemas bool `json:",omitempty"`
 	// Migrations is set if a Source surveys definitions, and DDL can be run in stream order.
 	Migrations bool `json:",omitempty"`
 }

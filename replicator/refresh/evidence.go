@@ -35,9 +35,9 @@ func (p *pass) lookUp(ctx context.Context, keys []change.Row) (l *lookups, err e
 		return nil, err
 	}
 	l = &lookups{pass: p}
-	for format := range l.canonical {
+	for _, format := range slices.Compact([]change.Format{p.own.Format, p.Capture.Database.Abilities().Keys}) {
 		shape := p.own.KeyOnly()
-		shape.Format = change.Format(format)
+		shape.Format = format
 		if l.canonical[format], err = p.Capture.Database.Canonical(ctx, engine.Subject{Ref: p.table.Ref}, shape); err != nil {
 			return nil, err
 		}
@@ -126,7 +126,7 @@ func (c *claims) gather(ctx context.Context, note []byte) error {
 	defer snapshot.Close()
 	size := 0
 	return snapshot.ScanText(ctx, c.own, c.side.Shown(func(row change.Row) {
-		if claim := c.byHash[compare.Hash(row)]; claim != nil {
+		if claim := c.byHash[c.side.Hash(row)]; claim != nil {
 			if claim.Copies++; claim.Copies == 1 && size < chunkBytes {
 				claim.Row, size = slices.Clone(row), size+len(row)
 			}

@@ -48,15 +48,16 @@ func (p *pass) open(ctx context.Context) error {
 	if p.side, err = compare.Source(table, p.course.View()); err != nil {
 		return err
 	}
-	if p.theirs, err = call(ctx, p.task, compare.Open, p.side.Shape); err == nil && p.theirs.Shape.Equal(p.side.Shape) {
-		return nil
+	if p.theirs, err = call(ctx, p.task, compare.Open, p.side.Shape); err != nil || !p.theirs.Shape.Equal(p.side.Shape) {
+		// A change of the table's columns may be on its way.
+		if err := p.catchUp(ctx); err != nil {
+			return err
+		}
+		if p.theirs, err = call(ctx, p.task, compare.Open, p.side.Shape); err != nil {
+			return err
+		}
 	}
-	// A change of the table's columns may be on its way.
-	if err := p.catchUp(ctx); err != nil {
-		return err
-	}
-	p.theirs, err = call(ctx, p.task, compare.Open, p.side.Shape)
-	return err
+	return p.side.CompareAs(p.theirs.Common)
 }
 
 func (p *pass) inspect(ctx context.Context) (engine.Inspection, error) {

@@ -142,7 +142,7 @@ func (w *window) keys(shape *change.Shape) (keys []change.Row, format change.For
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.shape == nil || w.spoiled {
-		return nil, change.Text, !w.spoiled
+		return nil, shape.Format, !w.spoiled
 	}
 	for key := range w.rows {
 		keys = append(keys, change.Row(key))

@@ -52,7 +52,7 @@ func (p *prerequisites) admit(ctx context.Context, tx *sql.Tx, a engine.Admissio
 	r, err := p.d.findRelation(ctx, tx, a.Table)
 	if code := catalog.CodeOf(err); code == catalog.CodeNoTable || code == catalog.CodeNoSchema {
 		switch {
-		case a.Source.Blueprint == nil:
+		case a.Source.Sketch == nil:
 			return fmt.Errorf("%w; the option CREATE TABLES makes what a target lacks", err)
 		case len(p.grants) > 0:
 			return nil
@@ -76,6 +76,9 @@ func (p *prerequisites) admit(ctx context.Context, tx *sql.Tx, a engine.Admissio
 	if err == nil && a.Sends {
 		_, err = filter.BindView(a.Own, r.shape(r.keyColumns(), change.Text))
 	}
+	if err == nil && a.Sends && a.Source.Engine != engineName {
+		err = p.d.checkSendsAbroad(r, a.Source.Shape)
+	}
 	if err == nil && a.Versioned {
 		err = p.checkVersioned(ctx, tx, r, a)
 	}
@@ -84,11 +87,7 @@ func (p *prerequisites) admit(ctx context.Context, tx *sql.Tx, a engine.Admissio
 
 // create makes a table, and keeps the statements that are to follow its copy.
 func (d *database) create(ctx context.Context, tx *sql.Tx, a engine.Admission) error {
-	var drawn blueprint.Blueprint
-	if err := json.Unmarshal(a.Source.Blueprint, &drawn); err != nil {
-		return fmt.Errorf("read the blueprint of %s: %w", a.Source.Table, err)
-	}
-	later, err := blueprint.Build(ctx, d.planned(tx), drawn, a.Table)
+	later, err := build(ctx, d.planned(tx), a)
 	if err == nil && a.View.From != "" {
 		// The indexes are spelled with the source's columns.
 		if err, later = execAll(ctx, tx, later...), nil; err == nil {
@@ -102,6 +101,17 @@ func (d *database) create(ctx context.Context, tx *sql.Tx, a engine.Admission) e
 		_, err = tx.ExecContext(ctx, `INSERT INTO cdr.unfinished VALUES ($1::regclass, $2, $3)`, sqlName(a.Table), i, later[i])
 	}
 	return err
+}
+
+func build(ctx context.Context, q querier, a engine.Admission) (later []string, err error) {
+	if a.Source.Engine != engineName {
+		return buildSketch(ctx, q, a.Source.Sketch, a.Table)
+	}
+	var drawn blueprint.Blueprint
+	if err := json.Unmarshal(a.Source.Blueprint, &drawn); err != nil {
+		return nil, fmt.Errorf("read the blueprint of %s: %w", a.Source.Table, err)
+	}
+	return blueprint.Build(ctx, q, drawn, a.Table)
 }
 
 // checkTarget says why a table cannot take a source's rows, if it cannot.

@@ -13,6 +13,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/typemap"
 )
 
 // askTypes are those of a conflict function's arguments before its two rows.
@@ -29,6 +30,11 @@ func (t *target) Ask(ctx context.Context, to engine.Destination, shape *change.S
 	if err != nil {
 		return engine.Answer{}, t.failure(ctx, err)
 	}
+	own, err := w.translate(change.Step{Kind: change.StepUpsert, Rows: []change.Row{q.Row}})
+	if err != nil {
+		return engine.Answer{}, err
+	}
+	q.Row = own.Rows[0]
 	answer, err := t.ask(ctx, w, to.Function, q)
 	e, refused := serverError(err)
 	if !refused || slices.Contains([]string{"08", "40", "53", "57"}, e.Code[:2]) || e.Code == stateLockUnavailable || e.Code == stateReadOnly {
@@ -63,7 +69,14 @@ func (t *target) ask(ctx context.Context, w *writer, function catalog.Table, q e
 	if answer.Code, _ = strconv.Atoi(string(values[1])); string(values[2]) == "true" { // NULL is no code
 		answer.Result = appendRow(nil, values[3:])
 	}
-	return answer, nil
+	if w.foreign == nil || answer.Result == nil {
+		return answer, nil
+	}
+	back, err := typemap.NewTranslation(w.shape, w.sent)
+	if err == nil {
+		answer.Result = back.Carry(nil, answer.Result)
+	}
+	return answer, err
 }
 
 func spellTime(t time.Time) string {

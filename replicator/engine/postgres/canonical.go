@@ -18,7 +18,28 @@ var keyTypes = []string{
 	"uuid", "bytea", "date", "time", "timestamp", "timestamptz", "inet", "cidr", "macaddr",
 }
 
-func (d *database) Canonical(ctx context.Context, _ engine.Subject, shape *change.Shape) (engine.Canonical, error) {
+func (d *database) Canonical(ctx context.Context, table engine.Subject, shape *change.Shape) (engine.Canonical, error) {
+	if shape.Format != change.Portable {
+		return d.canonical(ctx, shape)
+	}
+	r, err := d.relationOf(ctx, table)
+	if err != nil {
+		return nil, d.explain("learn how keys compare", err)
+	}
+	keys, err := d.translation(r, shape.KeyOnly())
+	if err != nil {
+		return nil, err
+	}
+	canonical, err := d.canonical(ctx, keys.To)
+	var own change.Row
+	return func(dst []byte, row change.Row) []byte {
+		own = keys.Carry(own[:0], shape.Identity(row))
+		return canonical(dst, own)
+	}, err
+}
+
+// canonical takes keys that are in the table's own types.
+func (d *database) canonical(ctx context.Context, shape *change.Shape) (engine.Canonical, error) {
 	spellers := make([]func([]byte) []byte, shape.KeyLen)
 	for i, c := range shape.Columns[:shape.KeyLen] {
 		var err error

@@ -163,6 +163,9 @@ func (p *prerequisites) describe(ctx context.Context, tx *sql.Tx, table catalog.
 		if drawn, err = blueprint.Draw(ctx, p.d.planned(tx), r.oid); err == nil {
 			description.Blueprint, err = json.Marshal(drawn)
 		}
+		if err == nil {
+			description.Sketch, err = sketch(ctx, p.d.planned(tx), r)
+		}
 	}
 	return description, err
 }

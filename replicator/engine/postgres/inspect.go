@@ -30,12 +30,7 @@ func (d *database) Inspect(ctx context.Context, subject engine.Subject) (engine.
 
 func (d *database) inspect(ctx context.Context, subject engine.Subject) (in *inspection, err error) {
 	in = &inspection{readers: d.inspecting}
-	if subject.Ref != 0 {
-		in.relation, err = d.readRelation(ctx, d.pool, uint32(subject.Ref))
-	} else {
-		in.relation, err = d.findRelation(ctx, d.pool, subject.Table)
-	}
-	if err == nil {
+	if in.relation, err = d.relationOf(ctx, subject); err == nil {
 		in.shape, err = d.inspected(in.relation, subject)
 	}
 	if err == nil {
@@ -46,6 +41,13 @@ func (d *database) inspect(ctx context.Context, subject engine.Subject) (in *ins
 		in.outline.Estimate, err = in.readers.Estimate(ctx, engine.Published{Ref: engine.TableRef(in.oid)})
 	}
 	return in, err
+}
+
+func (d *database) relationOf(ctx context.Context, subject engine.Subject) (*relation, error) {
+	if subject.Ref != 0 {
+		return d.readRelation(ctx, d.pool, uint32(subject.Ref))
+	}
+	return d.findRelation(ctx, d.pool, subject.Table)
 }
 
 func (d *database) inspected(r *relation, subject engine.Subject) (*change.Shape, error) {
@@ -61,7 +63,7 @@ func (d *database) inspected(r *relation, subject engine.Subject) (*change.Shape
 		if c == nil {
 			return nil, catalog.Errorf(catalog.CodeColumnUndefined, "%s in database %s has no column %s: add it with the primary's type", r.name, d.Name, catalog.QuotePart(name))
 		}
-		columns = append(columns, change.Column{Name: name, Type: c.base, Modifier: c.modifier})
+		columns = append(columns, c.sent())
 	}
 	shape, _ := change.NewShape(columns, subject.Key, change.Text)
 	return shape, nil

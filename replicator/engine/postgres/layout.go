@@ -7,12 +7,15 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/typemap"
 )
 
 // layout says how rows of one shape go into one table.
 type layout struct {
 	*relation
-	shape *change.Shape
+	// sent is the shape in which they come, and shape that in which they are written. Foreign is nil if those are one.
+	sent, shape *change.Shape
+	foreign     *typemap.Translation
 	// fields has an element for each column of the shape.
 	fields []field
 	// own names the table's columns that the shape lacks and that are not generated.
@@ -37,14 +40,24 @@ func mismatch(code catalog.Code, fix, format string, args ...any) error {
 	return &engine.Failure{Class: engine.Structural, Err: catalog.Errorf(code, format, args...), Fix: fix}
 }
 
-func (d *database) layOut(r *relation, shape *change.Shape) (*layout, error) {
+func (d *database) lacksColumn(r *relation, sent change.Column) error {
+	return mismatch(catalog.CodeColumnUndefined, "add it with the primary's type or, if it was renamed there, rename it too", "%s in database %s has no column %s", r.name, d.Name, catalog.QuotePart(sent.Name))
+}
+
+func (d *database) layOut(r *relation, shape *change.Shape) (l *layout, err error) {
 	binary := shape.Format == change.PostgresBinary
-	l := &layout{relation: r, shape: shape, arrays: binary, copies: binary}
+	if l = (&layout{relation: r, sent: shape, arrays: binary, copies: binary}); shape.Format == change.Portable {
+		if l.foreign, err = d.translation(r, shape); err != nil {
+			return nil, err
+		}
+		shape = l.foreign.To
+	}
+	l.shape = shape
 	var names []string
 	for i, sent := range shape.Columns {
 		f := field{column: r.column(sent.Name)}
 		if f.column == nil {
-			return nil, mismatch(catalog.CodeColumnUndefined, "add it with the primary's type or, if it was renamed there, rename it too", "%s in database %s has no column %s", r.name, d.Name, catalog.QuotePart(sent.Name))
+			return nil, d.lacksColumn(r, sent)
 		}
 		var fits bool
 		if f.carrier, f.carrierArray, fits = carrier(sent, f.pgType); !fits && f.generated == "" {

@@ -56,8 +56,14 @@ type column struct {
 	generated string
 }
 
+// sent describes the column as the log does.
+func (c *column) sent() change.Column {
+	return change.Column{Name: c.name, Type: c.base, Modifier: c.modifier}
+}
+
 // index is a valid B-tree index over plain columns of all rows.
 type index struct {
+	name    string
 	columns []string
 	// operators holds, for each column, the schema of its comparison operators.
 	operators                            []string
@@ -133,9 +139,9 @@ func (d *database) readColumns(ctx context.Context, q querier, r *relation) (err
 // readIndexes lists the best key first: the replica identity, the primary key, then the narrowest.
 func readIndexes(ctx context.Context, q querier, table uint32) ([]index, error) {
 	return collect(ctx, q, func(x *index) []any {
-		return []any{pq.Array(&x.columns), pq.Array(&x.operators), &x.unique, &x.deferrable, &x.primary, &x.replica}
+		return []any{&x.name, pq.Array(&x.columns), pq.Array(&x.operators), &x.unique, &x.deferrable, &x.primary, &x.replica}
 	}, `
-		SELECT array_agg(a.attname ORDER BY k.n), array_agg(p.oprnamespace::regnamespace::text ORDER BY k.n),
+		SELECT (SELECT relname FROM pg_class WHERE oid = x.indexrelid), array_agg(a.attname ORDER BY k.n), array_agg(p.oprnamespace::regnamespace::text ORDER BY k.n),
 		       x.indisunique, NOT x.indimmediate, x.indisprimary, x.indisreplident
 		FROM pg_index x
 		CROSS JOIN unnest(x.indkey::int2[], x.indclass::oid[]) WITH ORDINALITY k(attnum, class, n)
@@ -199,7 +205,7 @@ func (r *relation) shape(key []string, format change.Format) *change.Shape {
 	var columns []change.Column
 	for _, c := range r.columns {
 		if c.generated == "" || c.generated == "s" && r.version >= sendsGenerated {
-			columns = append(columns, change.Column{Name: c.name, Type: c.base, Modifier: c.modifier})
+			columns = append(columns, c.sent())
 		}
 	}
 	shape, _ := change.NewShape(columns, key, format)

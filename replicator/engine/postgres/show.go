@@ -32,10 +32,12 @@ func (t *target) Show(ctx context.Context, name catalog.Table, shape *change.Sha
 	}
 	var pairs []engine.Pair
 	var malformed error
-	err = t.send(ctx, w, st, rows, func(first int, values [][]byte) {
+	err = t.send(ctx, w, st, w.shown(rows), func(first int, values [][]byte) {
 		pair := engine.Pair{Index: rowIndex(first, values[2]), Columns: columns}
 		if err := json.Unmarshal(values[0], &pair.Incoming); err != nil {
 			malformed = err
+		} else if w.foreign != nil {
+			w.showUnfit(pair.Incoming, rows[pair.Index])
 		}
 		if values[1] != nil && malformed == nil {
 			malformed = json.Unmarshal(values[1], &pair.Local)

@@ -254,6 +254,9 @@ func (t *target) Traits(ctx context.Context, name catalog.Table, shape *change.S
 func (t *target) Write(ctx context.Context, to engine.Destination, step change.Step) ([]int, error) {
 	table, w, err := t.writerOf(ctx, to.Table, step.Shape)
 	if err == nil {
+		step, err = w.translate(step)
+	}
+	if err == nil {
 		err = t.act(ctx, mannerOf(to, table.relation))
 	}
 	if step.Kind == change.StepTruncate && to.RowByRow {

@@ -38,7 +38,7 @@ func (p *prerequisites) checkVersioned(ctx context.Context, q querier, r *relati
 
 func (p *prerequisites) checkColumns(r *relation, a engine.Admission, key []string) error {
 	for _, sent := range a.Source.Shape.Columns {
-		if c := r.column(sent.Name); c.generated == "" && (c.base != sent.Type || a.Sends && c.modifier != sent.Modifier) {
+		if c := r.column(sent.Name); c.generated == "" && a.Source.Engine == engineName && (c.base != sent.Type || a.Sends && c.modifier != sent.Modifier) {
 			return catalog.Errorf(catalog.CodeMismatch, "column %s of %s in database %s is %s, and under this rule must have the first primary's type (%s), with its length: alter one of them",
 				catalog.QuotePart(c.name), r.name, p.d.Name, c.declared, sent.Type)
 		}

@@ -57,7 +57,7 @@ func (t *target) writerOf(ctx context.Context, name catalog.Table, shape *change
 		return nil, nil, err
 	}
 	for _, w := range table.writers {
-		if w.shape.Equal(shape) {
+		if w.sent.Equal(shape) {
 			return table, w, nil
 		}
 	}
