@@ -82,6 +82,9 @@ const (
 	CodeLimit         Code = 118 // past a stated limit, or a full queue
 	CodeDatabase      Code = 119 // any other error from a database
 	CodeNoJob         Code = 120 // no such unfinished job, or it was ended before it got through
+
+	CodeNoEntry         Code = 121 // no such entry waits
+	CodeUndefinedClient Code = 122
 )
 
 // ErrorBase plus a return code is the MySQL error number that a server sends.

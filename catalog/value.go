@@ -24,7 +24,7 @@ func OptionValue(name string) ServerOption { return ServerOption(valueOption + F
 
 // personal reports whether an option is one that a leaf may know only of itself.
 func (o ServerOption) personal() bool {
-	return strings.HasPrefix(string(o), tagOption) || strings.HasPrefix(string(o), valueOption)
+	return strings.HasPrefix(string(o), tagOption) || strings.HasPrefix(string(o), valueOption) || strings.HasPrefix(string(o), clientOption)
 }
 
 // Literal is one constant, as a predicate spells it. Only the functions below make

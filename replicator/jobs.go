@@ -2,8 +2,6 @@ package replicator
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -79,39 +77,19 @@ func (n *Node) startJobs(ctx context.Context, orders []status.Order) (struct{}, 
 }
 
 func (n *Node) checkers() (checkers []*refresh.Checker) {
-	n.mu.Lock()
-	workers := slices.Collect(maps.Values(n.workers))
-	n.mu.Unlock()
-	for _, w := range workers {
-		if s, ok := w.current().(captureStage); ok && w.wanted {
-			checkers = append(checkers, s.checker)
-		}
+	for _, s := range stagesOf[captureStage](n) {
+		checkers = append(checkers, s.checker)
 	}
 	return checkers
 }
 
 // Comparisons asks the sources that can be reached in d for one job, or with zero for all. A leaf has only its own.
-func (n *Node) Comparisons(ctx context.Context, d status.Domain, job int64, differences bool) (all []status.Comparison) {
+func (n *Node) Comparisons(ctx context.Context, d status.Domain, job int64, differences bool) []status.Comparison {
 	sources := map[catalog.ID]bool{}
 	for _, route := range d.Catalog.Routes() {
-		if server := route.Source.Server; server == d.Self || d.Reachable(server) && !d.Catalog.IsLeaf(d.Self) {
-			sources[server] = true
-		}
+		sources[route.Source.Server] = true
 	}
-	ctx, cancel := context.WithTimeout(ctx, listWait)
-	defer cancel()
-	var mu sync.Mutex
-	var asking sync.WaitGroup
-	for server := range sources {
-		asking.Go(func() {
-			jobs, _ := listJobs.Call(ctx, n.Mesh, server, jobQuery{job, differences}) // the reports say who is away
-			mu.Lock()
-			defer mu.Unlock()
-			all = append(all, jobs...)
-		})
-	}
-	asking.Wait()
-	return all
+	return gather(ctx, n, d, sources, listJobs, jobQuery{job, differences})
 }
 
 func (n *Node) newChecker(c *capture.Capture, hub *apply.Hub) (*refresh.Checker, error) {

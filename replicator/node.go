@@ -103,6 +103,7 @@ func Open(config Config) (*Node, error) {
 	n.answerSettings()
 	n.answerMuster()
 	n.answerExecute()
+	n.answerEntries()
 	return n, nil
 }
 
@@ -179,7 +180,7 @@ func (n *Node) Report(detail status.Detail) status.Report {
 // Observe returns the domain, with new reports from all servers that answer.
 func (n *Node) Observe(ctx context.Context, detail status.Detail) status.Domain {
 	if detail&status.Unrefreshed == 0 {
-		n.Mesh.Refresh(ctx, detail&^(status.WithLocal|status.Onlooker|status.WithJobs|status.WithDifferences), detail&status.Onlooker == 0)
+		n.Mesh.Refresh(ctx, detail&^(status.WithLocal|status.Onlooker|status.WithJobs|status.WithDifferences|status.WithEntries|status.WithIDs), detail&status.Onlooker == 0)
 	}
 	d := status.Domain{Self: n.Store.Self(), Catalog: n.Store.Catalog(), Reports: n.Mesh.Known()}
 	if d.Self != 0 {
@@ -194,6 +195,9 @@ func (n *Node) Observe(ctx context.Context, detail status.Detail) status.Domain 
 	}
 	if detail&status.WithJobs != 0 {
 		d.Comparisons = n.Comparisons(ctx, d, 0, detail&status.WithDifferences != 0)
+	}
+	if detail&status.WithEntries != 0 {
+		d.Entries = n.entries(ctx, d)
 	}
 	d.Now = time.Now().UTC()
 	return d

@@ -28,6 +28,8 @@ func (n *Node) newStage(d duty) stage {
 	stream, err := n.Store.Stream(d.Route.Source)
 	switch {
 	case err != nil:
+	case d.Kind == deskDuty:
+		made, err = n.newDeskStage(d.Route.Source)
 	case d.Kind == captureDuty:
 		made, err = n.newCaptureStage(d.Route.Source, stream)
 	case d.Kind == applyDuty:
@@ -98,6 +100,7 @@ func (s captureStage) remove(ctx context.Context) error { return s.capture.Remov
 func (s captureStage) report(report *status.Report) {
 	stream, cleanups := s.capture.Report()
 	stream.Copies, stream.Comparing = s.refresher.Report(), s.checker.Streaming()
+	stream.Correcting = s.checker.Correcting()
 	report.Streams, report.Cleanups = append(report.Streams, stream), append(report.Cleanups, cleanups...)
 }
 
@@ -144,6 +147,7 @@ func (n *Node) newApplyStage(route catalog.Route, stream store.Stream) (stage, e
 	return applyStage{apply.New(apply.Config{
 		Route: route, AllowSQL: n.config.AllowSQL, Hub: hub, ATS: n.ats, RIS: n.ris, Database: db, Store: n.Store, Stream: stream,
 		Defined: func(r catalog.Replicate) error { return n.definitions.check(r, route.Target.Database) },
+		Correct: func(ctx context.Context, replicates []catalog.ID) error { return n.correct(ctx, route, replicates) },
 		Requested: func() {
 			n.Mesh.Announce(route.Source.Server)
 			n.reported.Raise()
@@ -192,7 +196,7 @@ func (s brokenStage) remove(context.Context) error { return s.err }
 func (s brokenStage) report(report *status.Report) {
 	if s.duty.Kind == captureDuty {
 		report.Streams = append(report.Streams, status.Stream{Database: s.duty.Route.Source.Database, Trouble: s.trouble})
-	} else {
+	} else if s.duty.Kind != deskDuty {
 		report.Appliers = append(report.Appliers, status.Applier{Route: s.duty.Route, Trouble: s.trouble})
 	}
 }

@@ -21,6 +21,7 @@ const (
 	captureDuty dutyKind = "capture"
 	receiveDuty dutyKind = "receive"
 	applyDuty   dutyKind = "apply"
+	deskDuty    dutyKind = "clients"
 )
 
 // duty is one thing that a server does for the catalog. Only an applyDuty's route has a target.
@@ -45,6 +46,11 @@ func dutiesOf(cat *catalog.Catalog, self catalog.ID) map[duty]bool {
 		}
 		if route.Target.Server == self {
 			duties[duty{applyDuty, route}] = true
+		}
+	}
+	for _, client := range cat.Clients() {
+		if client.Site.Server == self {
+			duties[duty{deskDuty, catalog.Route{Source: client.Site}}] = true
 		}
 	}
 	return duties
@@ -156,6 +162,8 @@ func (d duty) removal() string {
 	switch d.Kind {
 	case captureDuty:
 		return "removing the slot and publication from database " + d.Route.Source.Database
+	case deskDuty:
+		return "removing the table of entries from database " + d.Route.Source.Database
 	case applyDuty:
 		return "removing progress from database " + d.Route.Target.Database
 	}

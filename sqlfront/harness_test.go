@@ -60,6 +60,9 @@ func cannedDomain() status.Domain {
 	stock, run := catalog.Table{Schema: "public", Name: "Stock"}, catalog.Run{Generation: 1, Active: true}
 	c, _ := new(catalog.Catalog).Merge(catalog.Records{
 		Servers: []catalog.Server{{Meta: catalog.Meta{ID: 1, Name: "usa"}, Number: 1, Key: "k"}, {Meta: catalog.Meta{ID: 2, Name: "italy"}, Number: 2, Key: "k"}},
+		Settings: []catalog.Setting{
+			{Meta: catalog.Meta{ID: 5}, Server: 2, Option: "CLIENT till", Value: `{"Name": "till", "Site": {"Server": 2, "Database": "shop"}}`},
+		},
 		Groups: []catalog.Group{{Meta: catalog.Meta{ID: 3, Name: "g"}, Tables: []string{"public.*"},
 			Members: []catalog.GroupMember{{Mode: catalog.Primary, Site: usa}, {Mode: catalog.Target, Site: italy}}}},
 		Replicates: []catalog.Replicate{{Meta: catalog.Meta{ID: 4, Name: "g_Stock"}, Group: 3, Owned: true, Generation: 1, Members: []catalog.Member{
@@ -90,7 +93,11 @@ func cannedDomain() status.Domain {
 		Order: status.Order{Job: 5, Kind: status.JobCheck, Replicate: 4, Route: route}, State: status.JobDone, Started: noon,
 		Differences: []status.Difference{{Kind: status.Missing, Key: `{"id":7}`, Copies: 1}},
 	}}
-	return status.Domain{Self: 2, Now: noon, Catalog: c, Reports: map[catalog.ID]status.Report{2: report}, History: history, Local: local, Comparisons: checks}
+	return status.Domain{
+		Self: 2, Now: noon, Catalog: c, Reports: map[catalog.ID]status.Report{2: report}, History: history, Local: local, Comparisons: checks,
+		Entries: []status.Operation{{ID: 8, Sender: "till", Site: italy, Table: stock, Op: "I", State: status.EntryHeld, Time: noon, Error: "refused", Data: `{"id":7}`}},
+		IDs:     []status.IDPair{{Route: route, Table: stock, Local: 1, Real: 7}},
+	}
 }
 
 // canned is a Backend that records its calls. A command that names slow waits

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"cdr.example/cdr/catalog"
@@ -37,6 +38,8 @@ type Config struct {
 	RetryMax   func() time.Duration
 	// AllowSQL consents to running the statements of ALTER … EXECUTE.
 	AllowSQL bool
+	// Correct orders the jobs that make the source's tables equal to those here.
+	Correct func(ctx context.Context, replicates []catalog.ID) error
 }
 
 // Applier applies one lane. Its methods are safe for concurrent use.
@@ -54,6 +57,8 @@ type Applier struct {
 	resolved  retry.Signal
 	// folderNoted belongs to Run.
 	folderNoted bool
+	// amended is set when an amendment is stored, until the session has read it.
+	amended atomic.Bool
 
 	mu     sync.Mutex
 	report status.Applier
@@ -61,9 +66,9 @@ type Applier struct {
 	state  state
 }
 
+// resolveRequest is work for the session, between two batches.
 type resolveRequest struct {
-	to     status.SpoolState
-	seq    int64
+	work   func(context.Context, *session) error
 	result chan error
 }
 
@@ -107,7 +112,7 @@ func (a *Applier) remove(ctx context.Context) error {
 			return err
 		}
 	}
-	return errors.Join(a.Store.Write(queue.Put{Key: a.foundKey()}), a.Database.Forget(ctx, a.lane))
+	return errors.Join(a.Store.Write(queue.Put{Key: a.foundKey()}), a.forgetEntries(), a.Database.Forget(ctx, a.lane))
 }
 
 // stored reads the progress and state of a lane that is not running, into a session that has ended.
@@ -184,9 +189,13 @@ func (a *Applier) committed() (frame uint64, st state) {
 
 // Mend retries a spooled transaction, or has its rows repaired.
 func (a *Applier) Mend(ctx context.Context, spool store.Spool, to status.SpoolState) error {
+	return a.ask(ctx, func(ctx context.Context, s *session) error { return s.resolve(ctx, spool.Seq, to) })
+}
+
+func (a *Applier) ask(ctx context.Context, work func(context.Context, *session) error) error {
 	a.resolving.Lock()
 	defer a.resolving.Unlock()
-	request := resolveRequest{to: to, seq: spool.Seq, result: make(chan error, 1)}
+	request := resolveRequest{work: work, result: make(chan error, 1)}
 	patience := time.NewTicker(retryPatience)
 	defer patience.Stop()
 	for {
@@ -209,5 +218,10 @@ func (a *Applier) Discard(spool store.Spool) (bool, error) {
 	defer a.resolving.Unlock()
 	defer a.resolved.Raise()
 	defer a.Hub.advanced.Raise()
+	if spool.Fault != "" {
+		if err := a.amendAll(spool); err != nil {
+			return false, err
+		}
+	}
 	return Discard(a.Store, spool)
 }

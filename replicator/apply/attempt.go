@@ -114,6 +114,10 @@ func (s *session) adopt(ctx context.Context, w *writer) error {
 	for round, findings := range w.heard {
 		s.Hub.rounds.set(round, openRound{findings: *findings})
 	}
+	// Whoever waits for this progress must see those jobs.
+	if err := s.correct(ctx); err != nil {
+		return err
+	}
 	s.publish(s.progress, edited, &w.counts)
 	return s.Stream.Advance(s.name(), wholeFrames(s.progress))
 }

@@ -7,6 +7,7 @@ import (
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/conflict"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/version"
 )
 
@@ -77,7 +78,8 @@ func (w *writer) judge(ctx context.Context, t *table, u unit, c change.Change) (
 		m.exists = w.exists[m.key]
 		w.batch.Rely(m.key)
 	}
-	if w.retrying != nil && !t.Delta && t.Policy.Rule != catalog.RuleProcedure && m.incoming.Compare(m.known.Version) < 0 {
+	// Entries that were held are still the next of their lane, and may lose like any write.
+	if w.retrying != nil && (w.retrying.State != status.SpoolHeld || w.retrying.Fault == "") && !t.Delta && t.Policy.Rule != catalog.RuleProcedure && m.incoming.Compare(m.known.Version) < 0 {
 		return overtaken(w.retrying.ID)
 	}
 	return w.carryOutVerdict(ctx, t, &m, t.Decide(m.incoming, m.known, m.exists))

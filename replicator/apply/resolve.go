@@ -10,26 +10,33 @@ import (
 	"cdr.example/cdr/replicator/store"
 )
 
-// serve retries or repairs a spooled transaction. A refusal goes to whoever asked;
-// only a passing failure of the database ends the session.
+// serve does what is asked. A refusal goes to whoever asked; only a passing failure of the database ends the session.
 func (s *session) serve(ctx context.Context, request resolveRequest) error {
-	var err error
-	switch spool := s.Store.Spool(request.seq); {
-	case !spool.State.Unresolved():
-		err = refuseRequest(catalog.CodeNoTransaction, "it is already resolved")
-	case !s.matters(spool):
-		err = refuseRequest(catalog.CodeOvertaken, "its replicates have since been dropped or copied anew: run DISCARD TRANSACTION %d", spool.ID)
-	case request.to == status.SpoolRepaired:
-		err = s.repair(ctx, spool)
-	case spool.Overtaken:
-		err = overtaken(spool.ID)
-	default:
-		err = s.attempt(ctx, spoolUnits(s.Store, spool), &spool)
-	}
+	err := request.work(ctx, s)
 	if request.result <- err; err != nil && engine.FailureOf(err).Class == engine.Passing {
 		return err
 	}
 	return nil
+}
+
+// resolve retries or repairs a spooled transaction.
+func (s *session) resolve(ctx context.Context, seq int64, to status.SpoolState) error {
+	spool := s.Store.Spool(seq)
+	switch {
+	case !spool.State.Unresolved():
+		return refuseRequest(catalog.CodeNoTransaction, "it is already resolved")
+	case !s.matters(spool):
+		return refuseRequest(catalog.CodeOvertaken, "its replicates have since been dropped or copied anew: run DISCARD TRANSACTION %d", spool.ID)
+	case to == status.SpoolRepaired:
+		return s.repair(ctx, spool)
+	case spool.Overtaken:
+		return overtaken(spool.ID)
+	}
+	err := s.attempt(ctx, spoolUnits(s.Store, spool), &spool)
+	if spool.Fault != "" && engine.FailureOf(err).Class == engine.Data {
+		return s.refusedAgain(ctx, spool, err)
+	}
+	return err
 }
 
 func refuseRequest(code catalog.Code, format string, args ...any) error {

@@ -41,6 +41,8 @@ type session struct {
 	spooled spooledRows
 	// held is the spooled transaction that the lane waits for, if any.
 	held *store.Spool
+	// overlay holds the lane's amendments.
+	overlay amendments
 	// waiting holds the units that were read and cannot be applied yet.
 	waiting []unit
 	// poll, if not nil, is ready when it is time to look again at what other lanes have done.
@@ -112,7 +114,7 @@ func (s *session) load(ctx context.Context) error {
 	if s.progress.Count == 0 {
 		s.progress.Frame, _ = s.Stream.Cursor(s.name())
 	}
-	if err := errors.Join(s.settle(s.progress.Count), s.matchLanes(ctx)); err != nil {
+	if err := errors.Join(s.settle(s.progress.Count), s.matchLanes(ctx), s.loadAmendments()); err != nil {
 		return err
 	}
 	if err := s.checkDatabase(ctx); err != nil {
@@ -171,7 +173,7 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 			s.tended, s.poll = nil, time.After(again)
 		}
 	}
-	if cat.WithheldAtTarget(s.Route) {
+	if cat.WithheldAtTarget(s.Route) || cat.RouteSuspended(s.Route) {
 		return false, nil
 	}
 	if rest := time.Until(s.restUntil); rest > 0 && s.Stream.Backlog(s.name()).Bytes < int64(s.BatchBytes()/4) {

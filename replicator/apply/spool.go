@@ -36,7 +36,14 @@ func (s *session) refuse(ctx context.Context, pieces iter.Seq2[[]unit, error], f
 	if len(culprits) == 0 {
 		culprits = w.findCulprits(ctx, first, failure.Error())
 	}
-	spool := store.Spool{After: s.progress, Runs: map[catalog.ID]catalog.Generation{}}
+	var fault string
+	if w.cat.Entered(s.Route) && first.frame.Copy == nil {
+		var err error
+		if fault, failure, err = s.findFault(ctx, pieces, nil, cause); err != nil {
+			return err
+		}
+	}
+	spool := store.Spool{After: s.progress, Fault: fault, Runs: map[catalog.ID]catalog.Generation{}}
 	spool.Spooled = status.Spooled{Route: s.Route, Lane: s.id, State: status.SpoolSpooled, Time: time.Now().UTC(), Error: failure.Error(), Detail: failure.Detail}
 	for _, l := range culprits {
 		spool.Conflicts = append(spool.Conflicts, l.Conflict)
@@ -52,16 +59,24 @@ func (s *session) refuse(ctx context.Context, pieces iter.Seq2[[]unit, error], f
 			}
 		}
 	}, func() store.Spool { return spool })
+	if err == nil && fault != "" {
+		spool, err = s.blame(spool.Seq, fault, failure)
+	}
 	if err != nil {
 		return err
 	}
-	s.raise(&engine.Failure{Err: catalog.Errorf(catalog.CodeData, "%s", refusal(spool).Reason), Fix: refusal(spool).Fix, Detail: loggedDetail(w.cat, spool)})
+	s.raiseRefusal(spool)
 	s.publish(s.progress, nil, &status.Counts{TxnsAborted: 1, RowsAborted: spool.Rows})
 	if err := s.track(spool); err != nil {
 		return err
 	}
 	w.file(ctx, spool, culprits)
 	return s.pass(ctx, spool)
+}
+
+func (s *session) raiseRefusal(spool store.Spool) {
+	trouble := refusal(spool)
+	s.raise(&engine.Failure{Err: catalog.Errorf(trouble.Code, "%s", trouble.Reason), Fix: trouble.Fix, Detail: loggedDetail(s.Store.Catalog(), spool)})
 }
 
 // loggedDetail keeps selected rows out of the error log, of which servers that may not receive them have a copy.
@@ -89,7 +104,7 @@ func (w *writer) spoolPiece(spool *store.Spool, u unit) *change.Frame {
 			f := w.state.Follows[r.ID]
 			spool.Runs[r.ID], spool.Replicates = f.Generation, append(spool.Replicates, r.Name)
 			// A copy that went on without a chunk would claim to be complete.
-			if r.OnError() == catalog.OnErrorHalt || u.frame.Copy != nil && f.copying() {
+			if w.cat.OnErrorAt(r, w.Route) == catalog.OnErrorHalt || u.frame.Copy != nil && f.copying() {
 				spool.State = status.SpoolHeld
 			}
 		}
@@ -105,6 +120,9 @@ func (w *writer) spoolPiece(spool *store.Spool, u unit) *change.Frame {
 }
 
 func refusal(spool store.Spool) *status.Trouble {
+	if spool.Entry != 0 {
+		return entryRefusal(spool)
+	}
 	return &status.Trouble{
 		Code: catalog.CodeData, Held: true,
 		Reason: fmt.Sprintf("transaction %d is kept in syscdrats, because %s", spool.ID, spool.Error),

@@ -145,6 +145,10 @@ func (w *writer) write(ctx context.Context, pieces iter.Seq2[[]unit, error]) err
 }
 
 func (w *writer) piece(ctx context.Context, units []unit) error {
+	units, err := w.rewrite(ctx, units)
+	if err != nil {
+		return err
+	}
 	guarded := anyGuarded(units)
 	if guarded {
 		if err := w.guard(ctx, units); err != nil {

@@ -68,6 +68,8 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 		return Result{}, nil
 	case Resolve:
 		return c.resolve(ctx, command)
+	case RemedyEntry:
+		return c.remedyEntry(ctx, command)
 	}
 	// The rest changes the catalog, which a leaf may not. Its partial one would give misleading errors.
 	if err := c.node.Store.Catalog().CheckMayEdit(c.node.Store.Self()); err != nil {
@@ -82,6 +84,13 @@ func (c *Controller) Execute(ctx context.Context, command Command) (Result, erro
 			return e.SuspendServer(command.Name, !command.Resume, command.From...)
 		})
 		return Result{}, err
+	case SuspendApply:
+		_, err := c.change(ctx, command.edit)
+		return Result{}, err
+	case CreateClient:
+		return c.createClient(ctx, command)
+	case DropClient:
+		return c.dropClient(ctx, command)
 	case RenewServer:
 		return c.renewServer(ctx, command)
 	case AlterServer:

@@ -68,6 +68,12 @@ func serverEdit(command Command) (edit, error) {
 		return func(e catalog.Editor) (catalog.Records, error) {
 			return e.SuspendServer(command.Name, !command.Resume, command.From...)
 		}, nil
+	case SuspendApply:
+		return command.edit, nil
+	case CreateClient:
+		return command.edit, nil
+	case DropClient:
+		return command.edit, nil
 	case DropServer:
 		return func(e catalog.Editor) (catalog.Records, error) {
 			records, err := e.DropServer(command.Name, command.Force)

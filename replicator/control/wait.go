@@ -17,6 +17,9 @@ const leastWait = 500 * time.Millisecond
 func (c *Controller) wait(ctx context.Context, command Wait) error {
 	limited, cancel := context.WithTimeout(ctx, max(command.Timeout, leastWait))
 	defer cancel()
+	if err := c.drainClients(limited); err != nil {
+		return catalog.Errorf(catalog.CodeTimeout, "replication has not caught up: %v", err)
+	}
 	for began := time.Now(); ; {
 		// If new tables cannot be looked for, the wait says why; or it outlasts the cause, and is repeated.
 		unknown := c.muster(limited, command.Object, command.Servers)

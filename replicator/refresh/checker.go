@@ -213,3 +213,15 @@ func (c *Checker) Streaming() (replicates []catalog.ID) {
 	}
 	return replicates
 }
+
+// Correcting lists the jobs that follow amended entries, and have not ended.
+func (c *Checker) Correcting() (corrections []status.Correction) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, t := range c.tasks {
+		if t.order.Corrects && !t.stored.State.Over() {
+			corrections = append(corrections, status.Correction{Replicate: t.order.Replicate, Target: t.order.Route.Target})
+		}
+	}
+	return corrections
+}

@@ -72,6 +72,8 @@ func (x index) unmet(goal Goal, r catalog.Replicate, flow catalog.Flow, frame ui
 		return because("is behind", obstacle)
 	case follow.Refreshing():
 		return because("is being copied", firstTrouble(obstacle, x.copies[course{r.ID, goal.Route}].Trouble))
+	case !goal.DataOnly && slices.Contains(x.streams[goal.Route.Source].Correcting, Correction{r.ID, goal.Route.Target}):
+		return because("is being made equal after an entry was amended", obstacle)
 	case x.unheld(r, flow.Source):
 		return because("has yet to go back to its schedule", obstacle)
 	}

@@ -31,6 +31,8 @@ type Order struct {
 	Extra catalog.Extra `json:",omitempty"`
 	// Background is set if no statement waits for it.
 	Background bool `json:",omitempty"`
+	// Corrects is set if it follows an amended entry. WAIT FOR REPLICATION waits for such a job.
+	Corrects bool `json:",omitempty"`
 }
 
 // Tally counts what a comparison has found.

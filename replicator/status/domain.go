@@ -22,6 +22,9 @@ type Domain struct {
 	Local   Local
 	// Comparisons holds the jobs of the sources that have answered. It needs WithJobs.
 	Comparisons []Comparison
+	// Entries and IDs hold those of the servers that have answered. They need WithEntries and WithIDs.
+	Entries []Operation
+	IDs     []IDPair
 }
 
 // State is the state of a participant or replicate.

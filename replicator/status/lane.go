@@ -163,6 +163,10 @@ func (x index) routeObstacle(route track) (LaneState, *Trouble) {
 		}
 		return LaneSuspended, &Trouble{Reason: fmt.Sprintf("delivery to server %s is suspended", target), Fix: "run RESUME SERVER " + target + from, Held: true}
 	}
+	if x.Catalog.RouteSuspended(route.Route) {
+		target, source := x.Catalog.Server(route.Target.Server).Name, x.Catalog.Server(route.Source.Server).Name
+		return LaneSuspended, &Trouble{Reason: "apply is suspended at server " + target, Fix: fmt.Sprintf("run RESUME APPLY FROM %s ON %s", source, target), Held: true}
+	}
 	broken, _ := x.way(route.Route)
 	trouble := firstTrouble(
 		x.obstacle(route.Target.Server, x.appliers[route].Trouble),

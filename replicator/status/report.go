@@ -53,6 +53,9 @@ const (
 	// WithJobs fills a Domain's Comparisons, and WithDifferences theirs too. Neither goes to another server.
 	WithJobs
 	WithDifferences
+	// WithEntries fills a Domain's Entries, and WithIDs its IDs. Neither goes to another server.
+	WithEntries
+	WithIDs
 )
 
 // Trouble is why something cannot go on just now.
@@ -102,6 +105,8 @@ type Stream struct {
 	Holds    []Hold    `json:",omitempty"`
 	// Comparing lists the replicates whose jobs need their changes as they come.
 	Comparing []catalog.ID `json:",omitempty"`
+	// Correcting lists the jobs that follow amended entries, and have not ended.
+	Correcting []Correction `json:",omitempty"`
 	// Released is the last frame that came from a hold which is gone.
 	Released uint64 `json:",omitempty"`
 	Counts   Evaluation

@@ -33,6 +33,9 @@ type Spool struct {
 	Stamp int64
 	// Conflicts holds the rows that caused it, where those are known.
 	Conflicts []status.Conflict `json:",omitempty"`
+	// Fault is the mark of the entry that caused it, if it holds entries, and Entry that one's id.
+	Fault string `json:",omitempty"`
+	Entry int64  `json:",omitempty"`
 	// Overtaken is set once a later transaction has written one of its rows.
 	Overtaken bool `json:",omitempty"`
 }

@@ -57,6 +57,8 @@ type Store struct {
 	history   history
 	spools    spoolIndex
 	conflicts conflictLog
+	// numbering is held while entries get their ids.
+	numbering sync.Mutex
 }
 
 // view is the catalog, with this server's id in it.

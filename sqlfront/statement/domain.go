@@ -21,7 +21,10 @@ func Entries(c *catalog.Catalog) (entries []Entry) {
 		return len(c.Path(a.ID, c.Root(a.ID))) - len(c.Path(b.ID, c.Root(b.ID)))
 	})
 	for _, s := range servers {
-		entries = append(entries, Entry{"SERVER " + s.Name, []string{ServerDefinition(c, s)}, serverState(c, s)})
+		entries = append(entries, Entry{"SERVER " + s.Name, []string{ServerDefinition(c, s)}, append(serverState(c, s), applyState(c, s)...)})
+	}
+	for _, client := range c.Clients() {
+		entries = append(entries, Entry{Object: "CLIENT " + client.Name, Define: []string{clientDefinition(c, client)}})
 	}
 	for _, r := range c.Replicates() {
 		if entry := (Entry{Object: "REPLICATE " + r.Name, Define: []string{formatReplicate(c, r)}}); !r.Owned && c.Clash(r.ID) == nil {

@@ -9,12 +9,8 @@ import (
 // These are the words of the replication language that this version does not
 // carry out. They are refused as unsupported rather than as bad syntax.
 var (
-	unsupportedStatements = []string{
-		"ALTER ENTRY", "DISCARD ENTRY",
-		"SUSPEND APPLY", "RESUME APPLY",
-		"SIGNAL EVENT", "CREATE CLIENT", "DROP CLIENT",
-	}
-	unsupportedOptions = []string{
+	unsupportedStatements = []string{"SIGNAL EVENT"}
+	unsupportedOptions    = []string{
 		"ON EVENT", "STARTING", "CYCLE", "BEFORE SEND", "BEFORE APPLY", "AFTER APPLY",
 		"TYPE", "COMPUTE", "KEY", "SEND",
 	}

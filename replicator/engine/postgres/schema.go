@@ -106,7 +106,7 @@ func (d *database) leaveSchema(ctx context.Context, statement, name string) erro
 		}
 		var used bool
 		err := tx.QueryRowContext(ctx, `
-			SELECT EXISTS (SELECT FROM cdr.markers) OR EXISTS (SELECT FROM cdr.progress)
+			SELECT EXISTS (SELECT FROM cdr.markers) OR EXISTS (SELECT FROM cdr.progress) OR `+hasDesk+`
 			    OR EXISTS (SELECT FROM cdr.unfinished JOIN pg_class c ON c.oid = relation)`).Scan(&used)
 		if used || err != nil {
 			return err
