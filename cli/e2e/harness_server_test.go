@@ -20,8 +20,12 @@ type server struct {
 
 // serving describes a server that knows db as "shop".
 func serving(name string, db database, flags ...string) sandbox.ServerConfig {
+	return servingURL(db.t, name, db.Local().URL, flags...)
+}
+
+func servingURL(t *testing.T, name, url string, flags ...string) sandbox.ServerConfig {
 	return sandbox.ServerConfig{
-		Binary: sandboxtest.Binary(db.t), Name: name, Databases: []sandbox.LocalDatabase{db.LocalAs("shop")}, Flags: flags,
+		Binary: sandboxtest.Binary(t), Name: name, Databases: []sandbox.LocalDatabase{{Name: "shop", URL: url}}, Flags: flags,
 		Env: []string{"CDR_RETRY_MAX=250ms"}, // so that tests need not sit out a back-off
 	}
 }

@@ -37,6 +37,8 @@ func runWithClusters(m *testing.M) (err error) {
 		}
 		defer func() { err = errors.Join(err, (*cluster).Close()) }()
 	}
-	m.Run()
+	if m.Run(); startedMaria != nil {
+		return startedMaria.Close()
+	}
 	return nil
 }
