@@ -28,6 +28,9 @@ type Column struct {
 	// Modifier its length or precision in PostgreSQL's terms.
 	Type     string
 	Modifier int32
+	// Collation is the source's name for the way in which it compares text, if that holds some different texts
+	// equal. A Shape keeps it only in the key. Under any other rule, a target does not take such keys for the same.
+	Collation string `json:",omitempty"`
 }
 
 // Enum is the Modifier of a type whose values are labels. Its name does not show that.
@@ -65,7 +68,11 @@ func NewShape(columns []Column, key []string, format Format) (shape *Shape, orde
 		return cmp.Or(rank(a)-rank(b), cmp.Compare(columns[a].Name, columns[b].Name))
 	})
 	for _, i := range order {
-		shape.Columns = append(shape.Columns, columns[i])
+		c := columns[i]
+		if rank(i) > 0 {
+			c.Collation = ""
+		}
+		shape.Columns = append(shape.Columns, c)
 	}
 	return shape, order
 }

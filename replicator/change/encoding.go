@@ -53,6 +53,7 @@ func appendShape(data []byte, s *Shape) []byte {
 	data = binary.AppendUvarint(append(data, byte(s.Format)), uint64(s.KeyLen))
 	for _, c := range s.Columns {
 		data = binary.AppendUvarint(appendSized(appendSized(data, c.Name), c.Type), uint64(uint32(c.Modifier)))
+		data = appendSized(data, c.Collation)
 	}
 	return data
 }
@@ -103,7 +104,7 @@ func (d *Decoder) shape(data []byte) *Shape {
 	r := reader{data: data}
 	s := &Shape{Format: Format(r.byte()), KeyLen: int(uint32(r.uvarint()))}
 	for len(r.data) > 0 && !r.failed {
-		s.Columns = append(s.Columns, Column{Name: string(r.sized()), Type: string(r.sized()), Modifier: int32(r.uvarint())})
+		s.Columns = append(s.Columns, Column{Name: string(r.sized()), Type: string(r.sized()), Modifier: int32(r.uvarint()), Collation: string(r.sized())})
 	}
 	if r.failed || s.KeyLen > len(s.Columns) {
 		return nil

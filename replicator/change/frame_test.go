@@ -40,7 +40,7 @@ func records(t *rapid.T, frame *Frame) (all []record) {
 func build(t *rapid.T) (*Frame, []record) {
 	b := Builder{OpenStamp: 6}
 	var want []record
-	shapes := []*Shape{shapeWithKey(0), shapeWithKey(1), {Format: PostgresBinary, Columns: []Column{{"a b", "_int4", -1}}}}
+	shapes := []*Shape{shapeWithKey(0), shapeWithKey(1), {Format: PostgresBinary, Columns: []Column{{"a b", "_int4", -1, "nocase"}}}}
 	for i := range rapid.IntRange(0, 30).Draw(t, "changes") {
 		table := Table{Replicate: catalog.ID(rapid.IntRange(1, 3).Draw(t, "replicate")), Generation: 7, Versioned: i%2 == 0, Shape: rapid.SampledFrom(shapes).Draw(t, "shape")}
 		c := Change{Op: Update, Tag: rapid.SliceOf(rapid.Byte()).Draw(t, "tag"), Old: rapid.SliceOf(rapid.Byte()).Draw(t, "old"), New: bytes.Repeat([]byte{0, 1}, rapid.IntRange(0, 300).Draw(t, "size"))}
