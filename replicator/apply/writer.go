@@ -242,8 +242,14 @@ func (w *writer) add(ctx context.Context, t *table, u unit, c change.Change) err
 	if w.txnRows++; t.spooled {
 		w.overtake(t, c)
 	}
-	switch {
-	case c.Op == change.Recopy:
+	switch untold := c.Op == change.Truncate && len(c.Old) > 0 && t.traits.Unconditional; {
+	case untold && t.judging != nil:
+		// A copy of a table with versions must be a run of its own.
+		const reason = "a partition was truncated at the primary, and this database cannot tell which rows it had"
+		w.update(t.ID, func(f *follow) { f.lose(reason) })
+		w.needsSync(t.Replicate, reason)
+		return nil
+	case untold || c.Op == change.Recopy:
 		w.update(t.ID, func(f *follow) { f.ask(change.Request{Kind: change.Replace}, w.progress.Frame) })
 		return nil
 	case c.Op == change.Truncate && !w.mayClear(t.Replicate):

@@ -56,6 +56,8 @@ type Traits struct {
 	// OwnColumns is set if the table has values that the source does not send, or
 	// triggers that fire. A row whose key changes must then be moved, not deleted and inserted.
 	OwnColumns bool
+	// Unconditional is set if the database cannot run the Condition of a truncation, which is in its source's SQL.
+	Unconditional bool
 }
 
 // Fold reduces a run of changes to one table to the net change of each row. It

@@ -1,0 +1,93 @@
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/typemap"
+)
+
+// Database is the shared part of an engine.Database, and of its engine.Reader.
+type Database struct {
+	name      string
+	abilities engine.Abilities
+	pool      *sql.DB
+	dialect   Dialect
+	syntax    Syntax
+}
+
+// New does not connect. The name is what statements call the database, and the pool stays the caller's to close.
+func New(name string, abilities engine.Abilities, pool *sql.DB, dialect Dialect) *Database {
+	return &Database{name, abilities, pool, dialect, dialect.Syntax()}
+}
+
+// Abilities returns those that New was given.
+func (d *Database) Abilities() engine.Abilities { return d.abilities }
+
+// Explain gives an error from the database a return code, and says what was being done.
+func (d *Database) Explain(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	_, coded := errors.AsType[*catalog.Error](err)
+	_, waiting := errors.AsType[*engine.Waiting](err)
+	_, gap := errors.AsType[*engine.Gap](err)
+	if coded || waiting || gap || errors.Is(err, context.Canceled) {
+		return err
+	}
+	if doing = fmt.Sprintf("%s in database %s", doing, d.name); unfit(err) {
+		return refused("%s: %v", doing, err)
+	}
+	return d.dialect.Classify(doing, err)
+}
+
+func unfit(err error) bool {
+	_, is := errors.AsType[*typemap.Unfit](err)
+	return is
+}
+
+// refused is a failure that the rows have caused.
+func refused(format string, args ...any) error {
+	return &engine.Failure{Class: engine.Data, Err: catalog.Errorf(catalog.CodeData, format, args...)}
+}
+
+// mismatch is a structural failure.
+func mismatch(code catalog.Code, fix, format string, args ...any) error {
+	return &engine.Failure{Class: engine.Structural, Err: catalog.Errorf(code, format, args...), Fix: fix}
+}
+
+func absent(err error) bool { return catalog.CodeOf(err) == catalog.CodeNoTable }
+
+// Forget is that of an engine.Database.
+func (d *Database) Forget(ctx context.Context, lane string) error {
+	_, err := d.pool.ExecContext(ctx, "DELETE FROM "+ProgressTable+" WHERE lane = ? OR instr(lane, ?) = 1", lane, lane+"#")
+	if err == nil {
+		err = d.dialect.Uninstall(ctx)
+	}
+	if err = d.Explain("remove progress", err); absent(err) {
+		return nil
+	}
+	return err
+}
+
+// Canonical is that of an engine.Database.
+func (d *Database) Canonical(ctx context.Context, table engine.Subject, shape *change.Shape) (engine.Canonical, error) {
+	t, err := d.dialect.Table(ctx, d.pool, table.Table, table.Ref)
+	var l *layout
+	if err == nil {
+		l, err = d.layOut(t, shape.KeyOnly())
+	}
+	if err != nil {
+		return nil, d.Explain("learn how keys compare", err)
+	}
+	var own change.Row
+	return func(dst []byte, row change.Row) []byte {
+		own = l.carry(own[:0], shape.Identity(row))
+		return l.key.fold(dst, own)
+	}, nil
+}

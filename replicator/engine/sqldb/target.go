@@ -1,0 +1,257 @@
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"sync"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
+)
+
+// target implements engine.Target. The conn and the layouts are the queue's to use, unless that has just been flushed.
+type target struct {
+	*conn
+	queue   *queue
+	lane    string
+	tables  map[catalog.Table]*targetTable
+	open    bool
+	closing sync.Once
+	// written lists the tables that the open transaction has written.
+	written []*Table
+}
+
+// targetTable is a table as one connection writes it.
+type targetTable struct {
+	*Table
+	layouts []*layout
+}
+
+// Target is that of an engine.Database.
+func (d *Database) Target(ctx context.Context, lane string) (engine.Target, error) {
+	err := d.enrol(ctx, lane)
+	var c *conn
+	if err == nil {
+		c, err = d.writer(ctx)
+	}
+	if err != nil {
+		return nil, d.Explain("prepare to apply", err)
+	}
+	return &target{conn: c, queue: newQueue(), lane: lane, tables: map[catalog.Table]*targetTable{}}, nil
+}
+
+// enrol gives a lane its row. Looking first keeps it from waiting for an applier that has lost its connection.
+func (d *Database) enrol(ctx context.Context, lane string) error {
+	if err := d.dialect.Install(ctx); err != nil {
+		return err
+	}
+	known, err := List[int](ctx, d.pool, "SELECT 1 FROM "+ProgressTable+" WHERE lane = ?", lane)
+	if err == nil && len(known) == 0 {
+		_, err = d.pool.ExecContext(ctx, "INSERT INTO "+ProgressTable+" (lane) VALUES (?)", lane)
+	}
+	return err
+}
+
+func (t *target) Close() {
+	t.closing.Do(func() {
+		t.queue.close(sql.ErrConnDone)
+		t.discard()
+	})
+}
+
+// now waits for the work so far, and then does some more.
+func (t *target) now(doing string, work func() error) error {
+	if err := t.queue.flush(); err != nil {
+		return err
+	}
+	return t.d.Explain(doing, work())
+}
+
+// Progress locks the row, and so waits for a commit that a lost connection has left under way.
+func (t *target) Progress(ctx context.Context) (p engine.Progress, err error) {
+	var frame, position int64
+	err = t.now("read progress", func() error {
+		return t.q.QueryRowContext(ctx, "SELECT count, frame, txns, position, commit_time, stamp, state FROM "+ProgressTable+" WHERE lane = ?"+t.locking(forUpdate), t.lane).
+			Scan(&p.Count, &frame, &p.Txns, &position, &p.Last.Time, &p.Last.Stamp, &p.State)
+	})
+	p.Frame, p.Last.Position = uint64(frame), change.Position(position)
+	return p, err
+}
+
+func (t *target) Advance(ctx context.Context, to engine.Progress) error {
+	begins := !t.open
+	t.open = true
+	return t.queue.later(0, func() (err error) {
+		if begins {
+			err = t.session.Begin(ctx, t.lane, to.Count)
+		}
+		if err == nil {
+			err = t.advance(ctx, to)
+		}
+		return t.d.Explain("apply", err)
+	})
+}
+
+func (t *target) advance(ctx context.Context, to engine.Progress) error {
+	state, args := "", []any{to.Count, int64(to.Frame), to.Txns, int64(to.Last.Position), to.Last.Time, to.Last.Stamp}
+	if to.State != nil {
+		state, args = ", state = ?", append(args, to.State)
+	}
+	result, err := t.q.ExecContext(ctx, "UPDATE "+ProgressTable+" SET count = ?, frame = ?, txns = ?, position = ?, commit_time = ?, stamp = ?"+state+" WHERE lane = ? AND count = ?",
+		append(args, t.lane, to.Count-1)...)
+	if err != nil {
+		return err
+	}
+	if rows, err := result.RowsAffected(); err != nil || rows == 1 {
+		return err
+	}
+	return engine.ErrAltered
+}
+
+// Commit fails if a table is no longer as it was read: a narrower column may have rounded values. Our writes keep it as it is now.
+func (t *target) Commit(ctx context.Context) (wait func() error) {
+	written := t.written
+	t.open, t.written = false, nil
+	return sync.OnceValue(t.queue.start(func() (err error) {
+		for i := 0; i < len(written) && err == nil; i++ {
+			err = t.checkUnaltered(ctx, written[i])
+		}
+		if err == nil {
+			err = t.session.Commit(ctx)
+		}
+		return t.d.Explain("apply", err)
+	}))
+}
+
+func (t *target) Flush(context.Context) error { return t.queue.flush() }
+
+// Rollback also forgets the tables' definitions, which may be why the transaction failed.
+func (t *target) Rollback(ctx context.Context) error {
+	t.queue.reset()
+	t.open, t.written = false, nil
+	clear(t.tables)
+	t.unprepare()
+	return t.d.Explain("roll back", t.session.Rollback(ctx))
+}
+
+func (t *target) table(ctx context.Context, name catalog.Table) (*targetTable, error) {
+	if table := t.tables[name]; table != nil {
+		return table, nil
+	}
+	table := new(targetTable)
+	err := t.now("write "+name.String(), func() (err error) {
+		table.Table, err = t.d.dialect.Table(ctx, t.q, name, 0)
+		return err
+	})
+	switch code := catalog.CodeOf(err); {
+	case err == nil:
+		t.tables[name] = table
+	case code == catalog.CodeNoTable || code == catalog.CodeNoSchema:
+		err = mismatch(code, "create it as the primary has it", "database %s has no table %s", t.d.name, name)
+	case code == catalog.CodeUnsupported:
+		err = &engine.Failure{Class: engine.Structural, Err: err}
+	}
+	return table, err
+}
+
+func (t *target) layoutOf(ctx context.Context, name catalog.Table, shape *change.Shape) (*layout, error) {
+	table, err := t.table(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if at := slices.IndexFunc(table.layouts, func(l *layout) bool { return l.sent.Equal(shape) }); at >= 0 {
+		return table.layouts[at], nil
+	}
+	l, err := t.d.layOut(table.Table, shape)
+	if err == nil {
+		table.layouts = append(table.layouts, l)
+	}
+	return l, err
+}
+
+func (t *target) Traits(ctx context.Context, name catalog.Table, shape *change.Shape) (change.Traits, error) {
+	l, err := t.layoutOf(ctx, name, shape)
+	if err != nil {
+		return change.Traits{}, err
+	}
+	return change.Traits{Identity: l.Birth, OwnColumns: len(l.unsent()) > 0, Unconditional: true}, nil
+}
+
+func (t *target) Write(ctx context.Context, to engine.Destination, step change.Step) ([]int, error) {
+	l, err := t.layoutOf(ctx, to.Table, step.Shape)
+	if err != nil {
+		return nil, err
+	}
+	if t.open && !slices.Contains(t.written, l.Table) {
+		t.written = append(t.written, l.Table)
+	}
+	var missing []int
+	job := func() (err error) {
+		if err = t.session.Prepare(ctx, l.Table, to); err == nil {
+			missing, err = t.write(ctx, l, to, step)
+		}
+		return t.d.Explain("write "+l.Name.String(), err)
+	}
+	switch step.Kind {
+	case change.StepPatch, change.StepMove, change.StepLock, change.StepProbe:
+		err = t.queue.start(job)()
+		return missing, err
+	}
+	bytes := 0
+	for _, row := range step.Rows {
+		bytes += len(row)
+	}
+	return nil, t.queue.later(bytes, job)
+}
+
+func (t *target) Exclude(ctx context.Context, names []catalog.Table) (waiting string, err error) {
+	var tables []*Table
+	for _, name := range names {
+		table, err := t.table(ctx, name)
+		if err != nil {
+			return "", err
+		}
+		tables = append(tables, table.Table)
+	}
+	err = t.now("lock tables", func() (err error) {
+		waiting, err = t.session.Exclude(ctx, tables)
+		return err
+	})
+	return waiting, err
+}
+
+func (t *target) Empty(ctx context.Context, name catalog.Table, share catalog.View) (empty bool, err error) {
+	table, err := t.table(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	err = t.now("read "+name.String(), func() (err error) {
+		empty, err = t.empty(ctx, table.Table, share)
+		return err
+	})
+	return empty, err
+}
+
+func (t *target) Keys(ctx context.Context, name catalog.Table, key []string, part engine.Part) (chunk engine.Chunk, err error) {
+	table, err := t.table(ctx, name)
+	if err != nil {
+		return chunk, err
+	}
+	err = t.now("read "+name.String(), func() error {
+		sel, err := t.d.keyed(table.Table, key, nil)
+		if err == nil {
+			chunk, err = t.readPart(ctx, sel, part)
+		}
+		return err
+	})
+	return chunk, err
+}
+
+// Finish has nothing to build: Admit makes a table with all its indexes.
+func (t *target) Finish(context.Context, catalog.Table) error { return nil }
+
+func (t *target) Ask(context.Context, engine.Destination, *change.Shape, engine.Question) (engine.Answer, error) {
+	return engine.Answer{}, mismatch(catalog.CodeUnsupported, "choose another conflict rule", "%s database %s cannot call a conflict function", t.d.abilities.Engine, t.d.name)
+}
