@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/conflict"
 	"cdr.example/cdr/replicator/version"
@@ -19,7 +20,11 @@ func (w *writer) judgeDelta(ctx context.Context, t *table, m *meeting, v conflic
 	}
 	if t.noting {
 		d := version.NewDifference(w.origin, m.incoming.Time, t.shape, t.delta, m.Change, m.incoming.Reset)
-		if err := w.Hub.Versions.Note(m.key, uint64(d.Stamp), uint64(w.txnRows), d); err != nil {
+		if w.noted == nil {
+			w.noted = map[catalog.ID]uint64{}
+		}
+		w.noted[t.ID]++
+		if err := w.Hub.Versions.Note(m.key, uint64(d.Stamp), w.noted[t.ID], d); err != nil {
 			return false, err
 		}
 	}

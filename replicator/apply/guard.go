@@ -54,6 +54,12 @@ func (w *writer) guard(ctx context.Context, units []unit) (err error) {
 			return err
 		}
 	}
+	// Another lane may have spooled a transaction, and gone past it, since the units were found ready.
+	for frame := range framesOf(units) {
+		if reason := w.hole(frame); reason != "" && units[0].kind != asideUnit {
+			return &engine.Waiting{Reason: reason}
+		}
+	}
 	w.exists = map[version.Key]bool{}
 	locked, err := w.lock(ctx, units)
 	if locked && err == nil {

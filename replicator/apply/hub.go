@@ -88,11 +88,50 @@ func (h *Hub) forget(source catalog.Site, lane catalog.ID) {
 	}
 }
 
+// slowest returns the stamp that all of a source's lanes have reached, and whether each has
+// read its progress since the server started. The lock is held.
+func (h *Hub) slowest(source catalog.Site) (stamp int64, connected bool) {
+	main, connected := h.lanes[source][0]
+	stamp = main.stamp
+	for id, lastEvent := range main.Sides {
+		if side, published := h.lanes[source][id]; lastEvent != retiring {
+			stamp, connected = min(stamp, side.stamp), connected && published
+		}
+	}
+	return stamp, connected
+}
+
+// unconnected names a primary of a table here with a lane that has not read its progress yet.
+// Until then nothing is known of how the table follows it, which is not the same as that it does not.
+func (h *Hub) unconnected(r catalog.Replicate) (source catalog.Site, found bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, m := range r.Members {
+		if _, connected := h.slowest(m.Site); !connected && h.runFrom(r, m).Generation != 0 {
+			return m.Site, true
+		}
+	}
+	return source, false
+}
+
+// runFrom returns the run of a member's flow to the table here, or the zero Run if there is none, and so no lane.
+func (h *Hub) runFrom(r catalog.Replicate, m catalog.Member) catalog.Run {
+	flow, flows := r.Flow(catalog.Route{Source: m.Site, Target: h.Site})
+	if !flows || m.Site == h.Site || m.Run.Generation == 0 || flow.Receiver.Run.Generation == 0 {
+		return catalog.Run{}
+	}
+	return flow.Run()
+}
+
+func connecting(cat *catalog.Catalog, source catalog.Site) string {
+	return "waiting for the apply of " + cat.SiteName(source) + " to connect"
+}
+
 // follow returns how a replicate is followed from a primary, and the stamp up to which its changes are applied.
 func (h *Hub) follow(replicate catalog.ID, source catalog.Site) (f follow, stamp int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	stamp = h.lanes[source][0].stamp
+	stamp, _ = h.slowest(source) // any of them may be about to start it
 	for _, lane := range h.lanes[source] {
 		if own, following := lane.Follows[replicate]; following {
 			f, stamp = own, lane.stamp
@@ -135,6 +174,9 @@ func (h *Hub) raiseClock(ctx context.Context) int64 {
 // horizon returns the stamp up to which the table here holds every primary's
 // writes, and what keeps that from being higher. It is zero during a copy.
 func (h *Hub) horizon(cat *catalog.Catalog, r catalog.Replicate) (horizon int64, reason string) {
+	if source, found := h.unconnected(r); found {
+		return 0, connecting(cat, source)
+	}
 	horizon = math.MaxInt64
 	lower := func(stamp int64, format string, source catalog.Site) {
 		if stamp < horizon {

@@ -64,6 +64,10 @@ func (h *Hub) chooseSource(r catalog.Replicate, own catalog.Run) (source catalog
 
 // join moves a Joining follow on, if it can be yet.
 func (w *writer) join(ctx context.Context, r catalog.Replicate, f follow) error {
+	// The cutoff must be above all that the other lanes have passed.
+	if _, found := w.Hub.unconnected(r); found {
+		return nil
+	}
 	source, known := w.Hub.chooseSource(r, f.Own)
 	join, err := w.Hub.Versions.UpdateJoin(r.ID, func(j *version.Join) {
 		if known && !j.Decided && j.Run == f.Own.Generation {

@@ -63,14 +63,20 @@ func (s *session) obstacle(cat *catalog.Catalog, u unit) string {
 	case tailUnit:
 		return cmp.Or(s.unreleased(cat, u.frame), s.unannounced(cat, u.frame.Events))
 	}
-	if c := u.frame.Copy; c != nil && c.Target == s.Route.Target && s.state.Follows[c.Replicate].Request != nil && s.Hub.Versions.Noting(c.Replicate) {
-		if reason := s.Hub.Hole(c.Replicate); reason != "" {
-			return reason
-		}
+	if reason := s.hole(u.frame); reason != "" {
+		return reason
 	}
 	// A copied row may be newer than the writes that have arrived, and a difference
 	// can only be added to the row that it was made on.
 	return s.unseen(cat, u.frame, func(r catalog.Replicate) bool { return u.frame.Copy != nil || len(r.Options.Delta) > 0 })
+}
+
+// hole says which spooled transaction a frame must wait for, if it copies DELTA columns.
+func (s *session) hole(frame *change.Frame) string {
+	if c := frame.Copy; c != nil && c.Target == s.Route.Target && s.state.Follows[c.Replicate].Request != nil && s.Hub.Versions.Noting(c.Replicate) {
+		return s.Hub.Hole(c.Replicate)
+	}
+	return ""
 }
 
 // unannounced says which start cannot be applied until this database's own writes have versions.
@@ -95,14 +101,21 @@ func (s *session) unseen(cat *catalog.Catalog, frame *change.Frame, match func(c
 		if !source.Versioned || source.Lane != s.id || !match(r) || frame.Copy != nil && frame.Copy.Target != s.Route.Target {
 			continue
 		}
-		applied, _ := s.Hub.Versions.Seen(r.ID)
-		at := slices.IndexFunc(r.Members, func(m catalog.Member) bool {
-			f, stamp := s.Hub.follow(r.ID, m.Site)
-			return m.Site != s.Route.Source && f.Generation != 0 && max(stamp, applied.Of(m.Site.ID())) < source.Seen.Of(m.Site.ID())
-		})
-		if at >= 0 {
+		if other, found := s.Hub.unconnected(r); found {
+			return connecting(cat, other)
+		}
+		if at := slices.IndexFunc(r.Members, func(m catalog.Member) bool { return s.lacks(r, m, source.Seen) }); at >= 0 {
 			return "waiting for earlier changes from " + cat.SiteName(r.Members[at].Site)
 		}
 	}
 	return ""
+}
+
+// lacks reports whether some of another primary's changes that were seen are still to come
+// here. They are if it runs, even while its start has not arrived.
+func (s *session) lacks(r catalog.Replicate, other catalog.Member, seen change.Seen) bool {
+	applied, _ := s.Hub.Versions.Seen(r.ID)
+	f, stamp := s.Hub.follow(r.ID, other.Site)
+	id := other.Site.ID()
+	return other.Site != s.Route.Source && max(stamp, applied.Of(id)) < seen.Of(id) && (f.Generation != 0 || s.Hub.runFrom(r, other).Active)
 }

@@ -74,6 +74,9 @@ func (h *Hub) Following(replicate catalog.ID, source catalog.Site) status.Follow
 
 // Awaited lists the primaries whose writes to a table, up to a stamp, are still to come here. Those that are lost never will.
 func (h *Hub) Awaited(r catalog.Replicate, stamp int64) (sources []catalog.Site) {
+	if source, found := h.unconnected(r); found {
+		return []catalog.Site{source}
+	}
 	for _, flow := range r.Flows() {
 		if flow.Receiver.Site != h.Site {
 			continue

@@ -67,6 +67,8 @@ type guarding struct {
 	// stamp is the highest so far, and seen what the current change was made after.
 	stamp int64
 	seen  change.Seen
+	// noted counts the current transaction's differences for each table, since another try may skip other tables.
+	noted map[catalog.ID]uint64
 	// exists says of the rows that were to be locked whether they do.
 	exists map[version.Key]bool
 	locks  []locking
@@ -233,6 +235,7 @@ func (w *writer) count(u unit) {
 		}
 	}
 	w.txnRows = 0
+	clear(w.noted)
 }
 
 func (w *writer) add(ctx context.Context, t *table, u unit, c change.Change) error {

@@ -129,6 +129,11 @@ func (s *Store) Cut(ctx context.Context, replicate catalog.ID, applied int64, de
 	case <-ctx.Done():
 		return 0, context.Cause(ctx)
 	}
+	// A lane may not have learnt yet that its last commit has happened.
+	held, _ := s.Seen(replicate)
+	for _, stamp := range held.All() {
+		applied = max(applied, stamp)
+	}
 	clock := s.Tick(applied)
 	join, err := s.UpdateJoin(replicate, func(j *Join) {
 		if j.Cutoff == 0 {

@@ -1,8 +1,6 @@
 package version
 
 import (
-	"maps"
-
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 )
@@ -10,22 +8,20 @@ import (
 // How far a site has applied another is told table by table, since a replicate that is
 // suspended, scheduled or parallel does not keep pace with the rest of its stream.
 
-// unread is what a lane has committed, and capture has yet to meet in the log.
+// unread is what a lane has committed to one table, and capture has yet to meet in the log.
+// Each table has its own count, since a lane may go on to another without a barrier.
 type unread struct {
-	count  int64
-	origin catalog.ID
-	stamps map[catalog.ID]int64
+	count, stamp int64
+	origin       catalog.ID
 }
 
 // see follows a batch's commit.
 func (s *Store) see(p *pending) {
-	u := s.unread[p.Lane]
-	if u.stamps == nil {
-		u.stamps = map[catalog.ID]int64{}
+	if s.unread[p.Lane] == nil {
+		s.unread[p.Lane] = map[catalog.ID]unread{}
 	}
-	maps.Copy(u.stamps, p.Stamps)
-	s.unread[p.Lane] = unread{p.Count, p.Origin, u.stamps}
 	for id, stamp := range p.Stamps {
+		s.unread[p.Lane][id] = unread{p.Count, max(stamp, s.unread[p.Lane][id].stamp), p.Origin}
 		t := s.table(id)
 		t.Seen, t.dirty = []byte(change.Seen(t.Seen).With(p.Origin, stamp)), true
 	}
@@ -36,13 +32,14 @@ func (s *Store) Read(lane string, count int64) error {
 	err := s.Reached(lane, count)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if u := s.unread[lane]; u.count <= count {
-		for id, stamp := range u.stamps {
-			if t := s.tables[id]; t != nil {
-				t.logged = t.logged.With(u.origin, stamp)
-			}
+	for id, u := range s.unread[lane] {
+		if u.count > count {
+			continue
 		}
-		delete(s.unread, lane)
+		if t := s.tables[id]; t != nil {
+			t.logged = t.logged.With(u.origin, u.stamp)
+		}
+		delete(s.unread[lane], id)
 	}
 	return err
 }

@@ -43,7 +43,8 @@ type Store struct {
 	// committed holds the batches that are still lists, oldest first, and listed counts their rows.
 	committed []*pending
 	listed    int64
-	unread    map[string]unread
+	// unread is by lane, then by table.
+	unread map[string]map[catalog.ID]unread
 	// watch, if not nil, gathers the rows that are written locally during a Batch.
 	watch *watch
 	// spare belongs to whoever may begin a Batch.
@@ -108,7 +109,7 @@ func (k Key) Row() change.Row { return change.Row(k[8:]) }
 
 // Open opens the store of the site with an ID, whose keys start with prefix.
 func Open(disk Disk, prefix string, self catalog.ID) (*Store, error) {
-	s := &Store{disk: disk, prefix: prefix, self: self, order: make(chan struct{}, 1), tables: map[catalog.ID]*table{}, fresh: map[Key][]byte{}, unread: map[string]unread{}}
+	s := &Store{disk: disk, prefix: prefix, self: self, order: make(chan struct{}, 1), tables: map[catalog.ID]*table{}, fresh: map[Key][]byte{}, unread: map[string]map[catalog.ID]unread{}}
 	data, err := disk.Get(prefix + "head")
 	if data != nil {
 		err = json.Unmarshal(data, &s.head)
