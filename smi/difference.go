@@ -34,7 +34,7 @@ func differenceTable() Table {
 		rowData("rowkey", "The key as JSON, or the row if there is no key", func(d row) string { return d.Key }),
 		bigint("copies", "How many such rows; above 1 only if there is no key", func(_ View, d row) int64 { return d.Copies }),
 		choice("repaired", "Y if the job has written, deleted or merged it", "Y", "N", func(d row) bool {
-			return d.job.Extra != "" && (d.Kind != status.Extra || d.job.Extra != catalog.ExtraKeep)
+			return d.job.Extra != "" && !d.Unmerged && (d.Kind != status.Extra || d.job.Extra != catalog.ExtraKeep)
 		}),
 	)
 }

@@ -32,6 +32,27 @@ func TestSyncUnderRulesThatDoNotOverwrite(t *testing.T) {
 	m.wantEqual("item", "stock")
 }
 
+func TestMergeTellsOfKeysOutsideTheSourcesFilter(t *testing.T) {
+	t.Parallel()
+	p := newPair(t)
+	p.source.exec("CREATE TABLE staff (id int PRIMARY KEY, name text, active boolean DEFAULT true)",
+		"INSERT INTO staff VALUES (1, 'sent', true), (2, 'hidden', false), (3, 'hidden', false)")
+	p.target.exec("CREATE TABLE staff (id int PRIMARY KEY, name text)")
+	p.east.exec(`CREATE REPLICATE staff PRIMARY 'shop@east:public.staff' AS 'select id, name from staff where active', TARGET 'shop@west:public.staff'`, "START REPLICATE staff")
+	p.east.wait()
+	const list, sync = "SELECT id, name FROM staff ORDER BY id", "SYNC REPLICATE staff FROM east"
+
+	p.target.exec("UPDATE staff SET name = 'wrong'; INSERT INTO staff SELECT n, 'theirs' FROM generate_series(2, 4) n")
+	p.east.refuses(sync+" EXTRA MERGE", 114, "2 of the extra rows", "outside the WHERE")
+	p.east.want("SELECT rowkey FROM syscdrdiff WHERE repaired = 'N' ORDER BY rowkey", `{"id":2}`+"\n"+`{"id":3}`)
+	p.source.want(list, "1|sent\n2|hidden\n3|hidden\n4|theirs")
+	p.east.wait()
+	p.target.want(list, "1|sent\n2|theirs\n3|theirs\n4|theirs")
+
+	p.east.want(sync, "staff|west|2|0|2|0")
+	p.target.want(list, "1|sent\n4|theirs")
+}
+
 func TestCancelledMendNeedsSyncAgain(t *testing.T) {
 	t.Parallel()
 	p := differingPair(t)

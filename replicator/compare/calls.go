@@ -97,6 +97,8 @@ type Finding struct {
 	Copies int64
 	// Evicted is set if it was deleted to free a unique value, and the source has still to say what becomes of it.
 	Evicted bool `json:",omitempty"`
+	// Unmerged is set by the source, if a merge has left it extra.
+	Unmerged bool `json:"-"`
 }
 
 // Standing is how a target follows a replicate.

@@ -59,6 +59,8 @@ type record struct {
 	// After is the key up to which the tally is complete, and Refused holds the keys before it that could not be written yet.
 	After   change.Row   `json:",omitempty"`
 	Refused []change.Row `json:",omitempty"`
+	// Unmerged counts the extra rows before it that a merge has left extra.
+	Unmerged int64 `json:",omitempty"`
 	// Fingerprint is that of the definition in which those keys are spelled.
 	Fingerprint int64 `json:",omitempty"`
 	// Since is a frame from before the pass began, or zero until it has.

@@ -89,7 +89,7 @@ func (p *pass) begin(ctx context.Context) (err error) {
 		p.differences = stored.Rows
 	}
 	if p.After == nil {
-		p.Tally.Rows = 0
+		p.Tally.Rows, p.Unmerged = 0, 0
 	}
 	p.State, p.Trouble, p.Estimate = status.JobRunning, nil, p.side.Outline().Estimate
 	p.began, p.saved, p.first = time.Now(), time.Now(), p.Tally.Rows
@@ -131,7 +131,7 @@ func (p *pass) checkpoint() error {
 func (p *pass) note(f compare.Finding) {
 	if p.Tally.Count(f.Kind, f.Copies); len(p.differences) < keptDifferences && p.size < keptBytes {
 		key := compare.Spell(p.side.Shape, p.side.Shape.Identity(f.Row))
-		p.differences, p.size = append(p.differences, status.Difference{Kind: f.Kind, Key: key, Copies: f.Copies}), p.size+len(key)
+		p.differences, p.size = append(p.differences, status.Difference{Kind: f.Kind, Key: key, Copies: f.Copies, Unmerged: f.Unmerged}), p.size+len(key)
 	}
 }
 
@@ -152,6 +152,10 @@ func (p *pass) conclude(ctx context.Context) error {
 	}
 	if p.order.Extra != "" && p.Tally.Skipped > 0 && !p.replicate.Overwrites() {
 		p.raiseSkipped()
+	}
+	// Only now, so that a target which was being mended does not need a sync again.
+	if p.Unmerged > 0 {
+		return cmp.Or(p.checkpoint(), p.unmerged())
 	}
 	// A check's target is told afterwards, since nothing depends on its answer.
 	p.Ended = p.theirs.Due != p.order.Job || p.order.Extra != ""

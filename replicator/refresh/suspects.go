@@ -7,7 +7,6 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/compare"
-	"cdr.example/cdr/replicator/status"
 )
 
 const (
@@ -121,19 +120,15 @@ func (p *pass) tally(ctx context.Context, keys []change.Row, v verdict) error {
 			p.Tally.Skipped++
 		}
 	}
-	var extra []change.Row
+	if err := p.merge(ctx, v.Rows); err != nil {
+		return err
+	}
 	for _, f := range v.Rows {
 		if err := p.count(f); err != nil {
 			return err
 		}
-		if f.Kind == status.Extra && p.order.Extra == catalog.ExtraMerge {
-			extra = append(extra, f.Row)
-		}
 	}
-	if len(extra) == 0 {
-		return nil
-	}
-	return p.side.Insert(ctx, extra)
+	return nil
 }
 
 // count counts a row that was evicted only once.

@@ -81,6 +81,8 @@ type Difference struct {
 	// Key is row data: a JSON object. In a table with no key it is the row, and Copies may be above one.
 	Key    string
 	Copies int64
+	// Unmerged is set if a merge has left it extra.
+	Unmerged bool `json:",omitempty"`
 }
 
 // Count adds a difference.
