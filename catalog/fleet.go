@@ -82,6 +82,13 @@ func (r Replicate) Core() []Member {
 	return r.members(func(m *Member) bool { return m.Tag == "" })
 }
 
+// Around returns the replicate without its devices, apart from one at a site. The others' writes
+// reach that site as their hub's, so it need wait for none of them.
+func (r Replicate) Around(site Site) Replicate {
+	r.Members = r.members(func(m *Member) bool { return m.Tag == "" || m.Site == site })
+	return r
+}
+
 // FleetOf returns the fleet by which a device takes part.
 func (r Replicate) FleetOf(device Member) Fleet {
 	if at := slices.IndexFunc(r.Options.Fleets, Fleet{Database: device.Site.Database, Tag: device.Tag}.same); at >= 0 {

@@ -82,6 +82,8 @@ func (e Editor) flowsFrom(r Replicate, source Member, servers map[ID]bool) (flow
 	}
 	if len(flows) == 0 && inactive != 0 {
 		return nil, e.notActive(r, inactive)
+	} else if len(r.Members) == 1 {
+		return nil, Errorf(CodeNeedParticipants, "%s has no devices yet, so there is nothing to compare: see sysmaster.syscdrpart", e.Controller(r))
 	} else if len(flows) == 0 {
 		return nil, Errorf(CodeNotParticipant, "server %s is the source: name other servers after TO, or leave TO out", e.servers[source.Site.Server].Name)
 	}

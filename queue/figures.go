@@ -39,7 +39,7 @@ func (l *Log) Readers() (readers []Reader) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(l.readers)) {
-		readers = append(readers, Reader{name, l.readers[name].cursor, l.readers[name].backlog.clone()})
+		readers = append(readers, Reader{name, l.readers[name].cursor, l.backlog(l.readers[name])})
 	}
 	return readers
 }

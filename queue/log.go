@@ -36,6 +36,8 @@ type Log struct {
 	last    uint64
 	grown   chan struct{} // closed when last rises
 	readers map[string]*reader
+	// total sums the entries since the log was opened.
+	total Backlog
 	// untrimmed is roughly the bytes that all readers have passed but are still stored.
 	untrimmed int64
 	added     Added
@@ -48,7 +50,7 @@ func (q *Queue) Log(name string) (*Log, error) {
 	if l := q.logs[name]; l != nil {
 		return l, nil
 	}
-	l := &Log{q: q, name: name, grown: make(chan struct{}), readers: map[string]*reader{}}
+	l := &Log{q: q, name: name, grown: make(chan struct{}), readers: map[string]*reader{}, total: Backlog{Amounts: map[uint64]int64{}}}
 	l.ResetAdded()
 	head, err := q.get(l.prefix(spaceHead))
 	if err != nil {
@@ -131,9 +133,7 @@ func (a Addition) show() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, e := range a.Entries {
-		for _, r := range l.readers {
-			r.backlog.add(len(e.Data), e.Tally, 1)
-		}
+		l.total.add(len(e.Data), e.Tally, 1)
 		l.last, l.added.Entries = e.Seq, l.added.Entries+1
 		l.added.add(len(e.Data), e.Tally, 1)
 	}

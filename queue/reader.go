@@ -33,7 +33,35 @@ type reader struct {
 	cursor uint64
 	// skipped is the last entry that it was made to pass unread.
 	skipped uint64
-	backlog Backlog
+	// passed is what the log's total was at its cursor. It is never changed in place.
+	passed Backlog
+}
+
+// backlog returns what a reader has yet to pass.
+func (l *Log) backlog(r *reader) Backlog {
+	b := l.total.clone()
+	b.Bytes -= r.passed.Bytes
+	for key, n := range r.passed.Amounts {
+		b.add(0, Tally{{key, n}}, -1)
+	}
+	return b
+}
+
+// atEnd returns a reader that has passed everything.
+func (l *Log) atEnd() *reader { return &reader{cursor: l.last, passed: l.total.clone()} }
+
+// totalAt returns what the log's total was at an entry. It counts from the nearest reader, so
+// that many readers which keep pace with each other cost no more than one.
+func (l *Log) totalAt(seq uint64) (Backlog, error) {
+	nearest := l.atEnd()
+	distance := func(r *reader) uint64 { return max(r.cursor, seq) - min(r.cursor, seq) }
+	for _, r := range l.readers {
+		if distance(r) < distance(nearest) {
+			nearest = r
+		}
+	}
+	total := nearest.passed.clone()
+	return total, errors.Join(l.tally(&total, nearest.cursor, seq, 1), l.tally(&total, seq, nearest.cursor, -1))
 }
 
 func (b *Backlog) add(size int, tally Tally, sign int64) {
@@ -72,12 +100,14 @@ func (l *Log) tally(b *Backlog, after, through uint64, sign int64) error {
 func (l *Log) loadReaders() error {
 	prefix := l.prefix(spaceCursor)
 	return l.q.scan(prefix, prefixEnd(prefix), func(key, value []byte) error {
-		r := &reader{cursor: binary.BigEndian.Uint64(value), backlog: Backlog{Amounts: map[uint64]int64{}}}
+		r := &reader{cursor: binary.BigEndian.Uint64(value)}
 		if len(value) > 8 {
 			r.skipped = binary.BigEndian.Uint64(value[8:])
 		}
+		var err error
+		r.passed, err = l.totalAt(r.cursor)
 		l.readers[string(key[len(prefix):])] = r
-		return l.tally(&r.backlog, r.cursor, l.last, 1)
+		return err
 	})
 }
 
@@ -99,7 +129,7 @@ func (l *Log) SetReaders(names []string) error {
 	return l.setReaders(names, func(name string) bool {
 		parent, _, _ := strings.Cut(name, forkMark)
 		return wanted[parent]
-	}, func() *reader { return &reader{cursor: l.last, backlog: Backlog{Amounts: map[uint64]int64{}}} })
+	}, l.atEnd)
 }
 
 // SetForks durably makes names a reader's forks. A new one starts where that reader is.
@@ -108,7 +138,7 @@ func (l *Log) SetForks(parent string, names []string) error {
 		return !strings.HasPrefix(name, parent+forkMark) || slices.Contains(names, name)
 	}, func() *reader {
 		if from := l.readers[parent]; from != nil {
-			return &reader{from.cursor, from.skipped, Backlog{from.backlog.Bytes, maps.Clone(from.backlog.Amounts)}}
+			return new(*from)
 		}
 		return nil
 	})
@@ -142,7 +172,7 @@ func (l *Log) setReaders(names []string, stays func(name string) bool, start fun
 
 // slowest returns the reader furthest behind; with none, one that is at the end.
 func (l *Log) slowest() *reader {
-	slowest := &reader{cursor: l.last}
+	slowest := &reader{cursor: l.last, passed: Backlog{Bytes: l.total.Bytes}}
 	for _, r := range l.readers {
 		if r.cursor < slowest.cursor {
 			slowest = r
@@ -160,13 +190,14 @@ func (l *Log) Advance(name string, seq uint64) error {
 	if seq = min(seq, l.last); r == nil || seq <= r.cursor {
 		return nil
 	}
-	held := l.slowest().backlog.Bytes
-	if err := l.tally(&r.backlog, r.cursor, seq, -1); err != nil {
+	passed, err := l.totalAt(seq)
+	if err != nil {
 		return err
 	}
-	r.cursor = seq
+	before := r.passed.Bytes
+	r.cursor, r.passed = seq, passed
 	slowest := l.slowest()
-	l.untrimmed += held - slowest.backlog.Bytes
+	l.untrimmed += max(0, slowest.passed.Bytes-before)
 	return l.q.commit(pebble.NoSync, func(b *pebble.Batch) error {
 		if l.untrimmed < trimBytes {
 			return l.storeCursor(b, name, r)
@@ -183,7 +214,7 @@ func (l *Log) Skip(name string) error {
 	if r == nil {
 		return nil
 	}
-	*r = reader{l.last, l.last, Backlog{Amounts: map[uint64]int64{}}}
+	*r = reader{l.last, l.last, l.total.clone()}
 	return l.q.commit(pebble.Sync, func(b *pebble.Batch) error {
 		return errors.Join(l.storeCursor(b, name, r), l.trim(b, l.slowest().cursor))
 	})
@@ -224,7 +255,7 @@ func (l *Log) Backlog(name string) Backlog {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if r := l.readers[name]; r != nil {
-		return r.backlog.clone()
+		return l.backlog(r)
 	}
 	return Backlog{}
 }
@@ -233,5 +264,5 @@ func (l *Log) Backlog(name string) Backlog {
 func (l *Log) Bytes() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.slowest().backlog.Bytes
+	return l.total.Bytes - l.slowest().passed.Bytes
 }

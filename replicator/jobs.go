@@ -95,8 +95,8 @@ func (n *Node) Comparisons(ctx context.Context, d status.Domain, job int64, diff
 func (n *Node) newChecker(c *capture.Capture, hub *apply.Hub) (*refresh.Checker, error) {
 	checker := &refresh.Checker{
 		Capture: c, Mesh: n.Mesh, Dir: n.config.Dir, Changed: &n.reported, Hole: hub.Hole, Dues: func() []status.Order { return n.dues(c.Site) },
-		AwaitWrites: func(ctx context.Context, replicate catalog.ID, stamp int64, waiting func(string)) error {
-			return n.awaitWrites(ctx, hub, replicate, stamp, waiting)
+		AwaitWrites: func(ctx context.Context, replicate catalog.ID, target catalog.Site, stamp int64, waiting func(string)) error {
+			return n.awaitWrites(ctx, hub, replicate, target, stamp, waiting)
 		},
 	}
 	return checker, checker.Load()
@@ -113,7 +113,7 @@ func (n *Node) dues(source catalog.Site) (orders []status.Order) {
 }
 
 // awaitWrites has each primary that it waits for write a marker, which spares it the wait for a heartbeat.
-func (n *Node) awaitWrites(ctx context.Context, hub *apply.Hub, replicate catalog.ID, stamp int64, waiting func(string)) error {
+func (n *Node) awaitWrites(ctx context.Context, hub *apply.Hub, replicate catalog.ID, target catalog.Site, stamp int64, waiting func(string)) error {
 	var flushing sync.WaitGroup
 	defer flushing.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -121,7 +121,7 @@ func (n *Node) awaitWrites(ctx context.Context, hub *apply.Hub, replicate catalo
 	for began, first := time.Now(), true; ; first = false {
 		cat := n.Store.Catalog()
 		r, _ := cat.Runnable(replicate)
-		awaited := hub.Awaited(r, stamp)
+		awaited := hub.Awaited(r.Around(target), stamp)
 		if len(awaited) == 0 {
 			return nil
 		}

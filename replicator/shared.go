@@ -145,7 +145,7 @@ func (n *Node) greet(ctx context.Context, g Greeting) (welcome Welcome, err erro
 	}
 	hub, err := n.hub(g.Site)
 	if err == nil {
-		err = cmp.Or(n.definitions.check(r, g.Site.Database), hub.Ready(r, g.Run))
+		err = cmp.Or(n.definitions.check(r, g.Site.Database), hub.Ready(r.Around(g.Site), g.Run))
 	}
 	if err == nil && m.Mode == catalog.Primary {
 		welcome.Highs, err = n.interleave(ctx, r, m, nil)

@@ -42,7 +42,7 @@ func (n *Node) answerVisits() {
 	answerVisit(n, compare.Hear, n.hear)
 }
 
-// answerVisit lets a leaf make a call too, about a flow of its own.
+// answerVisit lets a leaf make a call too, about a flow of its own. A device would learn of rows outside its slice.
 func answerVisit[T, R any](n *Node, method link.Method[compare.Call[T], R], answer func(context.Context, compare.Call[T]) (R, error)) {
 	method.Handle(n.Mesh, func(ctx context.Context, c compare.Call[T]) (R, error) {
 		reply, err := answer(ctx, c)
@@ -50,8 +50,8 @@ func answerVisit[T, R any](n *Node, method link.Method[compare.Call[T], R], answ
 	})
 	method.AllowLeaves(n.Mesh, func(call link.LeafCall, c compare.Call[T]) bool {
 		r, _ := call.Known.Replicate(c.Replicate)
-		_, flows := r.Flow(c.Route)
-		return flows && c.Route.Source.Server == call.From && c.Route.Target.Server == call.To
+		flow, flows := r.Flow(c.Route)
+		return flows && !flow.Source.Device() && c.Route.Source.Server == call.From && c.Route.Target.Server == call.To
 	})
 }
 

@@ -44,8 +44,14 @@ func (s *session) applyLarge(ctx context.Context, first unit) (err error) {
 		return err
 	}
 	// The application's rows are not held while a link is waited for.
-	if s.reader = nil; s.state.versioned() {
+	if s.reader = nil; !s.seated.IsZero() {
+		s.disconnect()
+	}
+	if s.state.versioned() {
 		err = awaitRest()
+	}
+	if failed := s.connect(ctx); failed != nil {
+		return failed
 	}
 	if err == nil {
 		err = s.attempt(ctx, hurried, nil)
@@ -90,7 +96,7 @@ func (s *session) attempt(ctx context.Context, pieces iter.Seq2[[]unit, error], 
 
 // adopt takes over what a writer has committed.
 func (s *session) adopt(ctx context.Context, w *writer) error {
-	s.progress = w.progress
+	s.progress, s.passedOver = w.progress, 0
 	var edited *state
 	if w.prepared {
 		if err := w.batch.Committed(); err != nil {

@@ -18,6 +18,9 @@ import (
 
 // askCheck has the table compared with the source's. A difference is logged as an error.
 func (w *writer) askCheck(f *follow) {
+	if w.fromDevice() {
+		return // it is compared with its hub, and never the other way
+	}
 	f.Due = &change.Due{Job: change.JobNumber(f.Replicate, w.Route, w.progress.Frame)}
 }
 

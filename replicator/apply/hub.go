@@ -32,6 +32,7 @@ type Hub struct {
 	gate     chan struct{}
 	advanced retry.Signal
 	rounds   rounds
+	seating  seating
 
 	mu sync.Mutex
 	// lanes is by source, then by lane.
@@ -50,6 +51,7 @@ type laneState struct {
 // Open readies a Hub whose exported fields, apart from Versions, are set.
 func (h *Hub) Open() (err error) {
 	h.gate, h.lanes = make(chan struct{}, 1), map[catalog.Site]map[catalog.ID]laneState{}
+	h.seating = newSeating()
 	h.Versions, err = version.Open(h.Store, "version/"+store.SiteKey(h.Site)+"/", h.Site.ID())
 	return err
 }
@@ -183,10 +185,11 @@ func (h *Hub) horizon(cat *catalog.Catalog, r catalog.Replicate) (horizon int64,
 			horizon, reason = stamp, fmt.Sprintf(format, cat.SiteName(source))
 		}
 	}
-	for _, flow := range r.Flows() {
+	for _, flow := range r.FlowsAt(h.Site) {
 		source := flow.Source.Site
 		switch f, stamp := h.follow(r.ID, source); {
 		case flow.Receiver.Site != h.Site, f.Generation == 0 && !flow.Run().Active:
+		case f.Generation == 0 && flow.Source.Device() && !cat.Server(source.Server).Joined(): // it will start above this clock
 		case f.Generation < flow.Run().Generation && flow.Run().Active || len(f.Key) == 0 || f.Lost != "":
 			lower(0, "waiting for the start of %s to arrive", source)
 		case f.unsettled():
@@ -195,27 +198,30 @@ func (h *Hub) horizon(cat *catalog.Catalog, r catalog.Replicate) (horizon int64,
 			lower(stamp, "waiting for the changes of %s to arrive", source)
 		}
 	}
-	for _, spool := range h.spools(cat, r.ID) {
+	for _, spool := range h.spools(cat, r) {
 		lower(spool.Stamp-1, fmt.Sprintf("waiting for transaction %d from %%s to be retried, repaired or discarded", spool.ID), spool.Route.Source)
 	}
 	return horizon, reason
 }
 
-// spools lists the unresolved transactions that still matter to a replicate's table here.
-func (h *Hub) spools(cat *catalog.Catalog, replicate catalog.ID) []store.Spool {
+// spools lists the members' unresolved transactions that still matter to a replicate's table here.
+func (h *Hub) spools(cat *catalog.Catalog, r catalog.Replicate) []store.Spool {
 	return h.Store.Spools(func(s store.Spool) bool {
-		if !s.State.Unresolved() || s.Route.Target != h.Site || s.Runs[replicate] == 0 {
+		if !s.State.Unresolved() || s.Route.Target != h.Site || s.Runs[r.ID] == 0 {
 			return false
 		}
-		_, _, matters := flowOf(cat, s.Route, replicate, s.Runs[replicate])
-		return matters
+		_, member := r.At(s.Route.Source)
+		_, _, matters := flowOf(cat, s.Route, r.ID, s.Runs[r.ID])
+		return member && matters
 	})
 }
 
 // Hole says which spooled transaction a table here lacks, if any. While there is
 // one, no stamp can say which differences its DELTA columns hold.
 func (h *Hub) Hole(replicate catalog.ID) (reason string) {
-	if spools := h.spools(h.Store.Catalog(), replicate); len(spools) > 0 {
+	cat := h.Store.Catalog()
+	r, _ := cat.Runnable(replicate)
+	if spools := h.spools(cat, r.Around(h.Site)); len(spools) > 0 {
 		return fmt.Sprintf("waiting for transaction %d to be retried or discarded", spools[0].ID)
 	}
 	return ""
@@ -223,18 +229,18 @@ func (h *Hub) Hole(replicate catalog.ID) (reason string) {
 
 // awaitsCopy reports whether a table here may still be copied, by any lane.
 func (h *Hub) awaitsCopy(r catalog.Replicate) bool {
-	return slices.ContainsFunc(r.Members, func(m catalog.Member) bool {
+	return slices.ContainsFunc(r.Core(), func(m catalog.Member) bool {
 		f, _ := h.follow(r.ID, m.Site)
 		return f.unsettled()
 	})
 }
 
-// AwaitHorizon returns once a table here holds every primary's writes up to a stamp.
-func (h *Hub) AwaitHorizon(ctx context.Context, replicate catalog.ID, stamp int64, waiting func(reason string)) error {
+// AwaitHorizon returns once a table here holds every primary's writes up to a stamp. Of devices, only the target of the copy counts.
+func (h *Hub) AwaitHorizon(ctx context.Context, replicate catalog.ID, target catalog.Site, stamp int64, waiting func(reason string)) error {
 	return h.advanced.Until(ctx, func() bool {
 		cat := h.Store.Catalog()
 		r, _ := cat.Runnable(replicate)
-		horizon, reason := h.horizon(cat, r)
+		horizon, reason := h.horizon(cat, r.Around(target))
 		if horizon < stamp {
 			waiting(reason)
 		}

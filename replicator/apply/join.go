@@ -41,9 +41,9 @@ func (w *writer) startVersioned(ctx context.Context, f *follow, receiver catalog
 	return nil
 }
 
-// chooseSource picks the primary to copy from, if any, once every one's start has arrived.
+// chooseSource picks the primary to copy from, if any, once every one's start has arrived. No table is copied from a device.
 func (h *Hub) chooseSource(r catalog.Replicate, own catalog.Run) (source catalog.Site, known bool) {
-	for _, flow := range r.Flows() {
+	for _, flow := range r.Around(h.Site).Flows() {
 		if flow.Receiver.Site != h.Site || !flow.Source.Run.Active {
 			continue
 		}
@@ -55,7 +55,7 @@ func (h *Hub) chooseSource(r catalog.Replicate, own catalog.Run) (source catalog
 		worthCopying := own.Sync == catalog.SyncFill && (!f.SourceEmpty || f.Source < own.Generation)
 		// One that began to send later, with no copy, is taken to have the rows that are here.
 		worthCopying = worthCopying && (flow.Source.Run.Sync != catalog.SyncNone || f.Source <= own.Generation)
-		if flow.Source.Site == own.From || worthCopying && source == (catalog.Site{}) {
+		if flow.Source.Site == own.From || flow.Receiver.Device() && own.Sync == catalog.SyncReplace || worthCopying && source == (catalog.Site{}) {
 			source = flow.Source.Site
 		}
 	}
@@ -102,7 +102,7 @@ func (w *writer) join(ctx context.Context, r catalog.Replicate, f follow) error 
 // rows are split among the primaries, so does every other whose own rows are settled.
 func (s *session) copiesFor(r catalog.Replicate, f follow, chosen catalog.Site) bool {
 	settled := f.Source < f.Own.Generation || f.Own.Sync == catalog.SyncFill && !f.SourceEmpty
-	return chosen == s.Route.Source || r.Split() && chosen != catalog.Site{} && settled
+	return chosen == s.Route.Source || r.Split() && chosen != catalog.Site{} && settled && !s.fromDevice()
 }
 
 func (s *session) cut(ctx context.Context, r catalog.Replicate) (int64, error) {

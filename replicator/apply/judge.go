@@ -22,6 +22,9 @@ type judging struct {
 	noting bool
 	// split is set if no one primary's copy holds all rows, or it only adds rows, so that none speaks for all writes.
 	split bool
+	// fromDevice and atDevice say which end of the lane is one, if either is. Slice is nil unless the first has one.
+	fromDevice, atDevice bool
+	slice                *slice
 }
 
 // meeting is an incoming change and what it meets.
@@ -39,8 +42,11 @@ func (w *writer) newJudging(ctx context.Context, r catalog.Replicate, shape *cha
 	receiver, _ := r.At(w.Route.Target)
 	canonical, err := w.Database.Canonical(ctx, engine.Subject{Table: receiver.Table}, shape)
 	join := w.Hub.Versions.Join(r.ID)
-	split := r.Split() || w.state.Follows[r.ID].Own.Adds
-	return &judging{conflict.PolicyOf(r), canonical, join.Cutoff, shape.Indexes(w.delta(r)), join.Noting, split}, err
+	sender, _ := r.At(w.Route.Source)
+	return &judging{
+		Policy: conflict.PolicyOf(r), canonical: canonical, cutoff: join.Cutoff, delta: shape.Indexes(w.delta(r)), noting: join.Noting,
+		split: r.Split() || w.state.Follows[r.ID].Own.Adds || sender.Device(), fromDevice: sender.Device(), atDevice: receiver.Device(), slice: newSlice(sender, shape),
+	}, err
 }
 
 // delta names the DELTA columns of this lane's table.
@@ -71,18 +77,19 @@ func (w *writer) judge(ctx context.Context, t *table, u unit, c change.Change) (
 	if m.incoming.Time <= t.cutoff && !t.split {
 		return nil
 	}
-	if m.known, err = w.batch.Known(m.key, m.incoming, t.NeedsKnown() || w.retrying != nil); err != nil {
+	if m.known, err = w.batch.Known(m.key, m.incoming, t.NeedsKnown() || t.fromDevice || w.retrying != nil); err != nil {
 		return err
 	}
 	if t.NeedsRow() {
 		m.exists = w.exists[m.key]
 		w.batch.Rely(m.key)
 	}
+	v := w.decide(t, &m, tag)
 	// Entries that were held are still the next of their lane, and may lose like any write.
 	if w.retrying != nil && (w.retrying.State != status.SpoolHeld || w.retrying.Fault == "") && !t.Delta && t.Policy.Rule != catalog.RuleProcedure && m.incoming.Compare(m.known.Version) < 0 {
 		return overtaken(w.retrying.ID)
 	}
-	return w.carryOutVerdict(ctx, t, &m, t.Decide(m.incoming, m.known, m.exists))
+	return w.carryOutVerdict(ctx, t, &m, v)
 }
 
 func (w *writer) carryOutVerdict(ctx context.Context, t *table, m *meeting, v conflict.Verdict) error {
@@ -99,7 +106,9 @@ func (w *writer) carryOutVerdict(ctx context.Context, t *table, m *meeting, v co
 			return err
 		}
 	}
-	if v.Action == conflict.Discard {
+	if v.Action == conflict.Discard && m.Op == change.Insert {
+		return w.claim(ctx, t, m, m.Op, m.Row(), false) // its device would never hear of a winner outside its slice
+	} else if v.Action == conflict.Discard {
 		return nil
 	}
 	return w.win(ctx, t, m, m.Op, m.Row())
@@ -121,6 +130,9 @@ func reason(rule catalog.Rule, m *meeting, action conflict.Action) string {
 
 // win writes a row, and makes the incoming version the row's.
 func (w *writer) win(ctx context.Context, t *table, m *meeting, op change.Op, row change.Row) error {
+	if err := w.claim(ctx, t, m, op, row, true); err != nil {
+		return err
+	}
 	if m.incoming.Op = op; m.incoming.Origin == conflict.Copied && m.incoming.Time == t.cutoff && (op == change.Delete || !w.state.Follows[t.ID].Sweeping) {
 		w.batch.Rely(m.key) // the cutoff stands for its version, once no sweep is to come
 	} else {

@@ -94,10 +94,13 @@ type reader struct {
 	at engine.Progress
 	// open is the first piece of a large transaction, which comes next.
 	open []unit
+	// limitOf gives a frame's BATCH, and rest holds the units that were read beyond one.
+	limitOf func(*change.Frame) int
+	rest    []unit
 }
 
-func newReader(stream store.Stream, decoder *change.Decoder, lane catalog.ID, at engine.Progress) *reader {
-	return &reader{frames: frames{stream: stream, decoder: decoder, last: wholeFrames(at)}, lane: lane, at: at}
+func newReader(stream store.Stream, decoder *change.Decoder, lane catalog.ID, at engine.Progress, limitOf func(*change.Frame) int) *reader {
+	return &reader{frames: frames{stream: stream, decoder: decoder, last: wholeFrames(at)}, lane: lane, at: at, limitOf: limitOf}
 }
 
 // batch returns the units that are waiting, up to about maxBytes. An openUnit
@@ -112,6 +115,17 @@ func (r *reader) batch(maxBytes int) ([]unit, error) {
 
 // wholeBatch is batch, but stops short of a large transaction.
 func (r *reader) wholeBatch(maxBytes int) (units []unit, err error) {
+	if len(r.rest) == 0 {
+		r.rest, err = r.read(maxBytes)
+	}
+	n := withinLimit(r.rest, r.limitOf)
+	if units, r.rest = r.rest[:n:n], r.rest[n:]; len(r.rest) == 0 {
+		r.rest = nil
+	}
+	return units, err
+}
+
+func (r *reader) read(maxBytes int) (units []unit, err error) {
 	for size := 0; size < maxBytes && r.open == nil; {
 		frame, err := r.next()
 		if frame == nil {

@@ -12,7 +12,10 @@ import (
 
 // serve does what is asked. A refusal goes to whoever asked; only a passing failure of the database ends the session.
 func (s *session) serve(ctx context.Context, request resolveRequest) error {
-	err := request.work(ctx, s)
+	err := s.connect(ctx)
+	if err == nil {
+		err = request.work(ctx, s)
+	}
 	if request.result <- err; err != nil && engine.FailureOf(err).Class == engine.Passing {
 		return err
 	}

@@ -24,7 +24,7 @@ func (w *writer) heed(ctx context.Context, e change.Event, frame uint64) error {
 	r, flow, ok := flowOf(w.cat, w.Route, e.Replicate, f.Generation)
 	n := e.NoticeAt(w.Route.Target)
 	switch {
-	case !ok || !n.Matters() || !following || f.Source != e.Run.Generation:
+	case !ok || !n.Matters() || !following || f.Source != e.Run.Generation, flow.Source.Device() && (n.Statement != "" || n.Altered == nil):
 		return nil
 	case n.Statement != "":
 		return w.execute(ctx, r, flow, n.Statement, frame)

@@ -31,7 +31,10 @@ func (w *writer) rest() time.Duration {
 // session applies over one connection, until something fails. One goroutine uses it.
 type session struct {
 	*Applier
-	target engine.Target
+	// target is nil while a device's lane rests. Seated is when that took its seat, and passedOver counts the heartbeats since its last commit.
+	target     engine.Target
+	seated     time.Time
+	passedOver int
 	// progress and state are as committed.
 	progress engine.Progress
 	state    state
@@ -72,12 +75,11 @@ func (a *Applier) session(ctx context.Context) error {
 	if err := a.noteFolder(); err != nil {
 		return err
 	}
-	target, err := a.Database.Target(ctx, a.lane)
-	if err != nil {
+	s := &session{Applier: a, warned: map[catalog.ID]bool{}}
+	defer s.disconnect()
+	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	defer target.Close()
-	s := &session{Applier: a, target: target, warned: map[catalog.ID]bool{}}
 	if err := s.load(ctx); err != nil {
 		return err
 	}
@@ -136,6 +138,7 @@ func (s *session) step(ctx context.Context) error {
 	changed, resolved := s.Store.Changed.Next(), s.resolved.Next()
 	_, grown := s.Stream.Watch()
 	s.poll = nil
+	s.endTurn()
 	select {
 	case request := <-s.requests:
 		return s.serve(ctx, request)
@@ -153,6 +156,8 @@ func (s *session) step(ctx context.Context) error {
 	case <-s.poll:
 	case <-changed:
 	case <-resolved:
+	case <-s.seatWanted():
+		s.leaveSeat()
 	case request := <-s.requests:
 		return s.serve(ctx, request)
 	case <-ctx.Done():
@@ -163,7 +168,12 @@ func (s *session) step(ctx context.Context) error {
 // work applies one batch, if there is one.
 func (s *session) work(ctx context.Context) (worked bool, err error) {
 	cat := s.Store.Catalog()
-	if s.tended != cat {
+	if s.tended != cat && s.untouched(cat) {
+		s.tended = cat
+	} else if s.tended != cat {
+		if err := s.connect(ctx); err != nil {
+			return false, err
+		}
 		s.tended = cat
 		again, err := s.tend(ctx)
 		if err != nil || s.tended == nil {
@@ -180,7 +190,7 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 		return true, retry.Sleep(ctx, rest, nil)
 	}
 	if s.reader == nil {
-		s.reader, s.waiting = newReader(s.Stream, &s.decoder, s.id, s.progress), nil
+		s.reader, s.waiting = newReader(s.Stream, &s.decoder, s.id, s.progress, s.batchLimit), nil
 	}
 	units := s.waiting
 	if len(units) == 0 {
@@ -192,6 +202,12 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 	case len(units) == 0:
 		s.setTrouble(nil)
 		return false, nil
+	case s.passOver(units):
+		return true, nil
+	}
+	switch err := s.connect(ctx); {
+	case err != nil:
+		return false, err
 	case anyGuarded(units):
 		return s.applyGuarded(ctx, units)
 	case units[0].kind == openUnit:

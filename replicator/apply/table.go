@@ -23,6 +23,9 @@ type table struct {
 	// spooled is set if unresolved transactions change the table too.
 	spooled bool
 
+	// sliced is set if the changes are those of a device that has a slice.
+	sliced bool
+
 	// judging is nil unless the changes are versioned.
 	*judging
 	// written is set if the application writes the table too.
@@ -46,7 +49,7 @@ func flowOf(cat *catalog.Catalog, route catalog.Route, id catalog.ID, generation
 	if r.Versioned() {
 		run = flow.Receiver.Run
 	}
-	replaced := run.Generation > generation && run.Sync == catalog.SyncReplace && run.From != route.Target && !r.Split() && !run.Adds
+	replaced := run.Generation > generation && run.Sync == catalog.SyncReplace && run.From != route.Target && !r.Split() && !run.Adds && !flow.Source.Device()
 	return r, flow, runnable && takesPart && !replaced
 }
 
@@ -89,6 +92,9 @@ func (w *writer) destination(r catalog.Replicate, receiver catalog.Member, frame
 	if frame.Copy != nil && r.Shared() && w.state.Follows[r.ID].Sweeping {
 		to.Share.Sends = to.Share.Sends.And(flow.Source.Select.Takes)
 	}
+	if flow.Source.Device() {
+		to.Share.Takes = to.Share.Takes.And(flow.Source.Slice)
+	}
 	// A truncation cannot be ordered against the writes of other primaries.
 	to.RowByRow = w.cat.Relays(receiver.Participant, r.ID)
 	if function, ok := r.Function(receiver.Participant); ok {
@@ -111,6 +117,8 @@ func (w *writer) open(ctx context.Context, r catalog.Replicate, to engine.Destin
 		}
 	}
 	t = &table{Replicate: r, to: to, shape: source.Shape, written: to.Patience != 0, spooled: !source.Versioned && w.spooled.covers(r.ID)}
+	sender, _ := r.At(w.Route.Source)
+	t.sliced = sender.Slice.Text != ""
 	if t.traits, err = w.target.Traits(ctx, to.Table, source.Shape); err == nil && source.Versioned {
 		t.judging, err = w.newJudging(ctx, r, source.Shape)
 	}
@@ -178,6 +186,9 @@ func (w *writer) flush(ctx context.Context) error {
 }
 
 func (w *writer) flushTable(ctx context.Context, t *table) error {
+	if err := w.checkClaims(ctx, t); err != nil {
+		return err
+	}
 	if err := w.show(ctx, t); err != nil {
 		return err
 	}

@@ -73,6 +73,8 @@ type guarding struct {
 	exists map[version.Key]bool
 	locks  []locking
 	key    []byte
+	// handed gives, for each row that a device has moved out of its slice, the stamp of that transaction.
+	handed map[version.Key]int64
 	// conflicts lists those that are not yet stored, and filed those that are to go in files.
 	conflicts, filed []logged
 }
@@ -241,6 +243,9 @@ func (w *writer) count(u unit) {
 func (w *writer) add(ctx context.Context, t *table, u unit, c change.Change) error {
 	if w.leavesToJob(t, u.frame) {
 		return nil
+	}
+	if err := w.confine(t, c); err != nil {
+		return err
 	}
 	if w.txnRows++; t.spooled {
 		w.overtake(t, c)

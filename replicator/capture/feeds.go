@@ -26,11 +26,12 @@ type flow struct {
 	canonical engine.Canonical
 	delta     []int
 	// seen is what its table held of other sites' changes after the sink's seenAt lanes' commits.
-	seen   change.Seen
-	seenAt int
+	// It leaves out devices, which seenAll has too.
+	seen, seenAll change.Seen
+	seenAt        int
 	// own is the lens of Own, and warned is set once a condition has failed on a row.
 	own     lens
-	outlets []*outlet
+	outlets *fan
 	onward  map[catalog.Site]*onward
 	warned  bool
 }

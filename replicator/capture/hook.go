@@ -181,6 +181,7 @@ func (s *sink) runHook(id uint64, commit change.Commit) error {
 	}
 	defer close(h.done)
 	<-h.ready
+	s.awaited = s.awaited || h.emit == nil && !h.quiet
 	if size, _, _ := s.size(); h.emit == nil && !h.quiet || size > 0 {
 		h.err = s.flush()
 	}
@@ -197,6 +198,7 @@ func (s *sink) emit(emit func(*Emitter) error, commit change.Commit) error {
 		return fmt.Errorf("add to the stream: %w", err)
 	}
 	s.builder.Commit(commit)
+	s.awaited = s.awaited || s.builder.Copy == nil
 	return s.flush()
 }
 
@@ -227,7 +229,7 @@ func (e *Emitter) Begin(generation catalog.Generation, versioned bool, c change.
 	e.table, e.copy = change.Table{Replicate: c.Replicate, Generation: generation, Lane: feed.Lane, Versioned: versioned, Seen: seen}, c
 	e.rows.view = feed.At(c.Target).View
 	switch {
-	case !feed.Flowing() || feed.Run.Generation != generation:
+	case !feed.Flowing() || feed.Run.Generation != generation || !feed.At(c.Target).Run.Active:
 		return ErrEnded
 	case e.s.held[c.Replicate] != nil:
 		return ErrHeld

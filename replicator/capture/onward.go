@@ -12,14 +12,16 @@ type onward struct {
 	// cat is the catalog that it follows from.
 	cat     *catalog.Catalog
 	takes   bool
-	outlets []*outlet
+	outlets *fan
+	// relay is set if the lanes are the replicate's own, and this is a hub.
+	relay catalog.Relay
 }
 
 // carries reports whether a feed takes the current transaction's changes.
 func (s *sink) carries(f *flow) bool { return s.txn.cat == nil || s.onward(f).takes }
 
 // outletsOf returns those that get them.
-func (s *sink) outletsOf(f *flow) []*outlet {
+func (s *sink) outletsOf(f *flow) *fan {
 	if s.txn.cat == nil {
 		return f.outlets
 	}
@@ -30,12 +32,18 @@ func (s *sink) onward(f *flow) *onward {
 	if o := f.onward[s.txn.from]; o != nil && o.cat == s.txn.cat {
 		return o
 	}
+	o := &onward{cat: s.txn.cat, outlets: f.outlets}
 	takes, except := s.txn.cat.Onward(f.Replicate, s.c.Site, s.txn.from)
-	feed := f.Feed
-	feed.Receivers = slices.DeleteFunc(slices.Clone(feed.Receivers), func(r change.Receiver) bool { return slices.Contains(except, r.Site) })
-	if f.onward == nil {
+	if !takes {
+		o.relay = s.txn.cat.Relay(f.Replicate, s.c.Site, s.txn.from)
+	} else if len(except) > 0 {
+		feed := f.Feed
+		feed.Receivers = slices.DeleteFunc(slices.Clone(feed.Receivers), func(r change.Receiver) bool { return slices.Contains(except, r.Site) })
+		o.outlets = newFan(feed)
+	}
+	if o.takes = takes || o.relay == catalog.RelayAll || o.relay == catalog.RelayDown && len(f.outlets.devices) > 0; f.onward == nil {
 		f.onward = map[catalog.Site]*onward{}
 	}
-	f.onward[s.txn.from] = &onward{s.txn.cat, takes, newFlow(feed).outlets}
-	return f.onward[s.txn.from]
+	f.onward[s.txn.from] = o
+	return o
 }

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -35,28 +36,24 @@ type outlet struct {
 	to change.Addressees
 	// whole is set if they get everything.
 	whole bool
+	// blanks is set if they are primaries of the core, which must hear of writes outside their view too.
+	blanks bool
+	// first is one of them, and misfit is the last shape that their view did not fit.
+	first  catalog.Site
+	misfit *change.Shape
+	// seen is, for devices, the flow's seen of them, as of its seenAt.
+	seen   change.Seen
+	seenAt int
 }
 
 func newFlow(feed Feed) *flow {
-	f := &flow{Feed: feed, own: lens{view: feed.Own}}
-	for _, receiver := range feed.Receivers {
-		view := receiver.View
-		if len(feed.Key) > 0 {
-			view.Sends = catalog.Condition{} // it decides which writes get a version, so it comes first
-		}
-		at := slices.IndexFunc(f.outlets, func(o *outlet) bool { return o.view == view })
-		if at < 0 {
-			at, f.outlets = len(f.outlets), append(f.outlets, &outlet{lens: lens{view: view}, whole: view == catalog.View{}})
-		}
-		f.outlets[at].to = f.outlets[at].to.With(receiver.Site)
-	}
-	return f
+	return &flow{Feed: feed, own: lens{view: feed.Own}, outlets: newFan(feed)}
 }
 
 // sendable turns the truncation of a partition into a Recopy if some receiver has other
 // columns, since its condition may read any.
 func (f *flow) sendable(c change.Change) change.Change {
-	if c.Op == change.Truncate && len(c.Old) > 0 && slices.ContainsFunc(f.outlets, func(o *outlet) bool { return o.view.From != "" }) {
+	if c.Op == change.Truncate && len(c.Old) > 0 && slices.ContainsFunc(f.outlets.all, func(o *outlet) bool { return o.view.From != "" }) {
 		return change.Change{Op: change.Recopy}
 	}
 	return c
@@ -64,10 +61,15 @@ func (f *flow) sendable(c change.Change) change.Change {
 
 // add gives each receiver what it is to get of a change.
 func (s *sink) add(f *flow, shape *change.Shape, c change.Change, before change.Row) {
-	builder, table := s.builderOf(f.Replicate), f.table(shape)
-	for _, o := range s.outletsOf(f) {
-		if table.To, table.Shape = o.to, shape; o.whole || c.Op == change.Truncate || c.Op == change.Recopy {
-			builder.Add(table, c)
+	for _, o := range s.outletsOf(f).concerned(shape, c, before) {
+		to := s.addressees(f, o)
+		switch {
+		case to == "":
+			continue
+		case o.whole || c.Op == change.Truncate || c.Op == change.Recopy:
+			s.put(f, o, to, shape, c)
+			continue
+		case o.view.Device && !s.fits(f, o, shape):
 			continue
 		}
 		seen, ok := s.narrow(f, &o.lens, shape, c, before)
@@ -77,27 +79,64 @@ func (s *sink) add(f *flow, shape *change.Shape, c change.Change, before change.
 		if len(f.Key) > 0 {
 			seen = versionedExit(f, o, c, seen, before)
 		}
-		if table.Shape = o.Shape; seen.Op != 0 {
-			builder.Add(table, o.Project(seen))
+		if seen.Op != 0 {
+			s.put(f, o, to, o.Shape, o.Project(seen))
 		}
 	}
 }
 
+// put adds a change, as some of an outlet's receivers get it.
+func (s *sink) put(f *flow, o *outlet, to change.Addressees, shape *change.Shape, c change.Change) {
+	table := f.table(shape)
+	if table.To = to; o.view.Device {
+		if o.seenAt != f.seenAt {
+			o.seen, o.seenAt = f.seenAll.Among(o.to), f.seenAt
+		}
+		table.Seen = o.seen
+	}
+	s.builderOf(f.Replicate).Add(table, c)
+	if f.Batch != 0 {
+		s.txn.batch = min(cmp.Or(s.txn.batch, f.Batch), f.Batch)
+	}
+}
+
+// fits reports whether a device's view fits a table. If not, the device gets no rows, and the others go on.
+func (s *sink) fits(f *flow, o *outlet, shape *change.Shape) bool {
+	if o.misfit == shape {
+		return false
+	}
+	err := o.focus(shape)
+	if err != nil {
+		cat := s.c.Store.Catalog()
+		r, _ := cat.Replicate(f.Replicate)
+		o.misfit = shape
+		s.c.Store.Raise("replicate "+r.Name, o.first.Server, fmt.Errorf("the slice of %s does not fit its table, so it gets no changes: %w; change the slice or the device's values", cat.SiteName(o.first), err))
+	}
+	return err == nil
+}
+
 // versionedExit makes the delete of a row that leaves a view whole, as versioned changes are.
 // With several primaries any write outside the view is a delete, of which only the key
-// is told: the receiver may have the row from a write that this one beats.
+// is told: the receiver may have the row from a write that this one beats. A device has only what its hub had.
 func versionedExit(f *flow, o *outlet, c, seen change.Change, before change.Row) change.Change {
 	if seen.Op == change.Delete && c.Op == change.Update {
-		seen.Old = before
+		if seen.Old = before; o.view.Device {
+			return left(seen)
+		}
 	}
 	if seen.Op != 0 || !f.Shared {
 		return seen
 	}
 	if inside, _ := o.Inside(c.Row()); inside {
 		return c // it changed only what the receiver lacks, but may beat a write that did not
-	} else if o.ByKey {
+	} else if o.ByKey || !o.blanks {
 		return seen
 	}
+	return f.blank(c)
+}
+
+// blank returns the delete of a change's row, which tells only its key.
+func (f *flow) blank(c change.Change) change.Change {
 	blank := slices.Clone(f.shape.Identity(c.Row()))
 	for range len(f.shape.Columns) - f.shape.KeyLen {
 		blank = blank.AppendNull()

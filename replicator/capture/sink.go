@@ -56,6 +56,9 @@ type sink struct {
 	head   head
 	stored change.Position
 	dirty  bool
+	// awaited is set if every receiver is to hear of it, and batched counts its transactions that have a BATCH.
+	awaited bool
+	batched int
 	// changed and puts are stored with the next frame.
 	changed []Feed
 	puts    []queue.Put
@@ -81,6 +84,8 @@ type txn struct {
 	// local is its stamp, which is zero until it writes a versioned table, and writes counts those rows.
 	local  version.Local
 	writes uint64
+	// batch is the lowest BATCH of the replicates that it has changed.
+	batch int
 }
 
 func newSink(ctx context.Context, c *Capture, log engine.Log, from state) *sink {
@@ -205,10 +210,13 @@ func (s *sink) Commit(commit change.Commit) error {
 	s.head.Checkpoint.Position, s.head.Checkpoint.Markers, s.head.Stamp = commit.Position, s.markers, commit.Stamp
 	// A lane's commit makes no frame, or two sites would answer each other's for ever.
 	s.txn.open, s.dirty = false, s.dirty || s.txn.beat || size > 0
+	if s.awaited = s.awaited || s.txn.beat; s.txn.batch != 0 {
+		s.batched++
+	}
 	switch {
 	case len(s.txn.notes) > 0:
 		return s.obey(commit)
-	case continues || size >= frameBytes:
+	case continues || size >= frameBytes || s.txn.batch != 0 && s.batched >= s.txn.batch:
 		return s.flush()
 	}
 	return nil
@@ -269,6 +277,7 @@ func (s *sink) flush() error {
 	number, prev, gap := s.number(s.c.Stream.Last())
 	s.builder.Gap = gap
 	frame := s.builder.Seal(number, prev)
+	frame.Awaited, s.awaited, s.batched = s.awaited, false, 0
 	s.head.Open = frame.Open || s.txn.open
 	s.carried(frame)
 	data, err := frame.Encode(change.Fast)

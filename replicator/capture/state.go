@@ -50,6 +50,8 @@ type Feed struct {
 	// its group, or one of them is synced and it has Migrated at some time.
 	Unannounced bool `json:",omitempty"`
 	Migrated    bool `json:",omitempty"`
+	// Batch, if not zero, is the most of its transactions that a frame holds.
+	Batch int `json:",omitempty"`
 	// Floor is a stamp that all its writes must be above.
 	Floor int64 `json:",omitempty"`
 	// Frame carries the event.
@@ -60,7 +62,7 @@ type Feed struct {
 
 // newFeed describes a replicate at one of its primaries.
 func newFeed(r catalog.Replicate, primary catalog.Member) Feed {
-	feed := Feed{Shared: r.Shared(), Unannounced: r.Enlisted, Generations: r.Rule() == catalog.RuleDeleteWins, Delta: r.DeltaAt(primary), Own: primary.Own()}
+	feed := Feed{Shared: r.Shared(), Unannounced: r.Enlisted, Generations: r.Rule() == catalog.RuleDeleteWins, Delta: r.DeltaAt(primary), Own: primary.Own(), Batch: r.Options.Batch}
 	feed.Event = change.Event{Replicate: r.ID, Generation: r.Generation, Run: primary.Run, Lane: r.Lane()}
 	for _, m := range r.Members {
 		if catalog.Linked(primary, m) && m.Run.Active {

@@ -37,8 +37,8 @@ func (s *sink) addVersioned(f *flow, shape *change.Shape, c change.Change, befor
 		}
 	}
 	if f.seenAt != s.applied {
-		_, f.seen = s.c.Versions.Seen(f.Replicate)
-		f.seenAt = s.applied
+		_, f.seenAll = s.c.Versions.Seen(f.Replicate)
+		f.seen, f.seenAt = f.outlets.ofCore(f.seenAll), s.applied
 	}
 	if s.txn.local.Stamp == 0 {
 		s.txn.local = s.c.Versions.Begin(s.txn.committed)
@@ -64,10 +64,19 @@ func (f *flow) split(c change.Change, before change.Row, yield func(change.Chang
 
 func (s *sink) record(f *flow, c change.Change, before change.Row, tag conflict.Tag) (err error) {
 	s.key = f.canonical(version.AppendTable(s.key[:0], f.Replicate), c.Row())
-	if tag.Generation, err = s.txn.local.Write(version.Key(s.key), c.Op, f.seen, tag.Reset, f.Generations); err != nil {
+	var relayed conflict.Write
+	relay := s.relay(f)
+	if relay == catalog.NoRelay {
+		tag.Generation, err = s.txn.local.Write(version.Key(s.key), c.Op, f.seen, tag.Reset, f.Generations)
+	} else {
+		relayed, err = s.relayed(f, c, tag.Reset)
+		tag.Version = relayed.Authored()
+		tag.Time = max(tag.Time, 1) // a write that is forgotten loses to any of a device's
+	}
+	if err != nil {
 		return err
 	}
-	if s.txn.writes++; len(f.delta) > 0 && s.c.Versions.Noting(f.Replicate) {
+	if s.txn.writes++; len(f.delta) > 0 && relay != catalog.RelayDown && s.c.Versions.Noting(f.Replicate) {
 		d := version.NewDifference(s.c.Site.ID(), s.txn.local.Stamp, f.shape, f.delta, c, tag.Reset)
 		if err := s.c.Versions.Note(version.Key(s.key), uint64(s.txn.committed), uint64(s.txn.id)<<32+s.txn.writes, d); err != nil {
 			return err
@@ -75,7 +84,9 @@ func (s *sink) record(f *flow, c change.Change, before change.Row, tag conflict.
 	}
 	s.tag = tag.Append(s.tag[:0])
 	c.Tag = s.tag
-	s.add(f, f.shape, c, before)
+	if s.add(f, f.shape, c, before); relay == catalog.RelayAll && relayed.Echo {
+		s.echo(f, c)
+	}
 	return nil
 }
 

@@ -15,6 +15,7 @@ const (
 	flagContinues = 1 << iota
 	flagOpen
 	flagReleased
+	flagAwaited
 )
 
 func flag(set bool, bit byte) byte {
@@ -26,7 +27,7 @@ func flag(set bool, bit byte) byte {
 
 // Encode returns the frame's bytes, with its body in the given codec if that pays.
 func (f *Frame) Encode(codec Codec) ([]byte, error) {
-	flags := flag(f.Continues, flagContinues) | flag(f.Open, flagOpen) | flag(f.Released, flagReleased)
+	flags := flag(f.Continues, flagContinues) | flag(f.Open, flagOpen) | flag(f.Released, flagReleased) | flag(f.Awaited, flagAwaited)
 	data := binary.BigEndian.AppendUint64(append(make([]byte, 0, 256), frameFormat, flags), f.Number)
 	data = binary.BigEndian.AppendUint64(data, f.Prev)
 	data = binary.AppendUvarint(appendCommit(data, f.Last), uint64(f.Txns))
@@ -76,7 +77,7 @@ func (d *Decoder) Decode(data []byte) (*Frame, error) {
 		return nil, catalog.Errorf(catalog.CodeVersion, "a frame has format %d, and this release reads %d: upgrade cdr", format, frameFormat)
 	}
 	flags := r.byte()
-	f := &Frame{Continues: flags&flagContinues != 0, Open: flags&flagOpen != 0, Released: flags&flagReleased != 0, Number: r.uint64(), Prev: r.uint64()}
+	f := &Frame{Continues: flags&flagContinues != 0, Open: flags&flagOpen != 0, Released: flags&flagReleased != 0, Awaited: flags&flagAwaited != 0, Number: r.uint64(), Prev: r.uint64()}
 	r.byte()
 	f.Last, f.Txns = r.commit(), int(uint32(r.uvarint()))
 	f.OpenStamp = int64(r.uvarint())

@@ -30,11 +30,18 @@ type Frame struct {
 	Txns int
 	// Released is set if it has waited at its source, so that its transactions are older than those before it.
 	Released bool
-	Tables   []Table
+	// Awaited is set if it follows a heartbeat or a flush, of which every receiver is to hear.
+	Awaited bool
+	Tables  []Table
 	Extras
 
 	codec Codec
 	body  []byte
+}
+
+// Empty reports whether it says only how far its stream has come.
+func (f *Frame) Empty() bool {
+	return len(f.Tables)+len(f.Events)+len(f.Held) == 0 && f.Copy == nil && f.Gap == "" && !f.Open && !f.Continues
 }
 
 // Extras are the parts that most frames lack.

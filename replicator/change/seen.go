@@ -34,18 +34,39 @@ func (s Seen) Of(site catalog.ID) int64 {
 	return 0
 }
 
+// Only returns what it says of the sites that match.
+func (s Seen) Only(match func(site catalog.ID) bool) Seen {
+	var kept []byte
+	for id, stamp := range s.All() {
+		if match(id) {
+			kept = appendSeen(kept, id, stamp)
+		}
+	}
+	return Seen(kept)
+}
+
+// Among returns what it says of some addressees.
+func (s Seen) Among(to Addressees) Seen {
+	sites := map[catalog.ID]bool{}
+	for _, site := range to.All() {
+		sites[site] = true
+	}
+	return s.Only(func(site catalog.ID) bool { return sites[site] })
+}
+
+func appendSeen(data []byte, site catalog.ID, stamp int64) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, uint64(site)), uint64(stamp))
+}
+
 // With returns s with a site's stamp raised.
 func (s Seen) With(site catalog.ID, stamp int64) Seen {
 	if stamp <= s.Of(site) {
 		return s
 	}
-	add := func(data []byte, id catalog.ID, stamp int64) []byte {
-		return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, uint64(id)), uint64(stamp))
-	}
-	data := add(nil, site, stamp)
+	data := appendSeen(make([]byte, 0, len(s)+seenEntry), site, stamp)
 	for id, other := range s.All() {
 		if id != site {
-			data = add(data, id, other)
+			data = appendSeen(data, id, other)
 		}
 	}
 	return Seen(data)

@@ -42,6 +42,18 @@ type Write struct {
 	Reset bool
 	// Seen is what its site had applied when it was made.
 	Seen change.Seen
+	// Author, if it has a Time, is the version that a device gave it, before its hub passed it on as its own.
+	Author Version
+	// Echo is set if it is a device's, and must be sent back to that too.
+	Echo bool
+}
+
+// Authored returns the version by which a hub and its devices judge it.
+func (w Write) Authored() Version {
+	if w.Author.Time != 0 {
+		return w.Author
+	}
+	return w.Version
 }
 
 // concurrent reports whether neither write was made after the other had arrived.
@@ -131,27 +143,29 @@ func DecideCopy(incoming, known Write) Verdict {
 // Tag is what a change says of its version beyond its transaction's stamp and
 // origin. Most changes have the zero Tag, which takes no bytes.
 type Tag struct {
-	// Version has a Time and an Origin only in a copy.
+	// Version has a Time and an Origin only in a copy, and in a write that a hub passes on.
 	Version
 	// Moved marks the delete half of a change of key.
 	Moved bool
 	// Reset marks an update that takes a DELTA column from or to NULL.
 	Reset bool
+	// Left marks the delete of a row that has only left a device's slice.
+	Left bool
 }
 
 const (
 	flagMoved = 1 << iota
 	flagReset
+	flagLeft
+	flagEcho
+	flagAuthor
 )
 
-func flags(moved, reset bool) (bits byte) {
-	if moved {
-		bits |= flagMoved
+func flag(set bool, bit byte) byte {
+	if set {
+		return bit
 	}
-	if reset {
-		bits |= flagReset
-	}
-	return bits
+	return 0
 }
 
 // Append encodes the tag.
@@ -159,11 +173,22 @@ func (t Tag) Append(data []byte) []byte {
 	if t == (Tag{}) {
 		return data
 	}
-	data = binary.AppendUvarint(append(data, flags(t.Moved, t.Reset)), t.Generation)
+	data = binary.AppendUvarint(append(data, flag(t.Moved, flagMoved)|flag(t.Reset, flagReset)|flag(t.Left, flagLeft)), t.Generation)
 	if t.Time == 0 {
 		return data
 	}
-	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, uint64(t.Time)), uint64(t.Origin))
+	return t.appendStamp(data)
+}
+
+// stampSize is that of a version's Time and Origin.
+const stampSize = 16
+
+func (v Version) appendStamp(data []byte) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(data, uint64(v.Time)), uint64(v.Origin))
+}
+
+func parseStamp(generation uint64, data []byte) Version {
+	return Version{generation, int64(binary.BigEndian.Uint64(data)), catalog.ID(binary.BigEndian.Uint64(data[8:]))}
 }
 
 // ParseTag decodes a tag.
@@ -172,17 +197,19 @@ func ParseTag(data []byte) (t Tag) {
 		return t
 	}
 	generation, n := binary.Uvarint(data[1:])
-	t.Moved, t.Reset, t.Generation = data[0]&flagMoved != 0, data[0]&flagReset != 0, generation
-	if rest := data[1+max(n, 0):]; len(rest) == 16 {
-		t.Time, t.Origin = int64(binary.BigEndian.Uint64(rest)), catalog.ID(binary.BigEndian.Uint64(rest[8:]))
+	t.Moved, t.Reset, t.Left, t.Generation = data[0]&flagMoved != 0, data[0]&flagReset != 0, data[0]&flagLeft != 0, generation
+	if rest := data[1+max(n, 0):]; len(rest) == stampSize {
+		t.Version = parseStamp(generation, rest)
 	}
 	return t
 }
 
 // Append encodes the write, for the version store.
 func (w Write) Append(data []byte) []byte {
-	data = binary.BigEndian.AppendUint64(append(data, byte(w.Op), flags(false, w.Reset)), uint64(w.Time))
-	data = binary.AppendUvarint(binary.BigEndian.AppendUint64(data, uint64(w.Origin)), w.Generation)
+	data = append(data, byte(w.Op), flag(w.Reset, flagReset)|flag(w.Echo, flagEcho)|flag(w.Author.Time != 0, flagAuthor))
+	if data = binary.AppendUvarint(w.appendStamp(data), w.Generation); w.Author.Time != 0 {
+		data = w.Author.appendStamp(data)
+	}
 	return append(data, w.Seen...)
 }
 
@@ -192,11 +219,17 @@ func ParseWrite(data []byte) (w Write) {
 		return w
 	}
 	_, n := binary.Uvarint(data[18:])
-	return Write{ParseVersion(data), change.Op(data[0]), data[1]&flagReset != 0, change.Seen(data[18+n:])}
+	rest := data[18+n:]
+	w = Write{Version: ParseVersion(data), Op: change.Op(data[0]), Reset: data[1]&flagReset != 0, Echo: data[1]&flagEcho != 0}
+	if data[1]&flagAuthor != 0 {
+		w.Author, rest = parseStamp(w.Generation, rest), rest[stampSize:]
+	}
+	w.Seen = change.Seen(rest)
+	return w
 }
 
 // ParseVersion decodes only the version of a stored write.
 func ParseVersion(data []byte) Version {
 	generation, _ := binary.Uvarint(data[18:])
-	return Version{generation, int64(binary.BigEndian.Uint64(data[2:])), catalog.ID(binary.BigEndian.Uint64(data[10:]))}
+	return parseStamp(generation, data[2:])
 }

@@ -9,6 +9,7 @@ import (
 )
 
 // planCompare lists the flows that a command compares, and the members that need a new run first.
+// A command that is waited for leaves out the devices that are away, unless it names them.
 func (c *Controller) planCompare(ctx context.Context, command Compare) (flows map[catalog.ID][]catalog.Flow, mendings map[catalog.ID]catalog.Mending, err error) {
 	d := c.node.Observe(ctx, status.WithJournal)
 	if flows, err = c.node.Store.Editor().Compared(command.Object, command.From, command.To); err != nil {
@@ -17,6 +18,11 @@ func (c *Controller) planCompare(ctx context.Context, command Compare) (flows ma
 	mendings, breach := map[catalog.ID]catalog.Mending{}, d.Breach()
 	for id, all := range flows {
 		r, _ := d.Catalog.Runnable(id)
+		if present := slices.DeleteFunc(slices.Clone(all), func(f catalog.Flow) bool {
+			return f.Receiver.Device() && d.Absence(f.Receiver.Site.Server) != nil
+		}); len(command.To) == 0 && !command.NoWait && len(present) > 0 {
+			all, flows[id] = present, present
+		}
 		for _, flow := range all {
 			if err := checkComparable(d, command, r, flow, breach(r, flow)); err != nil {
 				return nil, nil, err
@@ -56,7 +62,11 @@ func checkComparable(d status.Domain, command Compare, r catalog.Replicate, flow
 // breached lists the members that must start anew for some flows from one source to be mended. If the source must, all do.
 func breached(d status.Domain, r catalog.Replicate, flows []catalog.Flow, breach func(catalog.Replicate, catalog.Flow) *status.Trouble) (sites []catalog.Site) {
 	broken := func(site catalog.Site) bool {
-		return d.FeedLost(r.ID, site) || slices.ContainsFunc(r.Flows(), func(f catalog.Flow) bool {
+		return d.FeedLost(r.ID, site) || slices.ContainsFunc(r.FlowsAt(site), func(f catalog.Flow) bool {
+			// What a hub has missed of a device is mended by a new run of the device's.
+			if f.Source.Device() {
+				return f.Source.Site == site && breach(r, f) != nil && breach(r, f).Code == catalog.CodeNeedsSync
+			}
 			return f.Receiver.Site == site && !d.FeedLost(r.ID, f.Source.Site) && breach(r, f) != nil
 		})
 	}

@@ -87,6 +87,7 @@ func (w waiter) run(ctx context.Context) *status.Trouble {
 type onwardFlow struct {
 	replicate catalog.ID
 	to        catalog.Participant
+	toDevice  bool
 }
 
 // goals lists the targets that count, with those that feed them.
@@ -100,9 +101,13 @@ func (w waiter) goals() []status.Goal {
 				goal := status.Goal{Replicate: r.ID, Route: flow.Route(), DataOnly: w.forDrop}
 				counts := len(w.servers) == 0 || slices.Contains(w.servers, flow.Receiver.Site.Server) ||
 					slices.ContainsFunc(onward[flow.Receiver.Participant], func(next onwardFlow) bool { return next.replicate != r.ID && !r.Holds(next.to) })
+				// A hub passes its devices' changes on, but one that is away or held must hold up no other.
+				if !counts && slices.ContainsFunc(onward[flow.Receiver.Participant], func(next onwardFlow) bool { return next.replicate == r.ID && (next.toDevice || flow.Source.Device()) }) {
+					counts, goal.Optional = true, flow.Source.Device()
+				}
 				if counts && !listed[goal] && (w.sends == nil || w.sends(r.ID, flow.Source.Site)) {
 					listed[goal], goals = true, append(goals, goal)
-					onward[flow.Source.Participant] = append(onward[flow.Source.Participant], onwardFlow{r.ID, flow.Receiver.Participant})
+					onward[flow.Source.Participant] = append(onward[flow.Source.Participant], onwardFlow{r.ID, flow.Receiver.Participant, flow.Receiver.Device()})
 				}
 			}
 		}

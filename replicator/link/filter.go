@@ -23,7 +23,7 @@ type variant struct {
 	origin catalog.Site
 	number uint64
 	codec  change.Codec
-	// hidden has a byte for each table.
+	// hidden says which tables it lacks.
 	hidden string
 }
 

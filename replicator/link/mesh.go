@@ -53,8 +53,9 @@ type Mesh struct {
 	viewing  sync.Mutex
 	viewName atomic.Uint64
 
-	mu    sync.Mutex
-	peers map[catalog.ID]*peer
+	mu      sync.Mutex
+	peers   map[catalog.ID]*peer
+	sorters map[catalog.Site]*sorter
 	// matched is the catalog that peers follows; rematched is raised when it changes.
 	matched   *catalog.Catalog
 	rematched retry.Signal
@@ -63,7 +64,7 @@ type Mesh struct {
 // Listen makes a Mesh, which answers once it runs.
 func Listen(config Config) (*Mesh, error) {
 	m := &Mesh{
-		Config: config, peers: map[catalog.ID]*peer{}, reports: reports{serial: 1, held: map[catalog.ID]heldReport{}},
+		Config: config, peers: map[catalog.ID]*peer{}, sorters: map[catalog.Site]*sorter{}, reports: reports{serial: 1, held: map[catalog.ID]heldReport{}},
 		tunnels: tunnelListener{conns: make(chan net.Conn), closed: make(chan struct{})},
 	}
 	m.handlers = map[string]handler{

@@ -15,6 +15,8 @@ type outlook struct {
 	self catalog.ID
 	// replicates holds those in which a server at or behind the neighbour takes part.
 	replicates map[catalog.ID]bool
+	// batched is set if any of them has a BATCH.
+	batched bool
 	// outlets holds the streams that go to the neighbour: true unless suspended.
 	outlets map[catalog.Site]bool
 	// seen lists the servers of which the neighbour hears through this one, this one included.
@@ -54,6 +56,10 @@ func (p *peer) look() *outlook {
 		shared.cat, shared.beyond = e.Catalog, e.Beyond(e.Self)
 	}
 	o := &outlook{cat: e.Catalog, self: e.Self, replicates: shared.beyond[p.id], outlets: e.Outlets(e.Self, p.id)}
+	for id := range o.replicates {
+		r, _ := e.Replicate(id)
+		o.batched = o.batched || r.Options.Batch != 0
+	}
 	ours, theirs := e.IdleTimeout(e.Self), e.IdleTimeout(p.id)
 	if o.idleTimeout = min(ours, theirs); o.idleTimeout == 0 {
 		o.idleTimeout = max(ours, theirs)

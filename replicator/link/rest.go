@@ -123,11 +123,19 @@ func (p *peer) pending() bool {
 	outlook := p.look()
 	for origin, open := range outlook.outlets {
 		stream, err := p.mesh.Store.Stream(origin)
-		if open && (err != nil || stream.Owes(store.ServerReader(p.id), outlook.replicates, min(idleBytes, p.mesh.QueueMax()/4))) {
+		if open && (err != nil || p.owed(outlook, origin, stream)) {
 			return true
 		}
 	}
 	return false
+}
+
+func (p *peer) owed(o *outlook, origin catalog.Site, stream store.Stream) bool {
+	reader, replicates := store.ServerReader(p.id), o.replicates
+	if cursor, _ := stream.Cursor(reader); o.leaf != nil && !p.mesh.sorterOf(origin, stream).mayHold(p.id, cursor) {
+		replicates = nil // their changes are all for others
+	}
+	return stream.Owes(reader, replicates, min(idleBytes, p.mesh.QueueMax()/4))
 }
 
 // rest returns once there is something to say to the neighbour.

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
@@ -50,8 +51,10 @@ type sender struct {
 	wish    int
 	codec   change.Codec
 	decoder change.Decoder
-	// held is the last frame that the receiver holds, or has been sent.
-	held uint64
+	// sent is the last frame that the receiver holds, or has been sent, and held the last up to which it needs no other.
+	sent, held uint64
+	// sorter is nil unless it is a leaf.
+	sorter *sorter
 }
 
 func (m *Mesh) send(from caller, out grpc.ServerStream) error {
@@ -66,7 +69,10 @@ func (m *Mesh) send(from caller, out grpc.ServerStream) error {
 	if err != nil {
 		return err
 	}
-	s := &sender{Mesh: m, to: from.peer, origin: sub.Origin, stream: stream, wish: sub.Compress, held: sub.After}
+	s := &sender{Mesh: m, to: from.peer, origin: sub.Origin, stream: stream, wish: sub.Compress, sent: sub.After, held: sub.After}
+	if from.peer.look().leaf != nil {
+		s.sorter = m.sorterOf(sub.Origin, stream)
+	}
 	// It ends when the handler returns, and touches nothing that could be closed by then.
 	acks := make(chan uint64, 1)
 	go func() {
@@ -119,6 +125,15 @@ func (s *sender) run(ctx context.Context, after uint64, out grpc.ServerStream) e
 				return err
 			}
 			continue
+		case reads && last == after && s.sorter != nil:
+			through, err := s.sorter.await(ctx, s.to.id, after, changed)
+			if err != nil {
+				return err
+			}
+			if through > after && s.held == after {
+				after, s.held = through, through
+			}
+			continue
 		}
 		select {
 		case <-grown:
@@ -135,38 +150,58 @@ func (s *sender) sendAfter(after uint64, out grpc.ServerStream) (sent uint64, er
 	if len(entries) == 0 {
 		return last, err
 	}
-	if entries[0].Data, err = s.explainGap(entries[0].Data); err != nil {
-		return 0, err
-	}
-	s.held = entries[len(entries)-1].Seq
 	// The catalog is taken after the frames, so it knows all their replicates.
-	o, size := s.to.look(), 0
-	s.codec = codecFor(s.Compress(), s.wish)
-	message := make([][]byte, 0, 2*len(entries))
-	for _, entry := range entries {
-		data, err := s.prepare(o, entry.Data)
-		if err != nil {
-			return 0, err
+	o, held, frames := s.to.look(), s.held, [][]byte(nil)
+	if s.codec = codecFor(s.Compress(), s.wish); s.sorter != nil && o.leaf != nil {
+		frames, err = s.forLeaf(o, entries)
+	} else {
+		frames, err = s.forOthers(o, entries)
+	}
+	if err == nil && len(frames) > 0 {
+		frames[0], err = s.explainGap(frames[0], held)
+	}
+	// Under BATCH, a link that breaks has brought what it had carried of whole frames.
+	each := max(1, len(frames))
+	if o.batched {
+		each = 1
+	}
+	for frames := range slices.Chunk(frames, each) {
+		if err == nil {
+			err = s.sendFrames(frames, out)
 		}
-		message = append(message, binary.AppendUvarint(nil, uint64(len(data))), data)
-		size += len(data)
+	}
+	return entries[len(entries)-1].Seq, err
+}
+
+func (s *sender) forOthers(o *outlook, entries []queue.Entry) (frames [][]byte, err error) {
+	frames, s.held = make([][]byte, len(entries)), entries[len(entries)-1].Seq
+	for i := 0; i < len(entries) && err == nil; i++ {
+		frames[i], err = s.prepare(o, entries[i].Data)
+	}
+	return frames, err
+}
+
+func (s *sender) sendFrames(frames [][]byte, out grpc.ServerStream) error {
+	message, size := make([][]byte, 0, 2*len(frames)), 0
+	for _, data := range frames {
+		message, size = append(message, binary.AppendUvarint(nil, uint64(len(data))), data), size+len(data)
 	}
 	s.to.count(func(t *status.Traffic) {
-		t.FramesSent, t.BytesSent = t.FramesSent+int64(len(entries)), t.BytesSent+int64(size)
+		t.FramesSent, t.BytesSent = t.FramesSent+int64(len(frames)), t.BytesSent+int64(size)
 	})
-	return entries[len(entries)-1].Seq, out.SendMsg(message)
+	return out.SendMsg(message)
 }
 
 // explainGap has the next frame say so, if those before it were shed.
-func (s *sender) explainGap(data []byte) ([]byte, error) {
+func (s *sender) explainGap(data []byte, held uint64) ([]byte, error) {
 	skipped, _ := s.stream.Skipped(store.ServerReader(s.to.id))
-	if skipped <= s.held {
+	if skipped <= held {
 		return data, nil
 	}
 	frame, err := s.decoder.Decode(data)
-	if err != nil || frame.Prev <= s.held || frame.Prev > skipped {
+	if err != nil || frame.Prev <= held || frame.Prev > skipped {
 		return data, err
 	}
 	frame.Gap = change.Shed
-	return frame.Encode(change.Fast)
+	return frame.Encode(s.codec)
 }

@@ -30,8 +30,8 @@ type Checker struct {
 	// Dues lists the jobs that targets wish for, and Changed is raised when they or the jobs may have changed.
 	Dues    func() []status.Order
 	Changed *retry.Signal
-	// AwaitWrites returns once this database has all that other primaries of a replicate wrote up to a stamp.
-	AwaitWrites func(ctx context.Context, replicate catalog.ID, stamp int64, waiting func(reason string)) error
+	// AwaitWrites returns once this database has all that other primaries of a replicate wrote up to a stamp. Of devices, only the target counts.
+	AwaitWrites func(ctx context.Context, replicate catalog.ID, target catalog.Site, stamp int64, waiting func(reason string)) error
 	// Hole says which spooled transaction a replicate's table here lacks, if any.
 	Hole func(replicate catalog.ID) string
 

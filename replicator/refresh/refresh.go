@@ -43,8 +43,8 @@ type Refresher struct {
 	// Wishes lists the current requests, and Changed is raised when they may have changed.
 	Wishes  func() []Wish
 	Changed *retry.Signal
-	// AwaitHorizon returns once this database has applied every primary of a replicate up to a stamp.
-	AwaitHorizon func(ctx context.Context, replicate catalog.ID, stamp int64, waiting func(reason string)) error
+	// AwaitHorizon returns once this database has applied every primary that a copy to a target depends on, up to a stamp.
+	AwaitHorizon func(ctx context.Context, replicate catalog.ID, target catalog.Site, stamp int64, waiting func(reason string)) error
 	// Hole says which spooled transaction a replicate's table here lacks, if any.
 	Hole func(replicate catalog.ID) string
 
@@ -180,10 +180,12 @@ func (r *Refresher) attempt(ctx context.Context, j *job, report func(func(*statu
 		return err
 	}
 	report(func(c *status.Copy) { c.Request, c.Estimate, c.Trouble = j.wish.Request.ID, estimate, nil })
-	j.table, j.generations, j.delta = feed.Table, feed.Generations, len(feed.Delta) > 0
+	// The keys of deleted rows cannot be told to be in a slice.
+	view := feed.At(j.wish.Target).View
+	j.table, j.generations, j.delta = feed.Table, feed.Generations && (!view.Device || view.Takes.Text == ""), len(feed.Delta) > 0
 	j.wish.Request.Keys = slices.Clone(j.wish.Request.Keys)
 	for i, key := range j.wish.Request.Keys {
-		j.wish.Request.Keys[i] = filter.SourceKey(feed.At(j.wish.Target).View, feed.Table.Key, key)
+		j.wish.Request.Keys[i] = filter.SourceKey(view, feed.Table.Key, key)
 	}
 	if len(feed.Table.Key) == 0 {
 		return j.copyWhole(ctx)

@@ -190,7 +190,7 @@ func (p *pass) cutoff(ctx context.Context, round uint64) (int64, error) {
 	}
 	defer p.waiting("")
 	cutoff = p.Capture.Versions.Witness(cutoff)
-	err = p.AwaitWrites(ctx, p.order.Replicate, cutoff, p.waiting)
+	err = p.AwaitWrites(ctx, p.order.Replicate, p.order.Route.Target, cutoff, p.waiting)
 	// A retry of it would later change the source, and no target.
 	if hole := p.Hole(p.order.Replicate); err == nil && hole != "" && p.order.Extra != "" {
 		err = &engine.Waiting{Reason: hole}

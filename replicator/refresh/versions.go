@@ -23,7 +23,7 @@ func (j *job) awaitCutoff(ctx context.Context) error {
 		return err
 	}
 	defer j.waiting("")
-	return j.AwaitHorizon(ctx, j.wish.Replicate, cutoff, j.waiting)
+	return j.AwaitHorizon(ctx, j.wish.Replicate, j.wish.Target, cutoff, j.waiting)
 }
 
 // hole says why a DELTA table cannot be copied just now, if it cannot.

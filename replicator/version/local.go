@@ -13,6 +13,12 @@ const maxWatched = 1 << 16
 // watch holds the rows written locally since a Batch began to decide.
 type watch struct{ keys []Key }
 
+func (w *watch) add(key Key) {
+	if w != nil && len(w.keys) < maxWatched {
+		w.keys = append(w.keys, key)
+	}
+}
+
 // Tick returns the stamp of a transaction that committed at a time, in
 // microseconds, and wrote no versioned table.
 func (s *Store) Tick(committed int64) int64 {
@@ -49,9 +55,7 @@ func (l *Local) Write(key Key, op change.Op, seen change.Seen, reset, generation
 	s := l.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.watch != nil && len(s.watch.keys) < maxWatched {
-		s.watch.keys = append(s.watch.keys, key)
-	}
+	s.watch.add(key)
 	w := conflict.Write{Version: conflict.Version{Time: l.Stamp, Origin: s.self}, Op: op, Reset: reset || op != change.Update, Seen: seen}
 	if seen != l.seen {
 		l.seen = seen
@@ -69,6 +73,23 @@ func (l *Local) Write(key Key, op change.Op, seen change.Seen, reset, generation
 		}
 	}
 	return w.Generation, s.record(key, w.Version, w.Append(nil))
+}
+
+// Adopt makes a row's known write, which a device has made, this transaction's. It keeps its generation and its author.
+func (l *Local) Adopt(key Key, op change.Op, seen change.Seen, reset bool) (conflict.Write, error) {
+	s := l.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watch.add(key)
+	known, err := s.known(key)
+	if err != nil {
+		return known, err
+	}
+	w := conflict.Write{
+		Version: conflict.Version{Generation: known.Generation, Time: l.Stamp, Origin: s.self},
+		Op:      op, Reset: reset || op != change.Update, Seen: seen, Author: known.Authored(), Echo: known.Echo,
+	}
+	return w, s.record(key, w.Version, w.Append(nil))
 }
 
 func (s *Store) nextGeneration(key Key, op change.Op) (uint64, error) {
