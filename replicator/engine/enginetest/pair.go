@@ -44,7 +44,9 @@ func (p *pair) must(err error) {
 	}
 }
 
-func (p *pair) item(site Site) catalog.Table { return catalog.Table{Schema: site.Schema, Name: "item"} }
+func (s Site) table(name string) catalog.Table { return catalog.Table{Schema: s.Schema, Name: name} }
+
+func (p *pair) item(site Site) catalog.Table { return site.table("item") }
 
 func (p *pair) exec(site Site, statements ...string) {
 	p.Helper()
@@ -54,26 +56,65 @@ func (p *pair) exec(site Site, statements ...string) {
 	}
 }
 
-func (p *pair) wantRows(site Site, want string) {
+// begin runs statements in a transaction that it leaves open.
+func (p *pair) begin(site Site, statements ...string) *sql.Tx {
 	p.Helper()
-	rows, err := site.App.QueryContext(p.Context(), "SELECT id, name FROM item ORDER BY id")
-	p.must(err)
-	var got []string
-	for rows.Next() {
-		var id int
-		name := sql.NullString{}
-		if p.must(rows.Scan(&id, &name)); !name.Valid {
-			name.String = "NULL"
-		}
-		got = append(got, fmt.Sprintf("%d=%s", id, name.String))
+	tx, err := site.App.BeginTx(p.Context(), nil)
+	for i := 0; i < len(statements) && err == nil; i++ {
+		_, err = tx.ExecContext(p.Context(), statements[i])
 	}
-	if p.must(rows.Err()); strings.Join(got, " ") != want {
-		p.Errorf("the table holds %q, want %q", got, want)
+	p.must(err)
+	return tx
+}
+
+// query returns the rows of a query, with = between their values.
+func (p *pair) query(site Site, query string) (all []string) {
+	p.Helper()
+	rows, err := site.App.QueryContext(p.Context(), query)
+	p.must(err)
+	columns, err := rows.Columns()
+	p.must(err)
+	for rows.Next() {
+		values, fields, texts := make([]sql.NullString, len(columns)), []any(nil), []string(nil)
+		for i := range values {
+			fields = append(fields, &values[i])
+		}
+		p.must(rows.Scan(fields...))
+		for _, value := range values {
+			if !value.Valid {
+				value.String = null
+			}
+			texts = append(texts, value.String)
+		}
+		all = append(all, strings.Join(texts, "="))
+	}
+	p.must(rows.Err())
+	return all
+}
+
+func (p *pair) want(what string, got any, want string) {
+	p.Helper()
+	if text := strings.Trim(fmt.Sprint(got), "[]"); text != want {
+		p.Errorf("%s: got %q, want %q", what, text, want)
 	}
 }
 
+func (p *pair) wantQuery(site Site, query, want string) {
+	p.Helper()
+	p.want(query, p.query(site, query), want)
+}
+
+func (p *pair) wantRows(site Site, want string) {
+	p.Helper()
+	p.wantQuery(site, "SELECT id, name FROM item ORDER BY id", want)
+}
+
 func (p *pair) publish() engine.Published {
-	err := p.source.Publish(p.Context(), []engine.Publication{{Table: p.item(p.from)}}, func(started []engine.Started) []byte {
+	return p.publishAs(engine.Publication{Table: p.item(p.from)})
+}
+
+func (p *pair) publishAs(publication engine.Publication) engine.Published {
+	err := p.source.Publish(p.Context(), []engine.Publication{publication}, func(started []engine.Started) []byte {
 		table := started[0].Published
 		p.published = table
 		return []byte("start")
@@ -136,6 +177,11 @@ type recording struct {
 	until   string
 	shape   *change.Shape
 	changes []change.Change
+	// befores and authors have an element for each change, and author is that of the transaction being read.
+	befores []change.Row
+	authors []string
+	author  string
+	notes   []string
 	end     engine.Checkpoint
 	done    bool
 }
@@ -154,12 +200,14 @@ func (r *recording) Table(ref engine.TableRef) *engine.Published {
 	return &r.table
 }
 
-func (r *recording) Change(_ engine.TableRef, shape *change.Shape, c change.Change, _ change.Row) error {
+func (r *recording) Change(_ engine.TableRef, shape *change.Shape, c change.Change, before change.Row) error {
+	r.befores, r.authors = append(r.befores, slices.Clone(before)), append(r.authors, r.author)
 	r.shape, r.changes = shape, append(r.changes, change.Change{Op: c.Op, Old: slices.Clone(c.Old), New: slices.Clone(c.New)})
 	return nil
 }
 
 func (r *recording) Marker(count int64, note []byte) error {
+	r.notes = append(r.notes, string(note))
 	r.end.Markers, r.done = count, string(note) == r.until
 	return nil
 }
@@ -173,9 +221,13 @@ func (r *recording) Commit(commit change.Commit) error {
 
 func (r *recording) Examine(engine.TableRef, change.Position, schema.Refresh) error { return nil }
 
-func (r *recording) Begin(engine.TxnID, int64)    {}
-func (r *recording) Applied(string, int64) error  { return nil }
-func (r *recording) Withheld()                    {}
+func (r *recording) Applied(lane string, count int64) error {
+	r.author = fmt.Sprint(lane, count)
+	return nil
+}
+
+func (r *recording) Begin(engine.TxnID, int64)    { r.author = "app" }
+func (r *recording) Withheld()                    { r.author = "withheld" }
 func (r *recording) Lose(engine.TableRef, string) {}
 func (r *recording) Skip(change.Position)         {}
 func (r *recording) Idle() error                  { return nil }

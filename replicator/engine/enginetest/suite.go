@@ -21,6 +21,10 @@ type Site struct {
 	// App is the application's connection, and Schema is where its tables go.
 	App    *sql.DB
 	Schema string
+	// Withhold runs a statement in a transaction that stays local.
+	Withhold func(statement string) error
+	// Caseless, unless it is empty, is a type of text that can be a key, and whose letter case does not count.
+	Caseless string
 }
 
 // Run runs the suite. Each call of newSite must give a database of its own.
@@ -31,12 +35,28 @@ func Run(t *testing.T, newSite func(*testing.T) Site) {
 		"a lost log is a gap":                          lostLogIsAGap,
 		"chunks cover every row once":                  chunksCoverEveryRow,
 		"a frozen table is as of its marker":           frozenTableIsAsOfItsMarker,
-		"progress fences off a second applier":         progressFences,
 		"errors have their classes":                    errorsHaveClasses,
+		"the log tells whose a transaction is":         logTellsWhose,
+		"the log has whole rows, and no others":        logHasWholeRows,
+		"random changes arrive, with a key or without": randomChangesArrive,
+		"an inspection reads, finds and inserts":       inspectionWorks,
+		"tables are made all or none":                  tablesAreMade,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(newPair(t, newSite))
+		})
+	}
+	for name, test := range map[string]func(*lane){
+		"progress fences off a second applier":  progressFences,
+		"each step does what it says":           stepsWork,
+		"no step overwrites or cuts in silence": nothingIsSilent,
+		"only the rows of a share are removed":  sharesConfine,
+		"rows can be locked, probed and shown":  conflictsAreServed,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(newLane(&pair{T: t, to: newSite(t)}))
 		})
 	}
 }
@@ -44,8 +64,10 @@ func Run(t *testing.T, newSite func(*testing.T) Site) {
 func logCarriesCommits(p *pair) {
 	p.exec(p.from, "INSERT INTO item VALUES (1, 'before the start')")
 	p.publish()
-	p.exec(p.from, "INSERT INTO item VALUES (2, 'two'), (3, ''), (4, NULL)", "BEGIN; INSERT INTO item VALUES (5, 'never'); ROLLBACK",
-		"UPDATE item SET name = 'TWO' WHERE id = 2", "UPDATE item SET id = 6 WHERE id = 3", "DELETE FROM item WHERE id = 1")
+	p.exec(p.from, "INSERT INTO item VALUES (2, 'two'), (3, ''), (4, NULL)")
+	tx := p.begin(p.from, "INSERT INTO item VALUES (5, 'never')")
+	p.must(tx.Rollback())
+	p.exec(p.from, "UPDATE item SET name = 'TWO' WHERE id = 2", "UPDATE item SET id = 6 WHERE id = 3", "DELETE FROM item WHERE id = 1")
 	read := p.readTo("end", p.start)
 	if want := []change.Op{change.Insert, change.Insert, change.Insert, change.Update, change.Update, change.Delete}; !slices.Equal(read.ops(), want) {
 		p.Fatalf("the log has %v, want %v", read.ops(), want)
@@ -117,7 +139,7 @@ func frozenTableIsAsOfItsMarker(p *pair) {
 	p.wantRows(p.to, "1=before")
 }
 
-func progressFences(p *pair) {
+func progressFences(p *lane) {
 	want := engine.Progress{Count: 1, Frame: 1 << 51, Txns: 3, Last: change.Commit{Position: 77, Time: 88, Stamp: 99}, State: []byte("state")}
 	first, second := p.target(), p.target()
 	p.must(errors.Join(first.Advance(p.Context(), want), first.Commit(p.Context())()))

@@ -30,7 +30,10 @@ func TestConformance(t *testing.T) {
 		db := sandboxtest.Database(t, cluster, fmt.Sprint("db", count.Add(1)))
 		opened, err := open(t, db.CDR.URL())
 		sandboxtest.Must(t, err)
-		return enginetest.Site{Engine: opened, App: db.App.DB, Schema: "public"}
+		return enginetest.Site{Engine: opened, App: db.App.DB, Schema: "public", Withhold: func(statement string) error {
+			_, err := db.CDR.DB.Exec("BEGIN; SELECT cdr.without_replication(); " + statement + "; COMMIT")
+			return err
+		}}
 	})
 }
 

@@ -11,12 +11,12 @@ import (
 
 // delete removes a row for each identity that is not nil.
 func (c *conn) delete(ctx context.Context, l *layout, to engine.Destination, identities []change.Row) error {
+	if l.shape.KeyLen == 0 {
+		return c.deleteRows(ctx, l, identities)
+	}
 	var share catalog.View
 	if to.Confined {
 		share = to.Share
-	}
-	if l.shape.KeyLen == 0 {
-		return c.deleteRows(ctx, l, share, identities)
 	}
 	if !partial(share) && len(l.strict) == 0 {
 		return c.deleteKeys(ctx, l.selection, identities)
@@ -40,13 +40,10 @@ func (c *conn) deleteKeys(ctx context.Context, sel *selection, keys []change.Row
 	return c.execAll(ctx, c.byValues("DELETE FROM "+sel.SQL, sel.key, ""), keys)
 }
 
-func (c *conn) deleteRows(ctx context.Context, l *layout, share catalog.View, rows []change.Row) error {
-	inside, err := l.inShare(share)
-	if err != nil {
-		return err
-	}
+// deleteRows needs no share: a row that is just like one which the source has sent is inside it.
+func (c *conn) deleteRows(ctx context.Context, l *layout, rows []change.Row) error {
 	var doomed multiset
-	for _, row := range only(rows, inside) {
+	for _, row := range rows {
 		if row != nil {
 			doomed.add(row)
 		}
