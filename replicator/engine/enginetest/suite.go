@@ -48,11 +48,12 @@ func Run(t *testing.T, newSite func(*testing.T) Site) {
 		})
 	}
 	for name, test := range map[string]func(*lane){
-		"progress fences off a second applier":  progressFences,
-		"each step does what it says":           stepsWork,
-		"no step overwrites or cuts in silence": nothingIsSilent,
-		"only the rows of a share are removed":  sharesConfine,
-		"rows can be locked, probed and shown":  conflictsAreServed,
+		"progress fences off a second applier":           progressFences,
+		"each step does what it says":                    stepsWork,
+		"no step overwrites or cuts in silence":          nothingIsSilent,
+		"only the rows of a share are removed":           sharesConfine,
+		"rows can be locked, probed and shown":           conflictsAreServed,
+		"a target follows, or notices, an altered table": alterationsAreMet,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -85,7 +85,7 @@ func (d *Database) spellWrites(l *layout) {
 		}
 		names = append(names, d.dialect.Quote(f.Name))
 		// Where any unique value finds a row, setting the key makes the wrong row clash with the right one.
-		if i >= l.sent.KeyLen || !f.Numeric || d.syntax.AnyUnique {
+		if respelled := f.Collation != "" || f.Type == typemap.Any; i >= l.sent.KeyLen || respelled || d.syntax.AnyUnique {
 			assigned = append(assigned, d.dialect.Quote(f.Name))
 		}
 	}
