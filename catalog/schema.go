@@ -110,6 +110,9 @@ func (c *Catalog) Executable(object Object) ([]Replicate, error) {
 			if _, shared := first.At(m.Site); !shared || len(r.Members) != len(first.Members) || r.Model().Site != first.Model().Site {
 				return nil, Errorf(CodeDifferentServers, "replicates %s and %s differ in their databases or first primary, so one statement cannot serve both: take one out of the group", first.Name, r.Name)
 			}
+			if m.Device() && m.Hub != r.Model().Site {
+				return nil, Errorf(CodeUnsupported, "%s has its hub at %s, which would not pass the statement on: run the DDL in each database", c.SiteName(m.Site), c.SiteName(m.Hub))
+			}
 			if !m.Run.Active {
 				return nil, Errorf(object.StateCode(), "%s is not active on %s, which would miss the statement: START %[1]s first, or run the DDL in each database", object, c.servers[m.Site.Server].Name)
 			}

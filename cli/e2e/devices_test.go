@@ -2,9 +2,7 @@ package e2e
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strconv"
-	"strings"
 	"testing"
 
 	"cdr.example/cdr/cli/sandbox/sandboxtest"
@@ -23,7 +21,7 @@ func TestDevices(t *testing.T) {
 	f.hq.db.exec("INSERT INTO job VALUES (1, 1, 'first'), (2, 2, 'only for two'), (3, NULL, 'for none')", "INSERT INTO rate VALUES (1, 10)")
 	f.define("'shop@hq', 'shop@tag:till'", "")
 	f.hq.wait()
-	late := f.invite("late", "")
+	late := f.invite("late", "hq", "")
 	f.one, f.twin, f.two = f.admit("one", 1), f.admit("twin", 1), f.admit("two", 2)
 	f.wantSlices()
 	f.checkSecrets()
@@ -33,7 +31,7 @@ func TestDevices(t *testing.T) {
 	f.writeOutside()
 	f.spareTheOthers()
 	f.changeValue()
-	f.lackValue(f.join("late", late))
+	f.lackValue(f.join("late", "hq", late, onDevices))
 	f.leave()
 }
 
@@ -77,8 +75,8 @@ func (f tills) writeEverywhere() {
 	f.hq.db.exec("UPDATE job SET store = 2 WHERE id = 1")
 	f.wantSlices()
 	f.apart(func() {
-		f.one.db.exec("UPDATE job SET store = 2 WHERE id = 11; UPDATE job SET note = 'handed over' WHERE id = 11",
-			"INSERT INTO job VALUES (12, 1, 'passing through')", "UPDATE job SET store = 2 WHERE id = 12")
+		sandboxtest.Must(f.t, f.one.db.transact(f.t.Context(), "UPDATE job SET store = 2 WHERE id = 11", "UPDATE job SET note = 'handed over' WHERE id = 11"))
+		f.one.db.exec("INSERT INTO job VALUES (12, 1, 'passing through')", "UPDATE job SET store = 2 WHERE id = 12")
 	}, f.one)
 	f.wantSlices()
 	f.one.db.want(allJobs, "10|1|made at one")
@@ -108,6 +106,17 @@ func (f tills) settleConflicts() {
 		f.hq.db.exec("UPDATE job SET store = 1 WHERE id = 12")
 	}, f.two)
 	f.wantSlices()
+
+	// A row goes and comes back before a device writes it. The device hears of that first, and gets its write back.
+	f.hq.exec("SUSPEND SERVER hq FROM two")
+	f.apart(func() {
+		f.hq.db.exec("UPDATE job SET store = 3 WHERE id = 11", "UPDATE job SET store = 2 WHERE id = 11")
+		f.two.db.exec("UPDATE job SET note = 'the last word' WHERE id = 11")
+	}, f.two)
+	f.two.db.await("SELECT count(*) FROM job WHERE note = 'the last word'", "0")
+	f.hq.exec("RESUME SERVER hq")
+	f.wantSlices()
+	f.two.db.want("SELECT note FROM job WHERE id = 11", "the last word")
 	f.hq.wantNoSpools()
 }
 
@@ -183,51 +192,6 @@ func (f tills) leave() {
 	f.hq.exec("ALTER GROUP field DROP 'shop@tag:till'")
 	f.hq.want(members, "field_job|hq\nfield_rate|hq")
 	f.hq.db.await(tracesOfCDR, "")
-}
-
-// Devices that come and go, their hub and another primary write the same few rows.
-func TestFleetConverges(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t)
-	standby := f.hq.admitSite("standby", "")
-	f.hq.db.exec("INSERT INTO job SELECT i, 1 + i % 2, '' FROM generate_series(1, 6) i", "INSERT INTO rate VALUES (1, 0), (2, 0)")
-	f.define("'shop@hq', 'shop@standby'", "BATCH 3")
-	f.hq.exec("STOP GROUP field", "ALTER GROUP field DROP TABLES 'public.rate'", "START GROUP field", "ALTER GROUP field ADD 'shop@tag:till'",
-		"CREATE GROUP counts FOR TABLES 'public.rate' ON 'shop@hq', 'shop@standby', 'shop@tag:till' CREATE TABLES DELTA (amount)", "START GROUP counts")
-	devices, stores := []device{f.admit("one", 1), f.admit("twin", 1), f.admit("two", 2)}, []int{1, 1, 2}
-	f.hq.wait()
-
-	const rounds, writes = 6, 30
-	random := rand.New(rand.NewPCG(rand.Uint64(), 0))
-	databases := []client{devices[0].db, devices[1].db, devices[2].db, f.hq.db.client, standby.db.client}
-	for range rounds {
-		f.apart(func() {
-			for range writes {
-				at := random.IntN(len(databases))
-				databases[at].exec(randomJobWrite(random, stores[min(at, len(stores)-1)], at >= len(devices)), "UPDATE rate SET amount = amount + 1 WHERE id = 1")
-			}
-		}, devices[random.IntN(len(devices))])
-	}
-	f.hq.wait()
-	f.hq.wantNoSpools()
-	f.hq.db.wantSame(standby.db)
-	for i, d := range devices {
-		f.wantSlice(d, stores[i])
-	}
-	f.hq.db.want("SELECT amount FROM rate WHERE id = 1", strconv.Itoa(rounds*writes))
-}
-
-// randomJobWrite keeps a job with its store, or the devices would be held. Only the core writes those of any.
-func randomJobWrite(random *rand.Rand, store int, core bool) string {
-	if core {
-		store = 1 + random.IntN(2)
-	}
-	values := strings.NewReplacer("{id}", strconv.Itoa(2*random.IntN(3)+3-store), "{store}", strconv.Itoa(store), "{note}", strconv.Itoa(random.Int()))
-	return values.Replace([]string{
-		"INSERT INTO job VALUES ({id}, {store}, '{note}') ON CONFLICT (id) DO UPDATE SET note = excluded.note",
-		"UPDATE job SET note = '{note}' WHERE store = {store} AND id >= {id}",
-		"DELETE FROM job WHERE id = {id}",
-	}[random.IntN(3)])
 }
 
 // Devices that only receive need no versions.

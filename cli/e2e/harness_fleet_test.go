@@ -8,6 +8,7 @@ import (
 const (
 	createJob  = "CREATE TABLE job (id int PRIMARY KEY, store int, note text)"
 	createRate = "CREATE TABLE rate (id int PRIMARY KEY, amount int NOT NULL)"
+	onDevices  = onPostgres
 	allJobs    = "SELECT id, store, note FROM job ORDER BY id"
 	allRates   = "SELECT id, amount FROM rate ORDER BY id"
 )
@@ -18,13 +19,18 @@ type fleet struct {
 	hq site
 }
 
-// device is a leaf of hq with the tag till.
+// device is a leaf with the tag till.
 type device struct {
 	server
-	db client
+	db     anyDatabase
+	parent string
 }
 
-func newFleet(t *testing.T) fleet { return fleet{t, foundSite(t, "hq", createJob, createRate)} }
+func newFleet(t *testing.T, flags ...string) fleet {
+	db := newDatabase(t, sources)
+	db.exec(createJob, createRate)
+	return fleet{t, site{found(t, serving("hq", db, flags...)), db}}
+}
 
 // define makes the group field, in which job is sliced by store.
 func (f fleet) define(members, options string) {
@@ -32,34 +38,39 @@ func (f fleet) define(members, options string) {
 	f.hq.exec("CREATE GROUP field FOR TABLES 'public.*' ON "+members+" CREATE TABLES "+options, "ALTER GROUP field SLICE 'job' WHERE 'store = :store'", "START GROUP field")
 }
 
-func (f fleet) invite(name, clauses string) (token string) {
+func (f fleet) invite(name, parent, clauses string) (token string) {
 	f.t.Helper()
-	return f.hq.invite(name, "LEAF PARENT hq TAG till", clauses)
+	return f.hq.invite(name, "LEAF PARENT "+parent+" TAG till", clauses)
 }
 
 // join starts a device with an empty database.
-func (f fleet) join(name, token string) device {
+func (f fleet) join(name, parent, token, engine string) device {
 	f.t.Helper()
-	db := newDatabase(f.t, sources)
-	config := serving(name, db)
+	db := newAnyDatabase(f.t, engine)
+	config := db.serving(name)
 	config.Join = token
-	return device{newServer(f.t, config), db.client}
+	return device{newServer(f.t, config), db, parent}
+}
+
+func (f fleet) admitUnder(parent, name string, store int, engine string) device {
+	f.t.Helper()
+	return f.join(name, parent, f.invite(name, parent, fmt.Sprint("SET store = ", store)), engine)
 }
 
 func (f fleet) admit(name string, store int) device {
 	f.t.Helper()
-	return f.join(name, f.invite(name, fmt.Sprint("SET store = ", store)))
+	return f.admitUnder("hq", name, store, onDevices)
 }
 
 // apart runs write while the devices' links are closed.
 func (f fleet) apart(write func(), devices ...device) {
 	f.t.Helper()
 	for _, d := range devices {
-		d.exec("ALTER SERVER hq DISCONNECT")
+		d.exec("ALTER SERVER " + d.parent + " DISCONNECT")
 	}
 	write()
 	for _, d := range devices {
-		d.exec("ALTER SERVER hq CONNECT")
+		d.exec("ALTER SERVER " + d.parent + " CONNECT")
 	}
 }
 

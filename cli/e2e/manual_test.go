@@ -119,6 +119,16 @@ func TestSelectingPage(t *testing.T) {
 	m.databases["g_italy"].want("SELECT to_json(personale) FROM personale", `{"id":1,"nome":"one","paese":"IT"}`)
 }
 
+func TestDevicesPage(t *testing.T) {
+	t.Parallel()
+	m := newManual(t)
+	m.run("-- at g_usa\nCREATE SERVER g_usa;")
+	m.follow("docs/devices.md")
+	m.databases["g_usa"].want("SELECT id, store_id FROM orders ORDER BY id", "1|8\n2|8\n3|7")
+	m.databases["g_italy"].want("SELECT id FROM orders ORDER BY id", "1\n2")
+	m.databases["g_usa"].wantSame(m.databases["g_italy"], "prices")
+}
+
 func TestReadme(t *testing.T) {
 	t.Parallel()
 	m := newManual(t)

@@ -35,6 +35,13 @@ func TestSpelling(t *testing.T) {
 		"CREATE GROUP g (a, `b c`) PARALLEL EVERY '60'": func(c *Client) {
 			c.DefineGroup(ctx, "g", []string{"a", "b c"}, Options{Order: Parallel, Frequency: Every("60")})
 		},
+		"ALTER SERVER s TAG a, b DROP TAG c UNSET d SET e = -1, f = 'it''s', g = '1 TAG h'": func(c *Client) {
+			values := []catalog.Value{{Name: "e", Literal: "-1"}, {Name: "f", Literal: "'it''s'"}, {Name: "g", Literal: "1 TAG h"}}
+			c.ModifyServer(ctx, "s", ServerOptions{Tags: []string{"a", "b"}, DropTags: []string{"c"}, Unset: []string{"d"}, Values: values})
+		},
+		"ALTER GROUP g SLICE 't' WHERE 'a = :b'":           func(c *Client) { c.Slice(ctx, "g", "t", "a = :b") },
+		"ALTER GROUP g DROP SLICE 't'":                     func(c *Client) { c.DropSlice(ctx, "g", "t") },
+		"CREATE GROUP g (a) BATCH 5":                       func(c *Client) { c.DefineGroup(ctx, "g", []string{"a"}, Options{Batch: new(5)}) },
 		"ALTER SERVER s MODE READONLY":                     func(c *Client) { c.SetServerMode(ctx, "s", catalog.Target) },
 		"ALTER REPLICATE r SET TARGET 'd@b:s.t'":           func(c *Client) { c.ModifyParticipants(ctx, "r", q) },
 		"ALTER GROUP g ADD `tables`, r":                    func(c *Client) { c.AddReplicates(ctx, "g", "tables", "r") },

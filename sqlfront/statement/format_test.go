@@ -37,6 +37,7 @@ var (
 			OnError:      rapid.SampledFrom([]catalog.ErrorRule{catalog.OnErrorUnstated, catalog.OnErrorHalt, catalog.OnErrorSpool}).Draw(t, "on error"),
 			Conflict:     catalog.Rule(rapid.SampledFrom(append([]string{""}, rules...)).Draw(t, "rule")),
 			SequenceStep: rapid.SampledFrom([]int{0, 4, maxSequenceStep}).Draw(t, "step"),
+			Batch:        rapid.SampledFrom([]int{0, 1, 500}).Draw(t, "batch"),
 			CreateTables: drawn("create"), WholeTransactions: drawn("scope"), ATS: drawn("ats"), RIS: drawn("ris"), FireTriggers: drawn("fire"),
 			Canonical: drawn("canonical"), Parallel: drawn("parallel"), Frequency: rapid.SampledFrom([]catalog.Frequency{
 				{}, {Period: catalog.Interval, Every: 90 * time.Second}, {Period: catalog.Interval, Every: 26 * time.Hour}, {Period: catalog.Daily, Minute: 5, Zone: "UTC"},
