@@ -13,6 +13,27 @@ const (
 	OptionReceiveDates ServerOption = "RECEIVE DATES"
 )
 
+// Masks reports whether a server has either.
+func (c *Catalog) Masks(server ID) bool {
+	return c.Option(server, OptionSendDates) != "" || c.Option(server, OptionReceiveDates) != ""
+}
+
+// Translates reports whether a member is a device whose new rows get their real ids from its hub.
+func (r Replicate) Translates(m Member) bool { return m.Device() && r.FleetOf(m).Translate }
+
+// TranslatedRoutes lists the routes from such devices to their hubs.
+func (c *Catalog) TranslatedRoutes() (routes []Route) {
+	listed := map[Route]bool{}
+	for _, r := range c.liveReplicates {
+		for _, m := range r.Members {
+			if route := (Route{m.Site, m.Hub}); r.Translates(m) && c.DeviceRoute(route) && !listed[route] {
+				listed[route], routes = true, append(routes, route)
+			}
+		}
+	}
+	return routes
+}
+
 // Entered reports whether the changes on a route are entries: a leaf hands them over, and they are its target's to mend.
 func (c *Catalog) Entered(route Route) bool {
 	return c.IsLeaf(route.Source.Server) && !c.IsLeaf(route.Target.Server)

@@ -12,6 +12,8 @@ type Fleet struct {
 	Database string
 	Tag      string
 	AsOwner  bool `json:",omitempty"`
+	// Translate is set if its devices number new rows themselves.
+	Translate bool `json:",omitempty"`
 }
 
 // tagServer is what stands for the server in 'db@tag:t'.
@@ -21,7 +23,7 @@ const tagServer = "tag"
 func (f Fleet) String() string { return f.Database + "@" + tagServer + ":" + f.Tag }
 
 func fleetOf(spec ParticipantSpec) Fleet {
-	return Fleet{Mode: spec.Mode, Database: spec.Database, Tag: spec.Tag, AsOwner: spec.AsOwner}
+	return Fleet{Mode: spec.Mode, Database: spec.Database, Tag: spec.Tag, AsOwner: spec.AsOwner, Translate: spec.Translate}
 }
 
 // SplitFleets separates the specs that name a server from those that name a tag.

@@ -24,7 +24,9 @@ type ParticipantSpec struct {
 	Tag     string
 	Table   Table
 	AsOwner bool
-	Select  Selection
+	// Translate is TRANSLATE KEYS, which goes with a Tag.
+	Translate bool
+	Select    Selection
 	// StatesSelect and StatesReceive are set if it has those clauses.
 	StatesSelect, StatesReceive bool
 }

@@ -82,7 +82,7 @@ func (n *Node) answerCalls() {
 		})
 	})
 	TryTargets.Handle(n.Mesh, func(ctx context.Context, t Targets) (struct{}, error) {
-		return withDatabase(n, t.Database, func(db engine.Database) (struct{}, error) { return struct{}{}, db.Admit(ctx, t.Tables, true) })
+		return withDatabase(n, t.Database, func(db engine.Database) (struct{}, error) { return struct{}{}, n.admitMasked(ctx, db, t.Tables, true) })
 	})
 	Foresee.Handle(n.Mesh, func(ctx context.Context, p Prospects) ([][]string, error) {
 		return withDatabase(n, p.Database, func(db engine.Database) (notes [][]string, err error) {

@@ -192,7 +192,7 @@ func (n *Node) admit(ctx context.Context, p Pairing, replicates []catalog.Replic
 	targets, err := p.Targets(n.Store.Catalog(), replicates, primaries)
 	if err == nil {
 		_, err = withDatabase(n, p.Target.Database, func(db engine.Database) (struct{}, error) {
-			return struct{}{}, db.Admit(ctx, targets.Tables, false)
+			return struct{}{}, n.admitMasked(ctx, db, targets.Tables, false)
 		})
 	}
 	return err

@@ -29,11 +29,7 @@ const (
 type deskStage struct{ *desk.Desk }
 
 func (n *Node) newDeskStage(site catalog.Site) (stage, error) {
-	local, err := n.database(site.Database)
-	db, able := local.(desk.Database)
-	if err == nil && !able {
-		err = catalog.Errorf(catalog.CodeUnsupported, "database %s cannot have interface clients", site.Database)
-	}
+	db, err := n.database(site.Database)
 	return deskStage{desk.New(desk.Config{Site: site, Database: db, Store: n.Store, RetryMax: n.config.Tuning.RetryMax})}, err
 }
 

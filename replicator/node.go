@@ -30,6 +30,7 @@ import (
 	"cdr.example/cdr/replicator/spoolfile"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
+	"cdr.example/cdr/replicator/translate"
 	"cdr.example/cdr/replicator/tuning"
 )
 
@@ -70,6 +71,7 @@ type Node struct {
 	matched      *catalog.Catalog
 	progressed   retry.Signal
 	hubs         map[catalog.Site]*apply.Hub
+	translators  map[catalog.Site]*translate.Translator
 	pruning      status.Pruning
 	countedSince time.Time
 }
@@ -88,6 +90,7 @@ func Open(config Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{Store: s, config: config, workers: map[duty]*worker{}, hubs: map[catalog.Site]*apply.Hub{}, countedSince: time.Now().UTC()}
+	n.translators = map[catalog.Site]*translate.Translator{}
 	n.ris = &spoolfile.Folder{Kind: "ris", Path: n.spoolDir(catalog.OptionRISDirectory, "ris")}
 	n.ats = &spoolfile.Folder{Kind: "ats", Path: n.spoolDir(catalog.OptionATSDirectory, "ats"), Keep: func(id int64) bool { return len(n.unresolved(id)) > 0 }}
 	if err = n.loadDefinitions(); err == nil {
@@ -104,6 +107,7 @@ func Open(config Config) (*Node, error) {
 	n.answerMuster()
 	n.answerExecute()
 	n.answerEntries()
+	n.answerIDs()
 	return n, nil
 }
 
@@ -198,6 +202,9 @@ func (n *Node) Observe(ctx context.Context, detail status.Detail) status.Domain 
 	}
 	if detail&status.WithEntries != 0 {
 		d.Entries = n.entries(ctx, d)
+	}
+	if detail&status.WithIDs != 0 {
+		d.IDs = n.ids(ctx, d)
 	}
 	d.Now = time.Now().UTC()
 	return d

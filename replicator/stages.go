@@ -59,11 +59,15 @@ func (n *Node) newCaptureStage(site catalog.Site, stream store.Stream) (stage, e
 	if err != nil {
 		return nil, err
 	}
+	translator := n.translator(site, db)
 	c, err := capture.New(capture.Config{
 		Versions: hub.Versions, Prepare: func(ctx context.Context, r catalog.Replicate, fresh bool) (int64, string, error) {
+			if err := translator.Prepare(ctx, r.ID); err != nil {
+				return 0, "", err
+			}
 			return n.prepare(ctx, site, r, fresh)
 		},
-		Site: site, Database: db, Source: db.Source(store.SiteKey(site)), Store: n.Store, Stream: stream,
+		Site: site, Database: db, Translator: translator, Source: db.Source(store.SiteKey(site)), Store: n.Store, Stream: stream,
 		Readers: func() error { return n.setReaders(site) }, QueueMax: n.config.Tuning.QueueMax, RetryMax: n.config.Tuning.RetryMax,
 		Room:    func(inTxn bool) error { return n.room(site, inTxn) },
 		Copying: func() map[catalog.ID]bool { return n.Observe(context.Background(), status.Unrefreshed).Copying() }, Reported: &n.reported,
@@ -146,8 +150,9 @@ func (n *Node) newApplyStage(route catalog.Route, stream store.Stream) (stage, e
 	}
 	return applyStage{apply.New(apply.Config{
 		Route: route, AllowSQL: n.config.AllowSQL, Hub: hub, ATS: n.ats, RIS: n.ris, Database: db, Store: n.Store, Stream: stream,
-		Defined: func(r catalog.Replicate) error { return n.definitions.check(r, route.Target.Database) },
-		Correct: func(ctx context.Context, replicates []catalog.ID) error { return n.correct(ctx, route, replicates) },
+		Translator: n.translator(route.Target, db),
+		Defined:    func(r catalog.Replicate) error { return n.definitions.check(r, route.Target.Database) },
+		Correct:    func(ctx context.Context, replicates []catalog.ID) error { return n.correct(ctx, route, replicates) },
 		Requested: func() {
 			n.Mesh.Announce(route.Source.Server)
 			n.reported.Raise()

@@ -89,7 +89,7 @@ func (n *Node) openVisit(ctx context.Context, host *compare.Host, c compare.Call
 	if err != nil {
 		return opened, err
 	}
-	side, err := compare.Target(ctx, db, r, flow, c.Of)
+	side, err := compare.Target(ctx, n.translator(c.Route.Target, db).Inspector(r.ID), r, flow, c.Of)
 	if err != nil {
 		return opened, err
 	}

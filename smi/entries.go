@@ -42,3 +42,19 @@ func clientTable() Table {
 		}),
 	)
 }
+
+func idTable() Table {
+	type row = status.IDPair
+	id := func(name, comment string, value func(row) int64) column[row] {
+		return bigint(name, comment+"; NULL without SELECT ON cdr_rows.*", func(_ View, p row) int64 { return value(p) }).when(func(v View, _ row) bool { return v.RowData })
+	}
+	return newTable("syscdridmap", "The rows that devices have made under TRANSLATE KEYS", func(v View) []row { return v.IDs },
+		serverName("mid", "The device", func(p row) catalog.ID { return p.Route.Source.Server }),
+		word("tabname", "The table", func(_ View, p row) string { return p.Table.Name }),
+		id("localid", "The id that the device gave it", func(p row) int64 { return p.Local }),
+		id("realid", "Its id everywhere else", func(p row) int64 { return p.Real }),
+		serverName("servername", "Server that gave it that", func(p row) catalog.ID { return p.Route.Target.Server }),
+		word("dbsname", "Its database there", func(_ View, p row) string { return p.Route.Target.Database }),
+		word("owner", "The table's schema", func(_ View, p row) string { return p.Table.Schema }),
+	).needing(status.WithIDs)
+}

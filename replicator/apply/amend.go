@@ -15,8 +15,8 @@ import (
 	"cdr.example/cdr/replicator/store"
 )
 
-// amendment is what the administrator has made of an entry. It is stored until its frame is
-// applied, and a job has been ordered that makes the source's table equal to this one.
+// amendment is what the administrator has made of an entry. It is stored until its frame is applied, and a job has
+// been ordered that makes the source's table equal to this one. One whose Mark is no entry's only orders that job.
 type amendment struct {
 	Mark      string
 	Frame     uint64
@@ -122,6 +122,16 @@ func (s *session) amendEntry(p pending, remedy status.Remedy) error {
 func (a *Applier) amendAll(spool store.Spool) error {
 	for id := range spool.Runs {
 		if err := a.storeAmendment(amendment{Mark: fmt.Sprint(spool.Seq, " ", id), Frame: spool.After.Frame, Replicate: id}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// correctGroup has the source's tables of a group synced once the writer's frame is applied.
+func (w *writer) correctGroup(group catalog.ID) error {
+	for _, r := range w.cat.InGroup(group) {
+		if err := w.storeAmendment(amendment{Mark: r.ID.String(), Frame: w.progress.Frame, Replicate: r.ID}); err != nil {
 			return err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"cdr.example/cdr/replicator/spoolfile"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
+	"cdr.example/cdr/replicator/translate"
 )
 
 // retryPatience is how long Mend waits for a lane that is failing for another reason.
@@ -28,8 +29,10 @@ type Config struct {
 	// ATS and RIS take the spool files.
 	ATS, RIS *spoolfile.Folder
 	Database engine.Database
-	Store    *store.Store
-	Stream   store.Stream
+	// Translator puts frames in the database's own terms.
+	Translator *translate.Translator
+	Store      *store.Store
+	Stream     store.Stream
 	// Defined returns an error until the replicate's table here has been checked, or made.
 	Defined func(catalog.Replicate) error
 	// Requested is called when the requests in the report may have changed.

@@ -9,6 +9,7 @@ import (
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/conflict"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/entry"
 	"cdr.example/cdr/replicator/spoolfile"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
@@ -38,9 +39,9 @@ func (w *writer) runs(u unit) (runs []run) {
 			continue
 		}
 		if index != last || len(runs[len(runs)-1].meetings) == maxSearched {
-			last, runs = index, append(runs, run{t: &table{Replicate: r, to: engine.Destination{Table: flow.Receiver.Table}, shape: source.Shape}})
+			last, runs = index, append(runs, run{t: &table{Replicate: r, to: engine.Destination{Table: flow.Receiver.Table}, shape: entry.PlainShape(source.Shape)}})
 		}
-		runs[len(runs)-1].meetings = append(runs[len(runs)-1].meetings, meeting{Change: c, u: u, moved: conflict.ParseTag(c.Tag).Moved})
+		runs[len(runs)-1].meetings = append(runs[len(runs)-1].meetings, meeting{Change: entry.Plain(source.Shape, c), u: u, moved: conflict.ParseTag(c.Tag).Moved})
 	}
 	return runs
 }

@@ -57,7 +57,11 @@ func (w *writer) examine(ctx context.Context, u unit) error {
 		return nil
 	}
 	x := &examination{writer: w, Round: round, u: u, findings: findings, mingled: w.cat.Mingled(r, flow) != nil, fetching: f.Request != nil}
+	rows, undecided := len(findings.Rows), len(findings.Undecided)
 	err := x.run(ctx, r, flow, source)
+	if err == nil {
+		err = x.translateFindings(ctx, findings.Rows[rows:], findings.Undecided[undecided:])
+	}
 	// A table that does not fit is the job's trouble, and must not hold up the lane.
 	if _, classed := errors.AsType[*engine.Failure](err); !classed && catalog.CodeOf(err) != catalog.CodeFatal {
 		return &engine.Failure{Class: engine.Structural, Err: err}
@@ -85,6 +89,18 @@ func (x *examination) run(ctx context.Context, r catalog.Replicate, flow catalog
 		return err
 	}
 	return x.mend(ctx)
+}
+
+// translateFindings puts what the source is to be told in its terms.
+func (x *examination) translateFindings(ctx context.Context, found []compare.Finding, undecided []change.Row) error {
+	var rows []*change.Row
+	for i := range found {
+		rows = append(rows, &found[i].Row)
+	}
+	for i := range undecided {
+		rows = append(rows, &undecided[i])
+	}
+	return x.Translator.Show(ctx, x.t.ID, x.side.Shape, rows)
 }
 
 // difference is a change of a round whose row the table does not have like that.

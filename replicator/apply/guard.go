@@ -38,28 +38,25 @@ func (u unit) guarded() bool {
 	return u.kind != gapUnit && slices.ContainsFunc(u.frame.Tables, func(t change.Table) bool { return t.Versioned })
 }
 
-// guard takes the gate, and readies a piece for judging. If it must be careful, or
-// know which rows exist, it locks them and waits until their versions are final.
+// takeGate comes before a guarded piece is looked at.
+func (w *writer) takeGate(ctx context.Context) (err error) {
+	if w.leave != nil {
+		return nil
+	}
+	if w.leave, err = w.Hub.enter(ctx, w.lane); err != nil {
+		return err
+	}
+	w.batch = w.Hub.Versions.NewBatch(w.lane, w.session.progress.Count+1, w.origin)
+	// After local writes, versions will be looked up: that must be quick once rows are held.
+	if err := w.Hub.Versions.Promote(w.careful || w.Hub.Versions.Busy(busyFor)); err != nil {
+		return err
+	}
+	return w.takeStance(ctx)
+}
+
+// guard readies a piece for judging. If it must be careful, or know which
+// rows exist, it locks them and waits until their versions are final.
 func (w *writer) guard(ctx context.Context, units []unit) (err error) {
-	if w.leave == nil {
-		if w.leave, err = w.Hub.enter(ctx, w.lane); err != nil {
-			return err
-		}
-		w.batch = w.Hub.Versions.NewBatch(w.lane, w.session.progress.Count+1, w.origin)
-		// After local writes, versions will be looked up: that must be quick once rows are held.
-		if err := w.Hub.Versions.Promote(w.careful || w.Hub.Versions.Busy(busyFor)); err != nil {
-			return err
-		}
-		if err := w.takeStance(ctx); err != nil {
-			return err
-		}
-	}
-	// Another lane may have spooled a transaction, and gone past it, since the units were found ready.
-	for frame := range framesOf(units) {
-		if reason := w.hole(frame); reason != "" && units[0].kind != asideUnit {
-			return &engine.Waiting{Reason: reason}
-		}
-	}
 	w.exists = map[version.Key]bool{}
 	locked, err := w.lock(ctx, units)
 	if locked && err == nil {
@@ -176,8 +173,11 @@ func (w *writer) prepare(ctx context.Context) error {
 	if err == nil && w.batch.Relies() {
 		err = w.target.Flush(ctx)
 	}
-	if w.endAssist(); err == nil && w.batch.Relies() {
+	if w.endAssist(); err == nil && (w.batch.Relies() || w.assumes()) {
 		err = w.barrier(ctx)
+	}
+	if err == nil {
+		err = w.confirm(ctx)
 	}
 	if err == nil {
 		err = w.stageConflicts()
@@ -209,11 +209,13 @@ func (w *writer) assist(ctx context.Context) (stop func()) {
 // doubt follows a rollback. It finds out whether rows were refused only because
 // the application had just written them, and undoes what was stored.
 func (w *writer) doubt(ctx context.Context, cause error) error {
-	if w.written && w.batch.Relies() && engine.FailureOf(cause).Class == engine.Data {
+	if w.written && (w.batch.Relies() || w.assumes()) && engine.FailureOf(cause).Class == engine.Data {
 		if err := w.Hub.Barrier(ctx); err != nil {
 			cause = err
 		} else if w.batch.Disturbed() {
 			cause = version.ErrDisturbed
+		} else {
+			cause = cmp.Or(w.confirm(ctx), cause)
 		}
 	}
 	if !w.prepared {

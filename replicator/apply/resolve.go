@@ -2,10 +2,12 @@ package apply
 
 import (
 	"context"
+	"slices"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/entry"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
 )
@@ -81,6 +83,8 @@ func (w *writer) askAgain(u unit) error {
 			why = "it is not being followed"
 		case source.Shape.KeyLen == 0:
 			why = "it has no key, or was truncated"
+		case slices.ContainsFunc(source.Shape.KeyOnly().Columns, entry.Marked):
+			why = "its source has keys of its own"
 		case len(r.Options.Delta) > 0:
 			why = "that would undo other sites' additions to its DELTA columns"
 		case !w.missAll(r.ID, source.Shape, c):

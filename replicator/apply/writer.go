@@ -46,6 +46,7 @@ type writer struct {
 	// examined is set if it holds a round's rows.
 	examined bool
 	guarding
+	rewriting
 }
 
 // guarding is what a writer needs once it meets a versioned table.
@@ -149,11 +150,16 @@ func (w *writer) write(ctx context.Context, pieces iter.Seq2[[]unit, error]) err
 }
 
 func (w *writer) piece(ctx context.Context, units []unit) error {
+	guarded := anyGuarded(units)
+	if guarded {
+		if err := w.takeGate(ctx); err != nil {
+			return err
+		}
+	}
 	units, err := w.rewrite(ctx, units)
 	if err != nil {
 		return err
 	}
-	guarded := anyGuarded(units)
 	if guarded {
 		if err := w.guard(ctx, units); err != nil {
 			return err

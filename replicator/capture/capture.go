@@ -15,6 +15,7 @@ import (
 	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
+	"cdr.example/cdr/replicator/translate"
 	"cdr.example/cdr/replicator/version"
 )
 
@@ -26,6 +27,8 @@ type Config struct {
 	Store    *store.Store
 	Stream   store.Stream
 	Versions *version.Store
+	// Translator puts frames in the domain's terms.
+	Translator *translate.Translator
 	// Prepare readies a shared table for the marker of a run, which is fresh if it has
 	// none yet. It returns the floor of the run's stamps, and says what it altered.
 	Prepare func(ctx context.Context, r catalog.Replicate, fresh bool) (floor int64, altered string, err error)

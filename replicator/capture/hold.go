@@ -9,6 +9,7 @@ import (
 	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/store"
+	"cdr.example/cdr/replicator/translate"
 )
 
 // releaseBytes is about how much of a hold goes into the stream at one marker.
@@ -84,17 +85,16 @@ func (s *sink) editHold(unit catalog.ID, edit func(*hold)) {
 }
 
 // sealHolds returns the frames that go into holds beside the stream's frame with a number.
-func (s *sink) sealHolds(number uint64) (additions []queue.Addition, err error) {
+func (s *sink) sealHolds(outgoing *translate.Outgoing, number uint64) (additions []queue.Addition, err error) {
 	s.filling = s.filling[:1]
 	for unit, h := range s.holdings {
 		if h.builder.Size() > 0 || len(h.builder.Events) > 0 {
 			h.builder.OpenStamp = s.builder.OpenStamp
-			frame := h.builder.Seal(number, 0)
-			data, err := frame.Encode(change.Fast)
+			held, err := s.addition(outgoing, h.log.Log, h.builder.Seal(number, 0))
 			if err != nil {
 				return nil, err
 			}
-			additions = append(additions, queue.Addition{Log: h.log.Log, Entries: []queue.Entry{store.Entry(frame, data)}})
+			additions = append(additions, held)
 			if s.head.Holds[unit].Oldest == 0 {
 				s.editHold(unit, func(h *hold) { h.Oldest = number })
 			}

@@ -14,6 +14,7 @@ import (
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/store"
+	"cdr.example/cdr/replicator/translate"
 	"cdr.example/cdr/replicator/version"
 )
 
@@ -280,15 +281,28 @@ func (s *sink) flush() error {
 	frame.Awaited, s.awaited, s.batched = s.awaited, false, 0
 	s.head.Open = frame.Open || s.txn.open
 	s.carried(frame)
+	outgoing := s.c.Translator.Outgoing()
+	defer outgoing.Close()
+	own, err := s.addition(outgoing, s.c.Stream.Log, frame)
+	if err != nil {
+		return err
+	}
+	held, err := s.sealHolds(outgoing, number)
+	if err != nil {
+		return err
+	}
+	s.puts = append(s.puts, outgoing.Puts()...)
+	return s.store(append(held, own))
+}
+
+// addition readies a sealed frame for a log.
+func (s *sink) addition(outgoing *translate.Outgoing, log *queue.Log, frame *change.Frame) (queue.Addition, error) {
+	frame, err := outgoing.Frame(s.ctx, frame)
+	if err != nil {
+		return queue.Addition{}, err
+	}
 	data, err := frame.Encode(change.Fast)
-	if err != nil {
-		return err
-	}
-	held, err := s.sealHolds(number)
-	if err != nil {
-		return err
-	}
-	return s.store(append(held, queue.Addition{Log: s.c.Stream.Log, Entries: []queue.Entry{store.Entry(frame, data)}}))
+	return queue.Addition{Log: log, Entries: []queue.Entry{store.Entry(frame, data)}}, err
 }
 
 // number places the stream's next frame after its last.

@@ -54,8 +54,13 @@ func (s *Side) CompareAs(common []change.Column) (err error) {
 	return err
 }
 
+// Inspector is a database, or what stands in front of one.
+type Inspector interface {
+	Inspect(ctx context.Context, subject engine.Subject) (engine.Inspection, error)
+}
+
 // Target returns the part of a receiver's table for which a flow's source, which sends a shape, can speak.
-func Target(ctx context.Context, db engine.Database, r catalog.Replicate, flow catalog.Flow, sent *change.Shape) (*Side, error) {
+func Target(ctx context.Context, db Inspector, r catalog.Replicate, flow catalog.Flow, sent *change.Shape) (*Side, error) {
 	table, err := db.Inspect(ctx, engine.Subject{Table: flow.Receiver.Table, Key: sent.KeyOnly().Names(), Columns: sent.Names()})
 	if err != nil {
 		return nil, err
@@ -91,7 +96,7 @@ func tests(v catalog.View) bool { return v.Sends.Text != "" || v.Takes.Text != "
 type Outline struct {
 	Shape *change.Shape
 	Order []engine.Ordering `json:",omitempty"`
-	// Tested is set if values are read to tell which rows belong.
+	// Tested is set if values are read to tell which rows belong, or to respell them.
 	Tested   bool `json:",omitempty"`
 	Estimate int64
 	// Common holds the types in which rows are compared, unless both sides are PostgreSQL's.
@@ -101,7 +106,7 @@ type Outline struct {
 // Outline describes the side.
 func (s *Side) Outline() Outline {
 	own := s.table.Outline()
-	outline := Outline{s.Shape, slices.Clone(own.Order), tests(s.view) || len(s.shares) > 0, own.Estimate, s.common}
+	outline := Outline{s.Shape, slices.Clone(own.Order), tests(s.view) || len(s.shares) > 0 || own.Respelled, own.Estimate, s.common}
 	for i, o := range own.Order {
 		outline.Order[i].Column, _ = s.view.Receiver(o.Column)
 	}

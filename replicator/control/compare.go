@@ -53,6 +53,8 @@ func checkComparable(d status.Domain, command Compare, r catalog.Replicate, flow
 		return catalog.Errorf(away.Code, "%s", away)
 	case command.Extra == "" && breach != nil && (breach.Code != catalog.CodeNeedsSync || !d.Comparable(r, flow)):
 		return catalog.Errorf(breach.Code, "replicate %s cannot be checked at %s: %s", r.Name, d.Catalog.SiteName(flow.Receiver.Site), breach)
+	case command.Extra == catalog.ExtraMerge && r.Translates(flow.Receiver):
+		return catalog.Errorf(catalog.CodeUnsupported, "replicate %s has TRANSLATE KEYS, and merged rows would not keep their ids: use EXTRA DELETE or EXTRA KEEP", r.Name)
 	case mingled != nil && command.Kind == status.JobSync && command.Extra != catalog.ExtraKeep:
 		return catalog.Errorf(catalog.CodeOf(mingled), "%v, or add EXTRA KEEP", mingled)
 	}

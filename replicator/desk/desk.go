@@ -27,16 +27,10 @@ const (
 	batchEntries = 500
 )
 
-// Database is one that can have clients.
-type Database interface {
-	engine.Database
-	engine.Desk
-}
-
 // Config is what a Desk works with.
 type Config struct {
 	Site     catalog.Site
-	Database Database
+	Database engine.Database
 	Store    *store.Store
 	RetryMax func() time.Duration
 }

@@ -17,8 +17,6 @@ var ops = map[string]change.Op{
 	"I": change.Insert, "INSERT": change.Insert, "U": change.Update, "UPDATE": change.Update, "D": change.Delete, "DELETE": change.Delete,
 }
 
-func bad(format string, args ...any) error { return catalog.Errorf(catalog.CodeData, format, args...) }
-
 // serve applies a client's first entries, up to one that is refused, and counts those that it has read.
 func (d *Desk) serve(ctx context.Context, c catalog.Client) (read int, err error) {
 	entries, err := d.Database.Entries(ctx, catalog.Fold(c.Name), batchEntries)
@@ -76,21 +74,23 @@ func (d *Desk) plan(ctx context.Context, c catalog.Client, entries []engine.Entr
 
 func fill(w *engine.Write, table *change.Shape, mask entry.Mask) error {
 	if w.Op = ops[strings.ToUpper(strings.TrimSpace(w.Entry.Op))]; w.Op == 0 {
-		return bad("its op is not I, U or D")
+		return entry.Refusal("its op is not I, U or D")
 	}
 	data, err := entry.ParseData(w.Entry.Data)
 	if err == nil {
 		w.Shape, w.Row, err = data.Row(table, mask)
 	}
 	switch {
+	case err == nil && len(w.Shape.Columns) == 0:
+		return entry.Refusal("the data gives no column")
 	case err != nil || w.Op == change.Insert:
 		return err
 	case table.KeyLen == 0:
-		return bad("%s has no key, so entries can only insert into it", w.Table)
+		return entry.Refusal("%s has no key, so entries can only insert into it", w.Table)
 	case w.Shape.KeyLen == 0:
-		return bad("the data must give the key of %s: %s", w.Table, strings.Join(table.KeyOnly().Names(), ", "))
+		return entry.Refusal("the data must give the key of %s: %s", w.Table, strings.Join(table.KeyOnly().Names(), ", "))
 	case w.Op == change.Update && len(w.Shape.Columns) == w.Shape.KeyLen:
-		return bad("the data gives only the key, and no column to set")
+		return entry.Refusal("the data gives only the key, and no column to set")
 	}
 	return nil
 }
@@ -107,11 +107,11 @@ func (d *Desk) table(cat *catalog.Catalog, name string) (catalog.Table, error) {
 	}
 	switch len(tables) {
 	case 0:
-		return catalog.Table{}, bad("its tabname is no table of %s that is a PRIMARY of a replicate", cat.SiteName(d.Site))
+		return catalog.Table{}, entry.Refusal("its tabname is no table of %s that is a PRIMARY of a replicate", cat.SiteName(d.Site))
 	case 1:
 		return tables[0], nil
 	}
-	return catalog.Table{}, bad("its tabname may be %s or %s: write schema.table", tables[0], tables[1])
+	return catalog.Table{}, entry.Refusal("its tabname may be %s or %s: write schema.table", tables[0], tables[1])
 }
 
 func (d *Desk) hold(ctx context.Context, c catalog.Client, e engine.Entry, why *engine.Failure) error {
@@ -164,7 +164,7 @@ func (d *Desk) remedy(ctx context.Context, c catalog.Client, e engine.Entry, rem
 	}
 	first, err := d.Database.Entries(ctx, catalog.Fold(c.Name), 1)
 	if len(first) > 0 && first[0].ID == e.ID && first[0].Error != "" {
-		return bad("%s", first[0].Error)
+		return entry.Refusal("%s", first[0].Error)
 	}
 	return err
 }

@@ -45,6 +45,9 @@ type Database interface {
 	Canonical(ctx context.Context, table Subject, shape *change.Shape) (Canonical, error)
 	// Inspect describes a table, and lets it be read for a comparison.
 	Inspect(ctx context.Context, subject Subject) (Inspection, error)
+	// IDs reads the committed pairs of a main lane that have some serials. With nil it reads the MaxIDs of the highest real ids, from the highest down.
+	IDs(ctx context.Context, lane string, serials []int64) ([]IDPair, error)
+	Desk
 	// Clock reads the clock that gives commits their time.
 	Clock(ctx context.Context) (time.Time, error)
 	// Spell writes a log position as the database does.
@@ -71,6 +74,8 @@ type Abilities struct {
 	Keys change.Format
 	// Schemas is set if it tells tables of one name apart by their schemas.
 	Schemas bool `json:",omitempty"`
+	// TextDates is set if even a column that is declared as a date holds text, in whatever spelling.
+	TextDates bool `json:",omitempty"`
 	// Migrations is set if a Source surveys definitions, and DDL can be run in stream order.
 	Migrations bool `json:",omitempty"`
 }

@@ -39,6 +39,8 @@ type Outline struct {
 	// Uniques lists the other unique sets of the shape's columns, each sorted.
 	Uniques  [][]string `json:"-"`
 	Estimate int64
+	// Respelled is set if its values are not as the database spells them, so that no Span may be Quick.
+	Respelled bool `json:",omitempty"`
 }
 
 // Ordering is one column of an order. Equal rules order values alike, in any database.

@@ -9,6 +9,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/typemap"
 )
 
@@ -18,12 +19,15 @@ const largeValue = 1 << 16
 // Data is the values of an entry, by their columns' names.
 type Data map[string]json.RawMessage
 
-func bad(format string, args ...any) error { return catalog.Errorf(catalog.CodeData, format, args...) }
+// Refusal is a failure that an entry's data has caused.
+func Refusal(format string, args ...any) error {
+	return &engine.Failure{Class: engine.Data, Err: catalog.Errorf(catalog.CodeData, format, args...)}
+}
 
 // ParseData reads a JSON object.
 func ParseData(text string) (data Data, err error) {
 	if json.Unmarshal([]byte(text), &data) != nil || data == nil {
-		return nil, bad(`the data is not a JSON object, such as {"id": 1, "name": "one"}`)
+		return nil, Refusal(`the data is not a JSON object, such as {"id": 1, "name": "one"}`)
 	}
 	return data, nil
 }
@@ -68,7 +72,7 @@ func quoted(text string) string {
 func (d Data) checkColumns(shape *change.Shape) error {
 	for _, name := range slices.Sorted(maps.Keys(d)) {
 		if !slices.Contains(shape.Names(), name) {
-			return bad("the data names a column that the table lacks: it has %s", strings.Join(shape.Names(), ", "))
+			return Refusal("the data names a column that the table lacks: it has %s", strings.Join(shape.Names(), ", "))
 		}
 	}
 	return nil
@@ -91,14 +95,14 @@ func (d Data) appendValue(row change.Row, c change.Column, masks ...Mask) (chang
 	if family == typemap.Blobs && strings.HasPrefix(text, `\x`) {
 		from = typemap.Bytea
 	}
-	if family == typemap.Dates || family == typemap.Timestamps {
+	if IsDate(c) {
 		var ok bool
-		if text, ok = readDate(text, masks); !ok {
+		if text, ok = ReadDate(text, masks); !ok {
 			return nil, Mismatch(c.Name, masks[0])
 		}
 	}
 	if strings.Contains(text, "\x00") {
-		return nil, bad("the value of column %s holds a NUL", c.Name)
+		return nil, Refusal("the value of column %s holds a NUL", c.Name)
 	}
 	if family == typemap.Others {
 		return row.Append([]byte(text)), nil
@@ -109,12 +113,13 @@ func (d Data) appendValue(row change.Row, c change.Column, masks ...Mask) (chang
 		value, err = conversion.Append(nil, []byte(text))
 	}
 	if err != nil {
-		return nil, bad("%v", err)
+		return nil, Refusal("%v", err)
 	}
 	return row.Append(value), nil
 }
 
-func readDate(text string, masks []Mask) (_ string, ok bool) {
+// ReadDate reads text under the first mask that it fits. The zero Mask takes any text as it is.
+func ReadDate(text string, masks []Mask) (_ string, ok bool) {
 	for _, m := range masks {
 		if m.Text == "" {
 			return text, true
@@ -128,7 +133,7 @@ func readDate(text string, masks []Mask) (_ string, ok bool) {
 
 // Mismatch is the error of a value that is no date under a mask.
 func Mismatch(column string, m Mask) error {
-	return bad("the value of column %s is not a date as DATES %s spells it", column, catalog.QuoteString(m.Text))
+	return Refusal("the value of column %s is not a date as DATES %s spells it", column, catalog.QuoteString(m.Text))
 }
 
 // Row returns a client's data as a row of a table, with the shape of the columns that it gives. That has a key if it gives all of the table's.
@@ -182,7 +187,7 @@ func (d Data) over(shape *change.Shape, row change.Row, mask Mask) (out change.R
 		case readable:
 			out = out.Append([]byte(text))
 		default:
-			err = bad("the value of column %s cannot be carried over: give it in the data too", c.Name)
+			err = Refusal("the value of column %s cannot be carried over: give it in the data too", c.Name)
 		}
 	}
 	return out, err

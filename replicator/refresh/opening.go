@@ -61,7 +61,7 @@ func (p *pass) open(ctx context.Context) error {
 }
 
 func (p *pass) inspect(ctx context.Context) (engine.Inspection, error) {
-	return p.Capture.Database.Inspect(ctx, engine.Subject{Table: p.course.Source.Table, Ref: p.table.Ref, Key: p.table.Key})
+	return p.Capture.Translator.Inspector(p.order.Replicate).Inspect(ctx, engine.Subject{Table: p.course.Source.Table, Ref: p.table.Ref, Key: p.table.Key})
 }
 
 // checkUnaltered tells a migration, which passes, from a table that does not fit.

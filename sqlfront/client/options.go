@@ -101,6 +101,8 @@ type Participant struct {
 	// Select picks columns and rows, and Receive is the condition of the rows that a primary receives.
 	Select, Receive string
 	AsOwner         bool
+	// TranslateKeys goes with a group's db@tag:t.
+	TranslateKeys bool
 }
 
 func (p Participant) spell() string {
@@ -108,5 +110,5 @@ func (p Participant) spell() string {
 	if p.Mode == catalog.Target {
 		mode = "TARGET"
 	}
-	return words(mode, Quote(p.Table), textClause("AS", p.Select), textClause("RECEIVE WHERE", p.Receive), when(p.AsOwner, "AS OWNER"))
+	return words(mode, Quote(p.Table), textClause("AS", p.Select), textClause("RECEIVE WHERE", p.Receive), when(p.AsOwner, "AS OWNER"), when(p.TranslateKeys, "TRANSLATE KEYS"))
 }

@@ -39,6 +39,8 @@ type ServerOptions struct {
 	ATSDir, RISDir, SendDir, ReceiveDir string
 	// WhenFull says whether a full queue sheds the destination that is furthest behind.
 	WhenFull catalog.WhenFull
+	// SendDates and ReceiveDates are its masks.
+	SendDates, ReceiveDates string
 	// Tags and Values are given to it, and DropTags and Unset name those that it is to lose.
 	Tags, DropTags, Unset []string
 	Values                []catalog.Value
@@ -53,7 +55,8 @@ func (o ServerOptions) spell() string {
 		idle = "IDLE TIMEOUT " + strconv.Itoa(*o.IdleMinutes)
 	}
 	return words(idle, textClause("ATS DIRECTORY", o.ATSDir), textClause("RIS DIRECTORY", o.RISDir),
-		textClause("SEND DIRECTORY", o.SendDir), textClause("RECEIVE DIRECTORY", o.ReceiveDir), when(o.WhenFull != "", "WHEN FULL", string(o.WhenFull)), o.spellLabels())
+		textClause("SEND DIRECTORY", o.SendDir), textClause("RECEIVE DIRECTORY", o.ReceiveDir), when(o.WhenFull != "", "WHEN FULL", string(o.WhenFull)),
+		textClause("SEND DATES", o.SendDates), textClause("RECEIVE DATES", o.ReceiveDates), o.spellLabels())
 }
 
 // dryToken stands for the token in a dry run.

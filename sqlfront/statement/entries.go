@@ -61,6 +61,28 @@ func dropClient(p *parser) Statement {
 
 func (p *parser) mask() string { return parsed(p, "a date mask", entry.ParseMask).Text }
 
+// dates reads a server's mask, if one comes next, and passes it to set.
+func (p *parser) dates(set func(catalog.ServerOption, string) bool) bool {
+	for _, option := range []catalog.ServerOption{catalog.OptionSendDates, catalog.OptionReceiveDates} {
+		if p.once(string(option)) {
+			return set(option, p.mask())
+		}
+	}
+	if !p.once("DATES") {
+		return false
+	}
+	mask := p.mask()
+	return set(catalog.OptionSendDates, mask) && set(catalog.OptionReceiveDates, mask)
+}
+
+func formatDates(c *catalog.Catalog, server catalog.ID) string {
+	send, receive := c.Option(server, catalog.OptionSendDates), c.Option(server, catalog.OptionReceiveDates)
+	if send == receive {
+		return clause(send != "", "DATES "+quote(send))
+	}
+	return clause(send != "", "SEND DATES "+quote(send)) + clause(receive != "", "RECEIVE DATES "+quote(receive))
+}
+
 func clientDefinition(c *catalog.Catalog, client catalog.Client) string {
 	return "CREATE CLIENT " + client.Name + " ON " + quote(c.SiteName(client.Site)) + clause(client.Dates != "", "DATES "+quote(client.Dates))
 }

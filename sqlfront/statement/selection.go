@@ -14,6 +14,10 @@ func (p *parser) clauses(spec *catalog.ParticipantSpec) {
 		switch {
 		case !spec.AsOwner && p.accept("AS OWNER"):
 			spec.AsOwner = true
+		case !spec.Translate && p.accept("TRANSLATE KEYS"):
+			if spec.Translate = true; spec.Tag == "" || spec.Mode != catalog.Primary {
+				p.stop(catalog.Errorf(catalog.CodeParticipantMode, "TRANSLATE KEYS is for devices that write: put it after a PRIMARY 'db@tag:t' of a group"))
+			}
 		case hasTable && !spec.StatesSelect && p.accept("AS"):
 			*spec = parsed(p, "OWNER, or a select", func(text string) (catalog.ParticipantSpec, error) { return withSelect(*spec, text) })
 		case hasTable && !spec.StatesReceive && p.accept("RECEIVE WHERE"):

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	serverOptionsUsage = "[IDLE TIMEOUT minutes] [{ATS | RIS | SEND | RECEIVE} DIRECTORY 'dir'] [WHEN FULL {RESYNC | PAUSE}] " + labelsUsage
+	serverOptionsUsage = "[IDLE TIMEOUT minutes] [{ATS | RIS | SEND | RECEIVE} DIRECTORY 'dir'] [WHEN FULL {RESYNC | PAUSE}] [[SEND | RECEIVE] DATES 'mask'] " + labelsUsage
 	createServerUsage  = " [IF NOT EXISTS] name [ID number] [{NONROOT | LEAF} PARENT server] " + serverOptionsUsage
 	alterServerUsage   = " name {" + serverOptionsUsage + " [DROP TAG tag, ...] [UNSET name, ...] | MODE {PRIMARY | READONLY} | CONNECT | DISCONNECT | CONFIG key = {value | DEFAULT} | NEW TOKEN}"
 )
@@ -57,7 +57,7 @@ func (p *parser) serverOption(options *catalog.ServerOptions) bool {
 			return set(option, p.quoted("a directory"))
 		}
 	}
-	return p.labels(set)
+	return p.dates(set) || p.labels(set)
 }
 
 func (p *parser) idleTimeout() string {
@@ -123,5 +123,5 @@ func ServerDefinition(c *catalog.Catalog, s catalog.Server) string {
 		dir := c.Option(s.ID, option)
 		text += clause(dir != "", string(option)+" "+quote(dir))
 	}
-	return text + clause(c.WhenFull(s.ID) == catalog.Pause, "WHEN FULL PAUSE") + formatLabels(c, s.ID)
+	return text + clause(c.WhenFull(s.ID) == catalog.Pause, "WHEN FULL PAUSE") + formatDates(c, s.ID) + formatLabels(c, s.ID)
 }

@@ -140,7 +140,6 @@ func TestUnsupported(t *testing.T) {
 	for _, text := range []string{
 		"EXPLAIN SIGNAL EVENT e",
 		"CREATE REPLICATE r FOR PROCEDURE " + pair, "CREATE GROUP g FOR TABLES 's.*' ON EVENT e",
-		"ALTER GROUP g ADD 'd@a' TRANSLATE KEYS",
 	} {
 		wantRefusal(t, text, catalog.CodeUnsupported, "not supported")
 	}

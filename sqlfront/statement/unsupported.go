@@ -14,15 +14,12 @@ var (
 		"ON EVENT", "STARTING", "CYCLE", "BEFORE SEND", "BEFORE APPLY", "AFTER APPLY",
 		"TYPE", "COMPUTE", "KEY", "SEND",
 	}
-	unsupportedServerOptions = []string{"DATES", "SEND DATES", "RECEIVE DATES"}
 	// unsupportedClauses is keyed by the head of a form.
 	unsupportedClauses = map[string][]string{
-		"CREATE SERVER":    unsupportedServerOptions,
-		"ALTER SERVER":     unsupportedServerOptions,
 		"CREATE REPLICATE": slices.Concat(unsupportedOptions, []string{"FOR PROCEDURE"}),
-		"CREATE GROUP":     slices.Concat(unsupportedOptions, []string{"TRANSLATE KEYS"}),
+		"CREATE GROUP":     unsupportedOptions,
 		"ALTER REPLICATE":  unsupportedOptions,
-		"ALTER GROUP":      slices.Concat(unsupportedOptions, []string{"TRANSLATE KEYS"}),
+		"ALTER GROUP":      unsupportedOptions,
 	}
 )
 

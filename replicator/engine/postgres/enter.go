@@ -153,8 +153,6 @@ func entryStatement(r *relation, w engine.Write) string {
 		return fmt.Sprintf("DELETE FROM %s WHERE %s", r.only(), key)
 	case w.Op == change.Update:
 		return fmt.Sprintf("UPDATE %s SET %s WHERE %s", r.only(), strings.Join(pairs[w.Shape.KeyLen:], ", "), key)
-	case len(columns) == 0:
-		return fmt.Sprintf("INSERT INTO %s DEFAULT VALUES", sqlName(r.name))
 	}
 	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", sqlName(r.name), strings.Join(columns, ", "), strings.Join(values, ", "))
 }

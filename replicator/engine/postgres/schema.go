@@ -25,6 +25,8 @@ const createSchema = `
 		position bigint NOT NULL DEFAULT 0, commit_time bigint NOT NULL DEFAULT 0, stamp bigint NOT NULL DEFAULT 0, state bytea);
 	-- What is still to be done to a table that we made, once it is copied.
 	CREATE TABLE cdr.unfinished (relation regclass, step int, statement text NOT NULL, PRIMARY KEY (relation, step));
+	-- The real id of each row that a device has made, written in the transaction that brings the row.
+	CREATE TABLE cdr.idmap (lane text, serial bigint, owner text NOT NULL, tabname text NOT NULL, localid bigint NOT NULL, realid bigint NOT NULL, PRIMARY KEY (lane, serial));
 	-- Always empty: an insert shows in the log that its transaction stays local.
 	CREATE TABLE cdr.withheld (txn xid8 PRIMARY KEY);
 	CREATE FUNCTION cdr.without_replication() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -112,7 +114,7 @@ func (d *database) leaveSchema(ctx context.Context, statement, name string) erro
 			return err
 		}
 		// What others have put in the schema stays, and the schema with it.
-		return execAll(ctx, tx, `DROP FUNCTION cdr.without_replication(); DROP TABLE cdr.format, cdr.markers, cdr.identities, cdr.progress, cdr.unfinished, cdr.withheld`,
+		return execAll(ctx, tx, `DROP FUNCTION cdr.without_replication(); DROP TABLE cdr.format, cdr.markers, cdr.identities, cdr.progress, cdr.unfinished, cdr.idmap, cdr.withheld`,
 			`DO $$ BEGIN DROP SCHEMA cdr; EXCEPTION WHEN dependent_objects_still_exist THEN END $$`)
 	})
 }

@@ -69,7 +69,7 @@ func (d *database) Target(ctx context.Context, lane string) (engine.Target, erro
 }
 
 func (d *database) Forget(ctx context.Context, lane string) error {
-	return d.explain("remove progress", d.leaveSchema(ctx, `DELETE FROM cdr.progress WHERE $1 IN (lane, split_part(lane, '#', 1))`, lane))
+	return d.explain("remove progress", d.leaveSchema(ctx, `WITH pairs AS (DELETE FROM cdr.idmap WHERE lane = $1) DELETE FROM cdr.progress WHERE $1 IN (lane, split_part(lane, '#', 1))`, lane))
 }
 
 func (t *target) Close() {

@@ -67,6 +67,9 @@ func absent(err error) bool { return catalog.CodeOf(err) == catalog.CodeNoTable 
 func (d *Database) Forget(ctx context.Context, lane string) error {
 	_, err := d.pool.ExecContext(ctx, "DELETE FROM "+ProgressTable+" WHERE lane = ? OR instr(lane, ?) = 1", lane, lane+"#")
 	if err == nil {
+		err = d.forgetIDs(ctx, lane)
+	}
+	if err == nil {
 		err = d.dialect.Uninstall(ctx)
 	}
 	if err = d.Explain("remove progress", err); absent(err) {

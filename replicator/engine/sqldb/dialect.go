@@ -36,6 +36,9 @@ type Dialect interface {
 	// Estimate guesses a table's number of rows.
 	Estimate(ctx context.Context, q Querier, t *Table) (int64, error)
 
+	// Counter says how the database would number a table's next rows, apart from going on from the highest.
+	Counter(ctx context.Context, q Querier, t *Table) (Counter, error)
+
 	// Check says why a table cannot have a role: for the server's settings, our privileges, its triggers.
 	Check(ctx context.Context, q Querier, t *Table, role Role) error
 	// Foresee says what making a table a primary would alter.
@@ -73,6 +76,7 @@ type Syntax struct {
 	DeleteSome func(t *Table, rows int) (before, after string)
 	// TableOptions ends a CREATE TABLE that is made from a sketch.
 	TableOptions string
+	Desk         DeskSyntax
 }
 
 // Role is what a table is to be. The Admission is nil if it is only described as a primary.
