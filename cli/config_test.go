@@ -84,7 +84,6 @@ func TestBadSettings(t *testing.T) {
 		{[]string{"--db", "postgres://u:hush@h/d?a=b"}, catalog.CodeSyntax, "NAME=URL"},
 		{[]string{"--db", "hush!=x"}, catalog.CodeBadName, "the name is a letter"},
 		{[]string{"--db", "a=mysql://u:hush@h/d"}, catalog.CodeUnsupported, "mysql is not supported"},
-		{[]string{"--db", "a=@" + writeFile(t, "sqlite:hush")}, catalog.CodeUnsupported, "sqlite is not supported"},
 		{[]string{"--db", "a=@postgres://u:hush@h"}, catalog.CodeSyntax, "no such file"},
 		{[]string{"--db", "a=@" + writeFile(t, "\n")}, catalog.CodeSyntax, "is empty"},
 		{[]string{"--db", "a=x", "--db", "A=hush"}, catalog.CodeDuplicate, "two databases"},

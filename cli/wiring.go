@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"time"
 
 	"cdr.example/cdr/cli/admin"
@@ -12,6 +13,7 @@ import (
 	"cdr.example/cdr/replicator/control"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/engine/postgres"
+	"cdr.example/cdr/replicator/engine/sqlite"
 )
 
 // Main runs the command line and returns the exit status.
@@ -56,7 +58,7 @@ type databases map[string]engine.Database
 func openDatabases(listed []database, lockWait func() time.Duration) (databases, error) {
 	opened := databases{}
 	for _, d := range listed {
-		db, err := postgres.Open(engine.Config{Name: d.name, Address: d.address, LockWait: lockWait})
+		db, err := openDatabase(engine.Config{Name: d.name, Address: d.address, LockWait: lockWait})
 		if err != nil {
 			opened.close()
 			return nil, badValue("--db "+d.name, err)
@@ -64,6 +66,18 @@ func openDatabases(listed []database, lockWait func() time.Duration) (databases,
 		opened[d.name] = db
 	}
 	return opened, nil
+}
+
+// openDatabase chooses the engine by the address.
+func openDatabase(config engine.Config) (engine.Database, error) {
+	address, err := config.Address()
+	switch {
+	case err != nil:
+		return nil, err
+	case strings.HasPrefix(strings.ToLower(address), sqlite.Scheme):
+		return sqlite.Open(config)
+	}
+	return postgres.Open(config)
 }
 
 func (all databases) close() {

@@ -5,15 +5,12 @@ import (
 	"database/sql"
 	"fmt"
 	"math/big"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	_ "modernc.org/sqlite"
 
 	"cdr.example/cdr/cli/sandbox"
 	"cdr.example/cdr/cli/sandbox/sandboxtest"
@@ -42,6 +39,8 @@ type anyDatabase struct {
 	engine string
 	app    *sql.DB
 	url    string
+	// file is set on SQLite.
+	file *sandbox.SQLite
 }
 
 func newAnyDatabase(t *testing.T, engine string) anyDatabase {
@@ -57,12 +56,8 @@ func newAnyDatabase(t *testing.T, engine string) anyDatabase {
 		db := sandboxtest.MariaDatabase(t, maria, fmt.Sprint("db", databaseCount.Add(1)))
 		d.app, d.url = db.App.DB, db.Local().URL
 	default:
-		path := filepath.Join(t.TempDir(), "shop.db")
-		app, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(30000)&_pragma=synchronous(off)&_txlock=immediate")
-		sandboxtest.Must(t, err)
-		t.Cleanup(func() { sandboxtest.Must(t, app.Close()) })
-		d.app, d.url = app, "sqlite:"+path
-		sandboxtest.Exec(t, app, "VACUUM")
+		d.file = sandboxtest.SQLite(t)
+		d.app, d.url = d.file.DB, d.file.URL()
 	}
 	d.client = client{t, d.app}
 	return d

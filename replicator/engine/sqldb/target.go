@@ -57,6 +57,7 @@ func (d *Database) enrol(ctx context.Context, lane string) error {
 func (t *target) Close() {
 	t.closing.Do(func() {
 		t.queue.close(sql.ErrConnDone)
+		_ = t.session.Rollback(context.Background()) // failing that, the end of the connection does it
 		t.discard()
 	})
 }

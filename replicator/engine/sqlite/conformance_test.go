@@ -1,0 +1,25 @@
+package sqlite_test
+
+import (
+	"testing"
+	"time"
+
+	"cdr.example/cdr/cli/sandbox/sandboxtest"
+	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/enginetest"
+	"cdr.example/cdr/replicator/engine/sqlite"
+)
+
+func open(t *testing.T, address string) engine.Database {
+	db, err := sqlite.Open(engine.Config{Name: "db", Address: func() (string, error) { return address, nil }, LockWait: func() time.Duration { return time.Second }})
+	sandboxtest.Must(t, err)
+	t.Cleanup(db.Close)
+	return db
+}
+
+func TestConformance(t *testing.T) {
+	enginetest.Run(t, func(t *testing.T) enginetest.Site {
+		db := sandboxtest.SQLite(t)
+		return enginetest.Site{Engine: open(t, db.URL()), App: db.DB, Schema: "main"}
+	})
+}
