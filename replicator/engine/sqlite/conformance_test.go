@@ -20,6 +20,11 @@ func open(t *testing.T, address string) engine.Database {
 func TestConformance(t *testing.T) {
 	enginetest.Run(t, func(t *testing.T) enginetest.Site {
 		db := sandboxtest.SQLite(t)
-		return enginetest.Site{Engine: open(t, db.URL()), App: db.DB, Schema: "main"}
+		sandboxtest.Exec(t, db, "PRAGMA journal_mode = WAL")
+		withhold := func(statement string) error {
+			_, err := db.Shell(t.Context(), ".dbconfig enable_trigger off\n"+statement)
+			return err
+		}
+		return enginetest.Site{Engine: open(t, db.URL()), App: db.DB, Schema: "main", Withhold: withhold}
 	})
 }

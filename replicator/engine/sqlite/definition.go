@@ -182,7 +182,7 @@ func (t *definition) column(c column) sqldb.Column {
 	return sqldb.Column{
 		Column: values.Column, Codec: values, Declared: c.declared, NotNull: c.notNull || c.keyPlace > 0, Generated: c.generated,
 		HasDefault: c.fallback.Valid || counted, Counted: counted, Default: constant(c.fallback.String, values),
-		Numeric: counted || t.strict && values.Type == typemap.Int8,
+		Numeric: values.Type == typemap.Int8,
 	}
 }
 

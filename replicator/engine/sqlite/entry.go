@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"iter"
 	"fmt"
+	"iter"
 	"math"
 	"strconv"
 

@@ -21,6 +21,8 @@ type layout struct {
 	Width int
 	// Whole is set if old rows are logged whole, and Numbered if it is logged which rowids SQLite gives out.
 	Whole, Numbered bool
+	// Tangled is set if the delete of a row that is replaced may cascade to the row that replaces it.
+	Tangled bool
 	// Locator holds the terms by which the table finds one row.
 	Locator []located
 	Claims  []claim
@@ -47,6 +49,7 @@ func newLayout(t *definition, o options) *layout {
 	table := t.table()
 	shape := table.Shape(table.Key())
 	l := &layout{Table: t.name, Shown: len(shape.Columns), KeyLen: shape.KeyLen, Width: len(t.columns), Whole: o.whole || shape.KeyLen == 0}
+	l.Tangled = l.KeyLen > 0 && t.ddl.has("DELETE", "CASCADE") && t.ddl.body().mentions(t.name)
 	for _, c := range shape.Columns {
 		l.place(t, c.Name)
 	}

@@ -120,15 +120,15 @@ func TestMigrationsAreMadeUpFor(t *testing.T) {
 	const dropTriggers = "DROP TRIGGER cdr_inserting_t; DROP TRIGGER cdr_insert_t; DROP TRIGGER cdr_updating_t; DROP TRIGGER cdr_update_t; DROP TRIGGER cdr_delete_t; DROP TRIGGER cdr_rekey_t;"
 	for script, recopies := range map[string]int{
 		"ALTER TABLE t ADD b; UPDATE t SET b = id; INSERT INTO t VALUES (3, 'z', 4), (4, 'w', 5); DELETE FROM t WHERE id = 4": 0,
-		"CREATE UNIQUE INDEX u ON t (a)": 0,
-		"VACUUM; DELETE FROM t":          0,
-		"ALTER TABLE t ADD b DEFAULT 7":  1,
-		"ALTER TABLE t RENAME a TO b; UPDATE t SET b = 'z' WHERE id = 1":                                                       0,
-		"CREATE UNIQUE INDEX u ON t (a); REPLACE INTO t VALUES (3, 'x')":                                                       1,
-		"CREATE TABLE n (id INTEGER PRIMARY KEY, a); INSERT INTO n SELECT * FROM t; DROP TABLE t; ALTER TABLE n RENAME TO t":   1,
-		"ALTER TABLE t RENAME TO old; CREATE TABLE t (id INTEGER PRIMARY KEY, a)":                                              1,
-		"CREATE TRIGGER quiet AFTER INSERT ON t BEGIN SELECT RAISE(IGNORE); END; INSERT INTO t VALUES (3, 'z')":                1,
-		"BEGIN; " + dropTriggers + " ALTER TABLE t DROP a; COMMIT":                                                             1,
+		"CREATE UNIQUE INDEX u ON t (a)":                                 0,
+		"VACUUM; DELETE FROM t":                                          0,
+		"ALTER TABLE t ADD b DEFAULT 7":                                  1,
+		"ALTER TABLE t RENAME a TO b; UPDATE t SET b = 'z' WHERE id = 1": 0,
+		"CREATE UNIQUE INDEX u ON t (a); REPLACE INTO t VALUES (3, 'x')": 1,
+		"CREATE TABLE n (id INTEGER PRIMARY KEY, a); INSERT INTO n SELECT * FROM t; DROP TABLE t; ALTER TABLE n RENAME TO t": 1,
+		"ALTER TABLE t RENAME TO old; CREATE TABLE t (id INTEGER PRIMARY KEY, a)":                                            1,
+		"CREATE TRIGGER quiet AFTER INSERT ON t BEGIN SELECT RAISE(IGNORE); END; INSERT INTO t VALUES (3, 'z')":              1,
+		"BEGIN; " + dropTriggers + " ALTER TABLE t DROP a; COMMIT":                                                           1,
 	} {
 		s := newSite(t, false, createPlain)
 		if s.shell(script); recopies == 0 {

@@ -109,7 +109,7 @@ func (d *database) planMending(ctx context.Context, q sqldb.Querier) (m mending,
 }
 
 // examine looks at the table's triggers, in the order in which they were made, and reports whether all is well.
-// The newest fires first. Ours must, or one that ends its statement with RAISE would keep them from firing.
+// The newest fires first. Ours should, to log writes in their order; and one that ends its statement with RAISE would keep them from firing.
 func (r *repair) examine(triggers []trigger) (sound bool) {
 	if r.was == nil {
 		return false
@@ -121,8 +121,8 @@ func (r *repair) examine(triggers []trigger) (sound bool) {
 		r.unlogged = r.unlogged || !slices.ContainsFunc(triggers, func(t trigger) bool { return t.name == own.name })
 	}
 	for _, t := range triggers[slices.IndexFunc(triggers, trigger.ours)+1:] {
-		if text := parseDDL(t.sql); !t.ours() && text.has("AFTER") && (text.has("RAISE", "(", "IGNORE") || text.has("RAISE", "(", "FAIL")) {
-			sound, r.unlogged = false, true
+		if text := parseDDL(t.sql); !t.ours() && text.has("AFTER") {
+			sound, r.unlogged = false, r.unlogged || text.has("RAISE", "(", "IGNORE") || text.has("RAISE", "(", "FAIL")
 		}
 	}
 	return sound && !r.unlogged

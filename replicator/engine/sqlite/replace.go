@@ -21,7 +21,7 @@ const maxObstacles = 256
 type obstacle struct {
 	claim           []int
 	image, proposed change.Row
-	// key is as it is stored. Doubted is set once another row has been deleted: if that was the one being written, its write was never logged.
+	// key is as it is stored. Doubted is set once another row of a tangled table has been deleted: if that was the one being written, its write was never logged.
 	key     []any
 	doubted bool
 }
@@ -63,7 +63,7 @@ func (all *obstacles) settle(l *layout, old, image change.Row) (replaced []chang
 			}
 			o.image = slices.Clone(image)
 		case len(image) == 0:
-			o.doubted = l.KeyLen > 0
+			o.doubted = l.Tangled
 		case bytes.Equal(o.proposed, o.claimed(image)) && !l.among(replaced, o.image):
 			replaced = append(replaced, o.image)
 		}

@@ -12,7 +12,6 @@ import (
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/engine/sqldb"
-
 )
 
 // source implements engine.Source.
