@@ -66,7 +66,8 @@ func listTables(ctx context.Context, q sqldb.Querier) ([]string, error) {
 
 func isInternal(name string) bool {
 	name = lowerASCII(name)
-	return strings.HasPrefix(name, "sqlite_") || name == sqldb.ProgressTable || slices.Contains(logTables, name)
+	return strings.HasPrefix(name, "sqlite_") || slices.Contains(logTables, name) ||
+		slices.Contains([]string{sqldb.ProgressTable, "cdr_idmap", "cdr_iqueue", "cdr_clients"}, name)
 }
 
 // define returns nil if there is no table or view of the name.

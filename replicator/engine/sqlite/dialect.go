@@ -104,6 +104,15 @@ func (dialect) Estimate(ctx context.Context, q sqldb.Querier, t *sqldb.Table) (r
 	return rows, err
 }
 
+// Counter has a Last only for a table with AUTOINCREMENT.
+func (dialect) Counter(ctx context.Context, q sqldb.Querier, t *sqldb.Table) (c sqldb.Counter, err error) {
+	err = q.QueryRowContext(ctx, "SELECT coalesce(max(seq), 0) FROM main.sqlite_sequence WHERE name = ?", t.Name.Name).Scan(&c.Last)
+	if lacksTable(err) {
+		return c, nil
+	}
+	return c, err
+}
+
 func (d dialect) Check(ctx context.Context, q sqldb.Querier, t *sqldb.Table, role sqldb.Role) error {
 	if !role.Sends {
 		return nil
