@@ -83,7 +83,6 @@ func TestBadSettings(t *testing.T) {
 		{[]string{"--name", "a-b"}, catalog.CodeBadServerName, "bad --name"},
 		{[]string{"--db", "postgres://u:hush@h/d?a=b"}, catalog.CodeSyntax, "NAME=URL"},
 		{[]string{"--db", "hush!=x"}, catalog.CodeBadName, "the name is a letter"},
-		{[]string{"--db", "a=mysql://u:hush@h/d"}, catalog.CodeUnsupported, "mysql is not supported"},
 		{[]string{"--db", "a=@postgres://u:hush@h"}, catalog.CodeSyntax, "no such file"},
 		{[]string{"--db", "a=@" + writeFile(t, "\n")}, catalog.CodeSyntax, "is empty"},
 		{[]string{"--db", "a=x", "--db", "A=hush"}, catalog.CodeDuplicate, "two databases"},

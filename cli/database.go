@@ -50,8 +50,5 @@ func (d database) address() (string, error) {
 			return "", fmt.Errorf("the @FILE of database %s is empty: put its URL there", d.name)
 		}
 	}
-	if scheme, _, _ := strings.Cut(strings.ToLower(address), ":"); scheme == "mysql" {
-		return "", catalog.Errorf(catalog.CodeUnsupported, "database %s: %s is not supported; give a postgres:// or sqlite: address", d.name, scheme)
-	}
 	return address, nil
 }

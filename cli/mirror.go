@@ -54,7 +54,7 @@ func runMirror(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	opened, err := openDatabases(s.databases, func() time.Duration { return s.LockWait })
+	opened, err := openDatabases(s.databases, c.String("data"), func() time.Duration { return s.LockWait })
 	if err != nil {
 		return mirror.Reword(err)
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"log/slog"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"cdr.example/cdr/replicator"
 	"cdr.example/cdr/replicator/control"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/mysql"
 	"cdr.example/cdr/replicator/engine/postgres"
 	"cdr.example/cdr/replicator/engine/sqlite"
 )
@@ -30,7 +32,7 @@ type node struct {
 }
 
 func openNode(s *settings, log *slog.Logger) (replication, error) {
-	opened, err := openDatabases(s.databases, s.live.LockWait)
+	opened, err := openDatabases(s.databases, s.data, s.live.LockWait)
 	if err != nil {
 		return nil, err
 	}
@@ -55,10 +57,10 @@ func (n node) Close() error {
 
 type databases map[string]engine.Database
 
-func openDatabases(listed []database, lockWait func() time.Duration) (databases, error) {
+func openDatabases(listed []database, data string, lockWait func() time.Duration) (databases, error) {
 	opened := databases{}
 	for _, d := range listed {
-		db, err := openDatabase(engine.Config{Name: d.name, Address: d.address, LockWait: lockWait})
+		db, err := openDatabase(engine.Config{Name: d.name, Folder: filepath.Join(data, "engines"), Address: d.address, LockWait: lockWait})
 		if err != nil {
 			opened.close()
 			return nil, badValue("--db "+d.name, err)
@@ -76,6 +78,8 @@ func openDatabase(config engine.Config) (engine.Database, error) {
 		return nil, err
 	case strings.HasPrefix(strings.ToLower(address), sqlite.Scheme):
 		return sqlite.Open(config)
+	case strings.HasPrefix(strings.ToLower(address), mysql.Scheme):
+		return mysql.Open(config)
 	}
 	return postgres.Open(config)
 }

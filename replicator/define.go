@@ -101,6 +101,7 @@ func (p Pairing) Targets(cat *catalog.Catalog, replicates []catalog.Replicate, p
 		m, _ := r.At(p.Target)
 		a := engine.Admission{Table: m.Table, Source: primaries[i], Itself: p.Target == p.Source, Versioned: r.Versioned(), Sends: m.Mode == catalog.Primary, Delta: r.DeltaAt(m)}
 		a.View, a.Own, a.Crowded = r.Between(r.Model(), m).View(), m.Own(), cat.Fed(m.Participant, r.ID)
+		a.FireTriggers = r.Options.FireTriggers
 		bound, err := filter.BindView(a.View, a.Source.Shape)
 		if err != nil {
 			return targets, fmt.Errorf("select of %s for %s: %w", cat.ParticipantName(r.Model().Participant), cat.ParticipantName(m.Participant), err)

@@ -103,7 +103,7 @@ func (db *MariaDatabase) definition() []string {
 		fmt.Sprintf("GRANT ALL ON %s.* TO %s", only(db.Name), db.App.User),
 		fmt.Sprintf("GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, INDEX, DROP, REFERENCES, TRIGGER, LOCK TABLES ON %s.* TO %s", only(db.Name), db.CDR.User),
 		fmt.Sprintf("GRANT ALL ON %s.* TO %s", only("cdr_"+db.Name), db.CDR.User),
-		"GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + db.CDR.User,
+		"GRANT PROCESS, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + db.CDR.User,
 	}
 }
 

@@ -84,7 +84,7 @@ func (w *writer) place(ctx context.Context, frame *change.Frame, index int) (*ta
 
 func (w *writer) destination(r catalog.Replicate, receiver catalog.Member, frame *change.Frame, source *change.Table) engine.Destination {
 	// A copy comes table by table, in no order that foreign keys would accept.
-	to := engine.Destination{Table: receiver.Table, AsOwner: receiver.AsOwner, FireTriggers: r.Options.FireTriggers && frame.Copy == nil}
+	to := engine.Destination{Table: receiver.Table, AsOwner: receiver.AsOwner, FireTriggers: r.Options.FireTriggers && frame.Copy == nil, Tolerant: r.Options.FireTriggers}
 	// A row that has moved to another source may have come from there already.
 	flow, _ := r.Flow(w.Route)
 	to.Share, to.Confined = w.view(r, flow).Share(), frame.Copy != nil || w.cat.Fed(receiver.Participant, r.ID)

@@ -59,6 +59,8 @@ type Database interface {
 type Config struct {
 	// Name is what statements call the database.
 	Name string
+	// Folder, which need not exist yet, is for the engine's own files. Other databases may have the same.
+	Folder string
 	// Address is called for every connection, so that passwords can rotate.
 	Address func() (string, error)
 	// LockWait is how long apply waits for a lock before it rolls back and tries again.
@@ -99,6 +101,8 @@ type Description struct {
 type Admission struct {
 	Table  catalog.Table
 	Source Description
+	// FireTriggers is set if its triggers are meant to fire.
+	FireTriggers bool `json:",omitempty"`
 	// View is the one through which Source is described. Own is what a primary sends itself.
 	View catalog.View `json:",omitzero"`
 	Own  catalog.View `json:",omitzero"`

@@ -63,7 +63,9 @@ type Destination struct {
 	RowByRow bool
 	// FireTriggers turns on triggers and foreign keys, which are otherwise off.
 	FireTriggers bool
-	AsOwner      bool
+	// Tolerant lets the triggers fire that cannot be turned off. Otherwise they are a structural failure.
+	Tolerant bool
+	AsOwner  bool
 	// Function, if it has a Name, is the conflict function.
 	Function catalog.Table
 	// Patience, if not zero, shortens the wait for a lock.

@@ -129,7 +129,7 @@ func (p *pair) readTo(note string, from engine.Checkpoint) *recording {
 	log, err := p.source.Open(p.Context(), from)
 	p.must(err)
 	defer log.Close()
-	r := &recording{table: p.published, until: note}
+	r := &recording{table: p.published, until: note, early: from == p.start}
 	if err := log.Read(p.Context(), r); !r.done {
 		p.Fatal(err)
 	}
@@ -184,6 +184,8 @@ type recording struct {
 	notes   []string
 	end     engine.Checkpoint
 	done    bool
+	// early is set before the table's start, of which a log need not know.
+	early bool
 }
 
 func (r *recording) ops() (ops []change.Op) {
@@ -194,7 +196,7 @@ func (r *recording) ops() (ops []change.Op) {
 }
 
 func (r *recording) Table(ref engine.TableRef) *engine.Published {
-	if ref != r.table.Ref {
+	if ref != r.table.Ref || r.early {
 		return nil
 	}
 	return &r.table
@@ -208,6 +210,7 @@ func (r *recording) Change(_ engine.TableRef, shape *change.Shape, c change.Chan
 
 func (r *recording) Marker(count int64, note []byte) error {
 	r.notes = append(r.notes, string(note))
+	r.early = r.early && string(note) != "start"
 	r.end.Markers, r.done = count, string(note) == r.until
 	return nil
 }

@@ -29,6 +29,9 @@ func New(name string, abilities engine.Abilities, pool *sql.DB, dialect Dialect)
 // Abilities returns those that New was given.
 func (d *Database) Abilities() engine.Abilities { return d.abilities }
 
+// ours spells the name of a table that is not the application's.
+func (d *Database) ours(table string) string { return d.syntax.Ours + table }
+
 // Explain gives an error from the database a return code, and says what was being done.
 func (d *Database) Explain(doing string, err error) error {
 	if err == nil {
@@ -65,7 +68,7 @@ func absent(err error) bool { return catalog.CodeOf(err) == catalog.CodeNoTable 
 
 // Forget is that of an engine.Database.
 func (d *Database) Forget(ctx context.Context, lane string) error {
-	_, err := d.pool.ExecContext(ctx, "DELETE FROM "+ProgressTable+" WHERE lane = ? OR instr(lane, ?) = 1", lane, lane+"#")
+	_, err := d.pool.ExecContext(ctx, "DELETE FROM "+d.ours(ProgressTable)+" WHERE lane = ? OR instr(lane, ?) = 1", lane, lane+"#")
 	if err == nil {
 		err = d.forgetIDs(ctx, lane)
 	}

@@ -14,7 +14,7 @@ import (
 // idTable holds the pairs of ids. It is made when the first is stored.
 const (
 	idTable   = "cdr_idmap"
-	createIDs = "CREATE TABLE IF NOT EXISTS " + idTable + ` (
+	idColumns = ` (
 		lane VARCHAR(400) NOT NULL, serial BIGINT NOT NULL PRIMARY KEY, owner VARCHAR(190) NOT NULL, tabname VARCHAR(190) NOT NULL,
 		localid BIGINT NOT NULL, realid BIGINT NOT NULL, UNIQUE (tabname, realid, serial))`
 	// pairsAtOnce is how many pairs one statement reads or writes.
@@ -39,7 +39,7 @@ func (d *Database) IDs(ctx context.Context, lane string, serials []int64) (pairs
 		some, err = Collect(ctx, d.pool, func(p *engine.IDPair) []any {
 			return []any{&p.Serial, &p.Table.Schema, &p.Table.Name, &p.Local, &p.Real}
 		},
-			"SELECT serial, owner, tabname, localid, realid FROM "+idTable+" WHERE lane = ? "+selections[i], lane)
+			"SELECT serial, owner, tabname, localid, realid FROM "+d.ours(idTable)+" WHERE lane = ? "+selections[i], lane)
 		pairs = append(pairs, some...)
 	}
 	if err = d.Explain("read "+idTable, err); absent(err) {
@@ -63,9 +63,9 @@ func (t *target) NewIDs(ctx context.Context, name catalog.Table, column string, 
 			maker = t.q
 		}
 		var held, paired sql.Null[int64]
-		err := ExecAll(ctx, maker, createIDs+" "+t.d.syntax.TableOptions)
+		err := ExecAll(ctx, maker, "CREATE TABLE IF NOT EXISTS "+t.d.ours(idTable)+idColumns+" "+t.d.syntax.TableOptions)
 		if err == nil {
-			err = t.q.QueryRowContext(ctx, "SELECT (SELECT max("+t.d.dialect.Quote(column)+") FROM "+table.SQL+"), (SELECT max(realid) FROM "+idTable+" WHERE tabname = ?)", table.Name.Name).Scan(&held, &paired)
+			err = t.q.QueryRowContext(ctx, "SELECT (SELECT max("+t.d.dialect.Quote(column)+") FROM "+table.SQL+"), (SELECT max(realid) FROM "+t.d.ours(idTable)+" WHERE tabname = ?)", table.Name.Name).Scan(&held, &paired)
 		}
 		var counter Counter
 		if err == nil {
@@ -94,7 +94,7 @@ func (t *target) PairIDs(ctx context.Context, lane string, pairs []engine.IDPair
 			for _, p := range some {
 				args = append(args, lane, p.Serial, p.Table.Schema, p.Table.Name, p.Local, p.Real)
 			}
-			if _, err := t.q.ExecContext(ctx, "INSERT INTO "+idTable+" VALUES "+strings.Repeat(", (?, ?, ?, ?, ?, ?)", len(some))[2:], args...); err != nil {
+			if _, err := t.q.ExecContext(ctx, "INSERT INTO "+t.d.ours(idTable)+" VALUES "+strings.Repeat(", (?, ?, ?, ?, ?, ?)", len(some))[2:], args...); err != nil {
 				return err
 			}
 		}
@@ -104,16 +104,16 @@ func (t *target) PairIDs(ctx context.Context, lane string, pairs []engine.IDPair
 
 // forgetIDs deletes a lane's pairs, and their table with the last lane.
 func (d *Database) forgetIDs(ctx context.Context, lane string) error {
-	_, err := d.pool.ExecContext(ctx, "DELETE FROM "+idTable+" WHERE lane = ?", lane)
+	_, err := d.pool.ExecContext(ctx, "DELETE FROM "+d.ours(idTable)+" WHERE lane = ?", lane)
 	if absent(d.Explain("remove pairs", err)) {
 		return nil
 	}
 	var lanes []int
 	if err == nil {
-		lanes, err = List[int](ctx, d.pool, "SELECT 1 FROM "+ProgressTable+" LIMIT 1")
+		lanes, err = List[int](ctx, d.pool, "SELECT 1 FROM "+d.ours(ProgressTable)+" LIMIT 1")
 	}
 	if err != nil || len(lanes) > 0 {
 		return err
 	}
-	return ExecAll(ctx, d.pool, "DROP TABLE "+idTable)
+	return ExecAll(ctx, d.pool, "DROP TABLE "+d.ours(idTable))
 }

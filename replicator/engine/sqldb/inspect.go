@@ -92,7 +92,7 @@ func (in *inspection) Insert(ctx context.Context, columns []string, rows []chang
 		return err
 	}
 	return in.explain(in.d.asApplication(ctx, func(c *conn) error {
-		if err := c.session.Prepare(ctx, in.Table, engine.Destination{Table: in.Name}); err != nil {
+		if err := c.session.Prepare(ctx, in.Table, engine.Destination{Table: in.Name, Tolerant: true}); err != nil {
 			return err
 		}
 		return c.insertAbsent(ctx, l, rows)

@@ -47,9 +47,9 @@ func (d *Database) enrol(ctx context.Context, lane string) error {
 	if err := d.dialect.Install(ctx); err != nil {
 		return err
 	}
-	known, err := List[int](ctx, d.pool, "SELECT 1 FROM "+ProgressTable+" WHERE lane = ?", lane)
+	known, err := List[int](ctx, d.pool, "SELECT 1 FROM "+d.ours(ProgressTable)+" WHERE lane = ?", lane)
 	if err == nil && len(known) == 0 {
-		_, err = d.pool.ExecContext(ctx, "INSERT INTO "+ProgressTable+" (lane) VALUES (?)", lane)
+		_, err = d.pool.ExecContext(ctx, "INSERT INTO "+d.ours(ProgressTable)+" (lane) VALUES (?)", lane)
 	}
 	return err
 }
@@ -74,7 +74,7 @@ func (t *target) now(doing string, work func() error) error {
 func (t *target) Progress(ctx context.Context) (p engine.Progress, err error) {
 	var frame, position int64
 	err = t.now("read progress", func() error {
-		return t.q.QueryRowContext(ctx, "SELECT count, frame, txns, position, commit_time, stamp, state FROM "+ProgressTable+" WHERE lane = ?"+t.locking(forUpdate), t.lane).
+		return t.q.QueryRowContext(ctx, "SELECT count, frame, txns, position, commit_time, stamp, state FROM "+t.d.ours(ProgressTable)+" WHERE lane = ?"+t.locking(forUpdate), t.lane).
 			Scan(&p.Count, &frame, &p.Txns, &position, &p.Last.Time, &p.Last.Stamp, &p.State)
 	})
 	p.Frame, p.Last.Position = uint64(frame), change.Position(position)
@@ -100,7 +100,7 @@ func (t *target) advance(ctx context.Context, to engine.Progress) error {
 	if to.State != nil {
 		state, args = ", state = ?", append(args, to.State)
 	}
-	result, err := t.q.ExecContext(ctx, "UPDATE "+ProgressTable+" SET count = ?, frame = ?, txns = ?, position = ?, commit_time = ?, stamp = ?"+state+" WHERE lane = ? AND count = ?",
+	result, err := t.q.ExecContext(ctx, "UPDATE "+t.d.ours(ProgressTable)+" SET count = ?, frame = ?, txns = ?, position = ?, commit_time = ?, stamp = ?"+state+" WHERE lane = ? AND count = ?",
 		append(args, t.lane, to.Count-1)...)
 	if err != nil {
 		return err

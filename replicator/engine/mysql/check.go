@@ -1,0 +1,179 @@
+package mysql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/engine/mysql/sqltext"
+	"cdr.example/cdr/replicator/engine/sqldb"
+)
+
+// Check names all the settings and privileges that are wrong at once.
+func (d dialect) Check(ctx context.Context, q sqldb.Querier, t *sqldb.Table, role sqldb.Role) error {
+	var settings error
+	if role.Sends {
+		settings = d.checkSettings(ctx)
+	}
+	if err := errors.Join(d.Explain("read the settings", settings), d.Explain("read the grants", d.checkGrants(ctx, q, t, role))); err != nil {
+		return err
+	}
+	if role.Admission != nil && !role.Admission.FireTriggers && len(t.Unguarded) > 0 {
+		return d.unguarded(t)
+	}
+	if role.Sends {
+		return d.checkCascades(ctx, t.Name.Name, map[string]bool{})
+	}
+	return nil
+}
+
+// logSettings holds what a primary needs. A server may lack some of them.
+var logSettings = [][2]string{
+	{"log_bin", "ON"}, {"binlog_format", "ROW"}, {"binlog_row_image", "FULL"}, {"binlog_row_metadata", "FULL"},
+	{"binlog_row_value_options", ""}, {"binlog_order_commits", "ON"},
+}
+
+// variables reads those of some that the server has, in the GLOBAL or SESSION scope.
+func variables(ctx context.Context, q sqldb.Querier, scope string, names ...string) (map[string]string, error) {
+	return pairs(ctx, q, "SHOW "+scope+" VARIABLES WHERE variable_name IN ('"+strings.Join(names, "', '")+"')")
+}
+
+func pairs(ctx context.Context, q sqldb.Querier, query string) (map[string]string, error) {
+	rows, err := table(ctx, q, query)
+	values := map[string]string{}
+	for _, row := range rows {
+		values[strings.ToLower(row[0])] = row[1]
+	}
+	return values, err
+}
+
+// table reads the answer to a SHOW, whose columns differ between versions.
+func table(ctx context.Context, q sqldb.Querier, query string) (all [][]string, err error) {
+	rows, err := q.QueryContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	for err == nil && rows.Next() {
+		row, fields := make([]string, len(columns)), make([]any, len(columns))
+		for i := range row {
+			fields[i] = &row[i]
+		}
+		all, err = append(all, row), rows.Scan(fields...)
+	}
+	return all, errors.Join(err, rows.Err())
+}
+
+// checkSettings says why changes would not reach the log as rows, whole.
+func (d *database) checkSettings(ctx context.Context) error {
+	var names, wrong []string
+	for _, setting := range logSettings {
+		names = append(names, setting[0])
+	}
+	values, err := variables(ctx, d.pool, "GLOBAL", names...)
+	if err != nil {
+		return err
+	}
+	for _, setting := range logSettings {
+		if value, has := values[setting[0]]; has && value != setting[1] {
+			wrong = append(wrong, fmt.Sprintf("set %s = '%s' (it is %s)", setting[0], setting[1], value))
+		}
+	}
+	// Without the privilege to see the filters, checkGrants objects.
+	status, err := logStatus(ctx, d.pool)
+	if err != nil && !hasNumber(err, denials...) {
+		return err
+	}
+	for _, name := range []string{d.schema, d.ours} {
+		if status != nil && status.omits(name) {
+			wrong = append(wrong, "have binlog_do_db and binlog_ignore_db let "+name+" through")
+		}
+	}
+	if len(wrong) == 0 {
+		return nil
+	}
+	return catalog.Errorf(catalog.CodeNotLogged, "database %s cannot be a primary: in its server's configuration, %s, and restart it", d.Name, strings.Join(wrong, ", "))
+}
+
+// need is some privileges on a database, or on a table of it. With no database they are the server's.
+type need struct {
+	on         sqltext.Table
+	privileges []string
+}
+
+// synonyms holds the other names under which servers list a privilege.
+var synonyms = map[string]string{"REPLICATION SLAVE": "REPLICATION REPLICA", "REPLICATION CLIENT": "BINLOG MONITOR"}
+
+func (d *database) checkGrants(ctx context.Context, q sqldb.Querier, t *sqldb.Table, role sqldb.Role) error {
+	lines, err := sqldb.List[string](ctx, q, "SHOW GRANTS")
+	var account string
+	if err == nil {
+		err = q.QueryRowContext(ctx, "SELECT SUBSTRING_INDEX(CURRENT_USER(), '@', 1)").Scan(&account)
+	}
+	if err != nil {
+		return err
+	}
+	var grants []sqltext.Grant
+	for _, line := range lines {
+		grants = append(grants, sqltext.ReadGrant(line))
+	}
+	var missing []string
+	for _, n := range d.needs(t, role) {
+		if lacking := slices.DeleteFunc(n.privileges, func(privilege string) bool { return granted(grants, privilege, n.on) }); len(lacking) > 0 {
+			on := "*"
+			if n.on.Database != "" {
+				on = quote(n.on.Database)
+			}
+			missing = append(missing, fmt.Sprintf("GRANT %s ON %s.* TO %s", strings.Join(lacking, ", "), on, quote(account)))
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	return catalog.Errorf(catalog.CodeNoPermission, "account %s lacks privileges for database %s: as an administrator, and with the account's host, run %s", account, d.Name, strings.Join(missing, "; "))
+}
+
+func (d *database) needs(t *sqldb.Table, role sqldb.Role) []need {
+	server := need{privileges: []string{"PROCESS"}}
+	all := []need{{sqltext.Table{Database: d.ours}, []string{"SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "DROP", "REFERENCES", "LOCK TABLES", "CREATE ROUTINE", "ALTER ROUTINE", "EXECUTE"}}}
+	if role.Sends {
+		// Any table may be the parent of a cascade.
+		all = append(all, need{sqltext.Table{Database: d.schema}, []string{"SELECT", "LOCK TABLES"}})
+		server.privileges = append(server.privileges, "REPLICATION SLAVE", "REPLICATION CLIENT")
+	}
+	if role.Admission != nil {
+		// Without TRIGGER, a table seems to have none.
+		all = append(all, need{sqltext.Table{Database: d.schema, Name: t.Name.Name}, []string{"SELECT", "INSERT", "UPDATE", "DELETE", "TRIGGER"}})
+	}
+	return append(all, server)
+}
+
+func granted(grants []sqltext.Grant, privilege string, on sqltext.Table) bool {
+	return slices.ContainsFunc(grants, func(g sqltext.Grant) bool {
+		covers := g.On.Database == "*" || on.Database != "" && (g.On == on || g.On.Name == "*" && like(g.On.Database, on.Database))
+		return covers && slices.ContainsFunc(g.Privileges, func(held string) bool {
+			return held == privilege || held == synonyms[privilege] || held == "ALL PRIVILEGES"
+		})
+	})
+}
+
+var wildcard = regexp.MustCompile(`(?s)\\?.`)
+
+func like(pattern, name string) bool {
+	expression := wildcard.ReplaceAllStringFunc(pattern, func(part string) string {
+		switch part {
+		case "%":
+			return ".*"
+		case "_":
+			return "."
+		}
+		return regexp.QuoteMeta(strings.TrimPrefix(part, `\`))
+	})
+	matches, err := regexp.MatchString("(?s)^"+expression+"$", name)
+	return matches && err == nil
+}
