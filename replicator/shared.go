@@ -93,6 +93,10 @@ type Welcome struct {
 // prepare readies a shared table for a primary's marker. Before a fresh run, every
 // member that could have pruned versions or given out keys is asked for a floor.
 func (n *Node) prepare(ctx context.Context, site catalog.Site, r catalog.Replicate, fresh bool) (floor int64, altered string, err error) {
+	// Its table may be still to be made.
+	if err := n.definitions.check(r, site.Database); err != nil && r.Options.CreateTables {
+		return 0, "", err
+	}
 	own, _ := r.At(site)
 	// A target that becomes a primary has unversioned changes to work off itself.
 	promoted := own.AsSource().Run != own.Run

@@ -30,6 +30,7 @@ var measures = []measure{
 	{name: "smi", loads: []load{queuedLoad}, take: measureSMI},
 	{name: "tables", loads: []load{manyTables}, take: measureTables},
 	{name: "leaves", loads: []load{leafLoad}, take: measureLeaves},
+	{name: "devices", loads: []load{deviceLoad}, take: measureDevices},
 	{name: "anywhere", loads: smallTransactions, take: measureAnywhere, shared: true},
 	{name: "conflicts", loads: []load{contestedLoad}, take: measureConflicts, shared: true},
 	{name: "hot-rows", loads: []load{hotRows}, take: measureHotRows, shared: true},

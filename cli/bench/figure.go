@@ -56,6 +56,7 @@ type unit struct {
 var (
 	rowsPerSecond = unit{" rows/s", 0}
 	milliseconds  = unit{" ms", 2}
+	perChange     = unit{" µs a change", 1}
 	seconds       = unit{" s", 2}
 	rowVersions   = unit{" versions", 0}
 	megabytes     = unit{" MB", 0}

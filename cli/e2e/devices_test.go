@@ -31,7 +31,7 @@ func TestDevices(t *testing.T) {
 	f.writeOutside()
 	f.spareTheOthers()
 	f.changeValue()
-	f.lackValue(f.join("late", "hq", late, onDevices))
+	f.lackValue(f.join("late", "hq", late, onSQLite))
 	f.leave()
 }
 
@@ -83,6 +83,7 @@ func (f tills) writeEverywhere() {
 	f.two.db.want(allJobs, "1|2|first\n2|2|only for two\n11|2|handed over\n12|2|passing through\n20|2|made at two")
 	f.two.db.want(allRates, "1|11")
 	f.hq.want("SELECT COUNT(*) FROM syscdrris", "0")
+	f.hq.want("SELECT errorstmnt FROM syscdrerror WHERE errornum <> 45", "")
 	if f.two.stores("made at one") {
 		f.t.Error("a device's write should reach only the devices of its store")
 	}
@@ -93,6 +94,7 @@ func (f tills) settleConflicts() {
 	f.apart(func() {
 		f.apart(func() {
 			f.one.db.exec("UPDATE job SET note = 'earlier' WHERE id = 10")
+			tick()
 			f.twin.db.exec("UPDATE job SET note = 'later' WHERE id = 10")
 		}, f.one)
 		f.hq.db.await("SELECT note FROM job WHERE id = 10", "earlier")
@@ -111,6 +113,7 @@ func (f tills) settleConflicts() {
 	f.hq.exec("SUSPEND SERVER hq FROM two")
 	f.apart(func() {
 		f.hq.db.exec("UPDATE job SET store = 3 WHERE id = 11", "UPDATE job SET store = 2 WHERE id = 11")
+		tick()
 		f.two.db.exec("UPDATE job SET note = 'the last word' WHERE id = 11")
 	}, f.two)
 	f.two.db.await("SELECT count(*) FROM job WHERE note = 'the last word'", "0")
@@ -217,4 +220,25 @@ func TestTargetDevices(t *testing.T) {
 	f.hq.wait()
 	f.wantSlice(one, 2)
 	f.wantSlice(two, 3)
+}
+
+// The hub reads a device's values, and its own, alike in every type.
+func TestSliceOfManyTypes(t *testing.T) {
+	t.Parallel()
+	const (
+		tenant = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+		inside = "'O''Neil', '" + tenant + "', '2030-01-02', TRUE, 1.50, 'ab'"
+	)
+	f := newFleet(t)
+	f.hq.db.exec("CREATE TABLE visit (id int PRIMARY KEY, rep text, tenant uuid, day date, due bool, fee numeric(5, 2), zone char(4), note text)",
+		"INSERT INTO visit VALUES (1, "+inside+", ''), (2, "+inside+", '')", "UPDATE visit SET rep = 'o''neil' WHERE id = 2")
+	f.define("'shop@hq', 'shop@tag:till'", "")
+	f.hq.exec("ALTER GROUP field SLICE 'visit' WHERE 'rep = :rep AND tenant = :tenant AND day >= :since AND due = :due AND fee IN (:fee, -1) AND zone = :zone'")
+	values := "SET store = 1, rep = 'O''Neil', tenant = '" + tenant + "', since = '2030-01-01', due = TRUE, fee = 1.5, zone = 'ab'"
+	d := f.join("one", "hq", f.invite("one", "hq", values), onSQLite)
+	f.hq.wait()
+	d.db.exec("UPDATE visit SET note = 'seen'", "INSERT INTO visit VALUES (3, "+inside+", 'new')")
+	f.hq.wait()
+	f.hq.db.want("SELECT id, note FROM visit ORDER BY id", "1|seen\n2|\n3|new")
+	d.db.want("SELECT id FROM visit ORDER BY id", "1\n3")
 }

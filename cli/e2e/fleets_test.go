@@ -15,7 +15,7 @@ func TestFleetConverges(t *testing.T) {
 	standby := f.hq.admitSite("standby", "")
 	f.hq.db.exec("INSERT INTO job SELECT i, 1 + i % 2, '' FROM generate_series(1, 6) i", "INSERT INTO rate VALUES (1, 0), (2, 0)")
 	f.hq.admit(forwarder(t, "region", "NONROOT PARENT hq"))
-	devices, stores := []device{f.admit("one", 1), f.admitUnder("standby", "twin", 1, onPostgres), f.admitUnder("region", "two", 2, onDevices)}, []int{1, 1, 2}
+	devices, stores := []device{f.admit("one", 1), f.admitUnder("standby", "twin", 1, onPostgres), f.admitUnder("region", "two", 2, onSQLite)}, []int{1, 1, 2}
 	const members = " ON 'shop@hq', 'shop@standby', 'shop@tag:till' CREATE TABLES "
 	f.hq.exec("CREATE GROUP field FOR TABLES 'public.job'"+members+"BATCH 3", "ALTER GROUP field SLICE 'job' WHERE 'store = :store'", "START GROUP field",
 		"CREATE GROUP counts FOR TABLES 'public.rate'"+members+"DELTA (amount)", "START GROUP counts")

@@ -3,12 +3,12 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
 )
 
 const (
 	createJob  = "CREATE TABLE job (id int PRIMARY KEY, store int, note text)"
 	createRate = "CREATE TABLE rate (id int PRIMARY KEY, amount int NOT NULL)"
-	onDevices  = onPostgres
 	allJobs    = "SELECT id, store, note FROM job ORDER BY id"
 	allRates   = "SELECT id, amount FROM rate ORDER BY id"
 )
@@ -59,7 +59,7 @@ func (f fleet) admitUnder(parent, name string, store int, engine string) device 
 
 func (f fleet) admit(name string, store int) device {
 	f.t.Helper()
-	return f.admitUnder("hq", name, store, onDevices)
+	return f.admitUnder("hq", name, store, onSQLite)
 }
 
 // apart runs write while the devices' links are closed.
@@ -80,3 +80,6 @@ func (f fleet) wantSlice(d device, store int) {
 	d.db.want(allJobs, f.hq.db.query(fmt.Sprintf("SELECT id, store, note FROM job WHERE store = %d ORDER BY id", store)))
 	d.db.want(allRates, f.hq.db.query(allRates))
 }
+
+// tick makes the next write later than the last by SQLite's clock too, which counts milliseconds.
+func tick() { time.Sleep(2 * time.Millisecond) }

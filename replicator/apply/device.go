@@ -35,7 +35,7 @@ func (w *writer) decideAtHub(t *table, m *meeting) conflict.Verdict {
 	v := t.Decide(m.incoming, m.known, m.exists)
 	v.Conflict = v.Conflict && (unseen || v.Action == conflict.Discard)
 	// The deleted row may have been another device's, of which this one would never hear.
-	if t.slice != nil && v.Action == conflict.Discard && m.Op == change.Insert && known.Op == change.Delete {
+	if t.slice.Text != "" && v.Action == conflict.Discard && m.Op == change.Insert && known.Op == change.Delete {
 		if v.Action, m.incoming.Echo = conflict.Apply, true; t.Policy.Rule == catalog.RuleDeleteWins {
 			m.incoming.Generation = known.Generation + 1
 		}

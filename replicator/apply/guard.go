@@ -170,6 +170,10 @@ func (w *writer) endAssist() {
 // prepare follows the writing of a guarded piece. If it succeeds, the piece may be committed.
 func (w *writer) prepare(ctx context.Context) error {
 	err := w.flush(ctx)
+	// The echo of a row that was handed over deletes it at the device.
+	for key := range w.handed {
+		w.batch.Echo(key)
+	}
 	if err == nil && w.batch.Relies() {
 		err = w.target.Flush(ctx)
 	}

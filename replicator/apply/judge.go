@@ -22,9 +22,8 @@ type judging struct {
 	noting bool
 	// split is set if no one primary's copy holds all rows, or it only adds rows, so that none speaks for all writes.
 	split bool
-	// fromDevice and atDevice say which end of the lane is one, if either is. Slice is nil unless the first has one.
+	// fromDevice and atDevice say which end of the lane is one, if either is.
 	fromDevice, atDevice bool
-	slice                *slice
 }
 
 // meeting is an incoming change and what it meets.
@@ -45,7 +44,7 @@ func (w *writer) newJudging(ctx context.Context, r catalog.Replicate, shape *cha
 	sender, _ := r.At(w.Route.Source)
 	return &judging{
 		Policy: conflict.PolicyOf(r), canonical: canonical, cutoff: join.Cutoff, delta: shape.Indexes(w.delta(r)), noting: join.Noting,
-		split: r.Split() || w.state.Follows[r.ID].Own.Adds || sender.Device(), fromDevice: sender.Device(), atDevice: receiver.Device(), slice: newSlice(sender, shape),
+		split: r.Split() || w.state.Follows[r.ID].Own.Adds || sender.Device(), fromDevice: sender.Device(), atDevice: receiver.Device(),
 	}, err
 }
 

@@ -63,7 +63,8 @@ type session struct {
 	declined *catalog.Error
 	lenient  bool
 	// excused is when that last got one through.
-	excused time.Time
+	excused    time.Time
+	sliceTests map[catalog.ID]sliceTest
 	// warned holds the replicates that the error log already says need a sync.
 	warned map[catalog.ID]bool
 	// present is a time, in microseconds, that is known not to be ahead of our clock.
@@ -75,7 +76,7 @@ func (a *Applier) session(ctx context.Context) error {
 	if err := a.noteFolder(); err != nil {
 		return err
 	}
-	s := &session{Applier: a, warned: map[catalog.ID]bool{}}
+	s := &session{Applier: a, warned: map[catalog.ID]bool{}, sliceTests: map[catalog.ID]sliceTest{}}
 	defer s.disconnect()
 	if err := s.connect(ctx); err != nil {
 		return err

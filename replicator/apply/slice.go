@@ -12,20 +12,9 @@ import (
 	"cdr.example/cdr/replicator/version"
 )
 
-// A hub takes from a device only writes within its slice, whatever the device's own server does. It
-// tests the incoming row, and the row that it holds itself. The one write that may end outside the slice
-// is the update of a row that was inside: the device hands that over.
-
-// slice is what a hub checks a device's writes to one table by.
-type slice struct {
-	// incoming tests rows as they arrive, and held those that the database shows, which have only the columns of shown.
-	incoming, held *filter.Bound
-	shown          *change.Shape
-	// misfit says why there are no tests: the rows lack a column, as a repair's deletes do, or have it in another type.
-	misfit error
-	// unchecked lists the writes whose rows have not been looked up.
-	unchecked []claim
-}
+// A hub takes from a device only writes within its slice, whatever the device's own server does. It tests
+// the incoming row and the one that it holds, both as its own database reads them. The one write that
+// may end outside the slice is the update of a row that was inside: the device hands that over.
 
 // claim is a device's write, which is judged but not yet written.
 type claim struct {
@@ -33,11 +22,10 @@ type claim struct {
 	op    change.Op
 	row   change.Row
 	stamp int64
-	// inside says whether the row is in the slice, and wins whether it is to be written.
-	inside, wins bool
+	wins  bool
 }
 
-// standing is where the hub's row is.
+// standing is where a row is.
 type standing uint8
 
 const (
@@ -46,46 +34,24 @@ const (
 	outside
 )
 
-func outsideSlice(table catalog.Table, what string) error {
-	return &engine.Failure{Class: engine.Data, Err: catalog.Errorf(catalog.CodeData, "a write to %s is outside the device's slice: %s", table, what)}
-}
-
-// newSlice returns nil for a device that has all rows.
-func newSlice(device catalog.Member, shape *change.Shape) *slice {
-	if device.Slice.Text == "" {
-		return nil
-	}
-	s, view := &slice{shown: new(change.Shape)}, catalog.View{Takes: device.Slice}
-	for _, i := range shape.Indexes(device.Slice.Columns.Names()) {
-		s.shown.Columns = append(s.shown.Columns, shape.Columns[i])
-	}
-	if s.incoming, s.misfit = filter.BindView(view, shape); s.misfit == nil {
-		s.held, s.misfit = filter.BindView(view, s.shown)
-	}
-	return s
+func outsideSlice(t *table, what string) error {
+	return &engine.Failure{Class: engine.Data, Err: catalog.Errorf(catalog.CodeData, "a write to %s is outside the device's slice: %s", t.to.Table, what)}
 }
 
 // confine refuses the changes of a sliced device that are not writes of single rows.
-func (w *writer) confine(t *table, c change.Change) error {
-	if t.sliced && (t.judging == nil || c.Op == change.Truncate || c.Op == change.Recopy) {
-		return outsideSlice(t.to.Table, "it does not name its rows")
+func (t *table) confine(c change.Change) error {
+	if t.slice.Text != "" && (t.judging == nil || c.Op == change.Truncate || c.Op == change.Recopy) {
+		return outsideSlice(t, "it does not name its rows")
 	}
 	return nil
 }
 
-// claim has a write checked before the table's next are written.
+// claim has a write checked before the table's next are written. The destination confines a copy's deletes, which have only keys.
 func (w *writer) claim(ctx context.Context, t *table, m *meeting, op change.Op, row change.Row, wins bool) error {
-	switch {
-	case t.slice == nil, op == change.Delete && m.u.frame.Copy != nil: // the destination confines a copy's deletes
+	if t.slice.Text == "" || op == change.Delete && m.u.frame.Copy != nil {
 		return nil
-	case t.slice.misfit != nil:
-		return outsideSlice(t.to.Table, "its rows do not fit the condition ("+t.slice.misfit.Error()+")")
 	}
-	c := claim{key: m.key, op: op, row: row, stamp: m.u.txn.Commit.Stamp, wins: wins}
-	if c.inside, _ = t.slice.incoming.Inside(row); !c.inside && op != change.Delete {
-		m.incoming.Echo = true // it deletes the row at the device
-	}
-	t.slice.unchecked = append(t.slice.unchecked, c)
+	t.claims = append(t.claims, claim{m.key, op, row, m.u.txn.Commit.Stamp, wins})
 	if w.pend(t); w.folded {
 		return nil
 	}
@@ -94,76 +60,102 @@ func (w *writer) claim(ctx context.Context, t *table, m *meeting, op change.Op, 
 
 // checkClaims must come before the rows are written. The barrier makes sure that the application changes none in between.
 func (w *writer) checkClaims(ctx context.Context, t *table) error {
-	if t.judging == nil || t.slice == nil || len(t.slice.unchecked) == 0 {
+	claims := t.claims
+	if t.claims = nil; len(claims) == 0 {
 		return nil
 	}
-	claims := t.slice.unchecked
-	t.slice.unchecked = nil
-	standings, err := w.standings(ctx, t, claims)
-	for i := 0; i < len(claims) && err == nil; i++ {
-		standings[claims[i].key], err = w.allow(t, claims[i], standings[claims[i].key])
+	test, err := w.sliceTest(ctx, t)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-func (w *writer) standings(ctx context.Context, t *table, claims []claim) (map[version.Key]standing, error) {
 	rows := make([]change.Row, len(claims))
 	for i, c := range claims {
 		rows[i] = c.row
 	}
 	pairs, err := w.target.Show(ctx, t.to.Table, t.shape, rows, false)
-	standings := map[version.Key]standing{}
+	held, incoming := map[version.Key]standing{}, make([]standing, len(claims))
 	for _, pair := range pairs {
-		if key := claims[pair.Index].key; pair.Local != nil && t.slice.holds(pair) {
-			standings[key] = inside
-		} else if pair.Local != nil {
-			standings[key] = outside
-		}
+		held[claims[pair.Index].key], incoming[pair.Index] = test.standing(pair.Columns, pair.Local), test.standing(pair.Columns, pair.Incoming)
 	}
-	return standings, err
-}
-
-// holds tests the local row of a pair.
-func (s *slice) holds(pair engine.Pair) bool {
-	var row change.Row
-	for _, column := range s.shown.Columns {
-		at := slices.Index(pair.Columns, column.Name)
-		if at < 0 {
-			return false
-		}
-		var text string
-		switch value := pair.Local[at]; {
-		case len(value) == 0 || string(value) == "null":
-			row = row.AppendNull()
-		case json.Unmarshal(value, &text) == nil:
-			row = row.Append([]byte(text))
-		default:
-			row = row.Append(value)
-		}
+	for i := 0; i < len(claims) && err == nil; i++ {
+		held[claims[i].key], err = w.allow(t, claims[i], held[claims[i].key], incoming[i])
 	}
-	holds, _ := s.held.Inside(row)
-	return holds
+	if err != nil {
+		delete(w.sliceTests, t.ID) // the table may have been altered
+	}
+	return err
 }
 
 // allow returns where a row is after a write, or refuses that.
-func (w *writer) allow(t *table, c claim, was standing) (standing, error) {
+func (w *writer) allow(t *table, c claim, was, incoming standing) (standing, error) {
 	// A transaction may go on writing a row that it has handed over.
 	own := was == inside || was == outside && w.handed[c.key] == c.stamp && c.stamp != 0
 	switch {
 	case was == outside && !own:
-		return was, outsideSlice(t.to.Table, "the row with its key is not the device's")
+		return was, outsideSlice(t, "the row with its key is not the device's")
 	case !c.wins:
 		return was, nil
 	case c.op == change.Delete:
 		return absent, nil
-	case c.inside:
+	case incoming == inside:
 		return inside, nil
 	case c.op == change.Insert || !own:
-		return was, outsideSlice(t.to.Table, "the new row is not the device's")
+		return was, outsideSlice(t, "the new row is not the device's")
 	}
 	if w.handed == nil {
 		w.handed = map[version.Key]int64{}
 	}
 	w.handed[c.key] = c.stamp
 	return outside, nil
+}
+
+// sliceTest is a slice, bound to the hub's types of the columns that it reads.
+type sliceTest struct {
+	slice catalog.Condition
+	shape *change.Shape
+	*filter.Bound
+}
+
+func (s *session) sliceTest(ctx context.Context, t *table) (sliceTest, error) {
+	if test := s.sliceTests[t.ID]; test.slice == t.slice {
+		return test, nil
+	}
+	table, err := s.Database.Inspect(ctx, engine.Subject{Table: t.to.Table, Key: t.shape.KeyOnly().Names()})
+	if err != nil {
+		return sliceTest{}, err
+	}
+	own, test := table.Outline().Shape, sliceTest{slice: t.slice, shape: new(change.Shape)}
+	for _, i := range own.Indexes(t.slice.Columns.Names()) {
+		test.shape.Columns = append(test.shape.Columns, own.Columns[i])
+	}
+	if test.Bound, err = filter.BindView(catalog.View{Takes: t.slice}, test.shape); err != nil {
+		return test, &engine.Failure{Class: engine.Structural, Err: err, Fix: "change the slice of " + t.to.Table.String() + ", or the device's values"}
+	}
+	s.sliceTests[t.ID] = test
+	return test, nil
+}
+
+// standing tests one row of an engine.Pair. One that lacks a column is outside.
+func (s sliceTest) standing(columns []string, values []json.RawMessage) standing {
+	if values == nil {
+		return absent
+	}
+	var row change.Row
+	for _, column := range s.shape.Columns {
+		var text string
+		switch at := slices.Index(columns, column.Name); {
+		case at < 0:
+			return outside
+		case len(values[at]) == 0 || string(values[at]) == "null":
+			row = row.AppendNull()
+		case json.Unmarshal(values[at], &text) == nil:
+			row = row.Append([]byte(text))
+		default:
+			row = row.Append(values[at])
+		}
+	}
+	if holds, _ := s.Inside(row); holds {
+		return inside
+	}
+	return outside
 }

@@ -23,8 +23,9 @@ type table struct {
 	// spooled is set if unresolved transactions change the table too.
 	spooled bool
 
-	// sliced is set if the changes are those of a device that has a slice.
-	sliced bool
+	// slice is that of the device whose changes they are, if any. Claims lists those that are still to be checked against it.
+	slice  catalog.Condition
+	claims []claim
 
 	// judging is nil unless the changes are versioned.
 	*judging
@@ -118,7 +119,7 @@ func (w *writer) open(ctx context.Context, r catalog.Replicate, to engine.Destin
 	}
 	t = &table{Replicate: r, to: to, shape: source.Shape, written: to.Patience != 0, spooled: !source.Versioned && w.spooled.covers(r.ID)}
 	sender, _ := r.At(w.Route.Source)
-	t.sliced = sender.Slice.Text != ""
+	t.slice = sender.Slice
 	if t.traits, err = w.target.Traits(ctx, to.Table, source.Shape); err == nil && source.Versioned {
 		t.judging, err = w.newJudging(ctx, r, source.Shape)
 	}

@@ -250,7 +250,7 @@ func (w *writer) add(ctx context.Context, t *table, u unit, c change.Change) err
 	if w.leavesToJob(t, u.frame) {
 		return nil
 	}
-	if err := w.confine(t, c); err != nil {
+	if err := t.confine(c); err != nil {
 		return err
 	}
 	if w.txnRows++; t.spooled {

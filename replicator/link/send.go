@@ -151,7 +151,8 @@ func (s *sender) sendAfter(after uint64, out grpc.ServerStream) (sent uint64, er
 		return last, err
 	}
 	// The catalog is taken after the frames, so it knows all their replicates.
-	o, held, frames := s.to.look(), s.held, [][]byte(nil)
+	o, held := s.to.look(), s.held
+	var frames [][]byte
 	if s.codec = codecFor(s.Compress(), s.wish); s.sorter != nil && o.leaf != nil {
 		frames, err = s.forLeaf(o, entries)
 	} else {

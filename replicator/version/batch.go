@@ -129,6 +129,13 @@ func (b *Batch) Win(key Key, w conflict.Write) {
 	}
 }
 
+// Echo has the write that has won a row, if one has, sent back to its device.
+func (b *Batch) Echo(key Key) {
+	if at, ok := b.index[key]; ok && b.rows[at].won {
+		b.rows[at].last.Echo = true
+	}
+}
+
 // Relies reports whether the batch needs the barrier.
 func (b *Batch) Relies() bool { return len(b.rows) > 0 }
 
