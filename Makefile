@@ -39,7 +39,7 @@ soak: build
 	.ci/with-tools $(GO_TEST) -tags $(TAGS),soak -timeout 6h $(PKGS) $(ARGS)
 
 demo: build
-	.ci/with-tools bin/cdr demo $(ARGS)
+	$(if $(findstring postgres,$(ARGS)),.ci/with-tools) bin/cdr demo $(ARGS)
 
 bench: build
 	.ci/with-tools bin/cdr bench $(ARGS)

@@ -4,29 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"cdr.example/cdr/cli/sandbox"
 )
 
-const lagQuery = "SELECT source, target, state, lag_ms, queued_txns FROM sysmaster.syscdrlag"
+const lagQuery = "SELECT source, target, state, lag_ms, queued_txns FROM sysmaster.syscdrlag ORDER BY source, target"
 
-// demo holds the two sites. The store takes orders, and the office gets a copy.
+// demo holds the sites. All take orders, and the van is the one that goes offline.
 type demo struct {
 	narrator
+	engine
 	binary   string
 	duration time.Duration
 
-	clusters          []*sandbox.Cluster
-	storeDB, officeDB *sandbox.Database
-	servers           sandbox.Domain
-	store, office     *sandbox.Server
-	shoppers          *shoppers
+	office, store, van site
+	servers            sandbox.Domain
 }
 
+func (d *demo) sites() []*site { return []*site{&d.office, &d.store, &d.van} }
+
 func (d *demo) run(ctx context.Context) error {
+	d.office.name, d.store.name, d.van.name = "office", "store", "van"
 	for _, step := range []func(context.Context) error{
-		d.startDatabases, d.startServers, d.replicate, d.watchLag, d.crash, d.prove,
+		d.startDatabases, d.startServers, d.share, d.watchLag, d.goOffline, d.comeBack, d.prove,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -36,143 +39,163 @@ func (d *demo) run(ctx context.Context) error {
 }
 
 func (d *demo) startDatabases(ctx context.Context) (err error) {
-	d.heading("Start two PostgreSQL servers")
-	if d.storeDB, err = d.startDatabase(ctx); err != nil {
-		return err
+	d.heading("Make three " + d.plural + ", and a shop in the office's")
+	for _, s := range d.sites() {
+		if s.database, err = d.start(ctx, s.name); err != nil {
+			return err
+		}
 	}
-	if d.officeDB, err = d.startDatabase(ctx); err != nil {
-		return err
-	}
-	if _, err := d.storeDB.App.ExecContext(ctx, shopScript); err != nil {
-		return fmt.Errorf("generate shop: %w", err)
-	}
-	d.shoppers = startShoppers(ctx, d.storeDB.App)
-	d.say("The store, on port %d, has a shop that keeps taking orders.", d.storeDB.Cluster.Port())
-	d.say("The office, on port %d, has an empty database.", d.officeDB.Cluster.Port())
-	return nil
+	return d.showAt(ctx, &d.office, strings.Split(strings.TrimSuffix(shopScript, ";\n"), ";\n")...)
 }
 
-func (d *demo) startDatabase(ctx context.Context) (*sandbox.Database, error) {
-	cluster, err := sandbox.StartCluster(ctx)
-	if err != nil {
-		return nil, err
-	}
-	d.clusters = append(d.clusters, cluster)
-	return cluster.CreateDatabase(ctx, "shop")
-}
-
-func (d *demo) startServers(ctx context.Context) (err error) {
+func (d *demo) startServers(ctx context.Context) error {
 	d.heading("Start cdr beside each, and join them")
-	if d.store, err = d.startServer(ctx, "store", d.storeDB, ""); err != nil {
+	if err := d.startServer(ctx, &d.office, ""); err != nil {
 		return err
 	}
-	d.prompt(d.store, "CREATE SERVER store")
-	if err := d.store.Found(ctx); err != nil {
+	if err := d.show(ctx, d.office.server, "CREATE SERVER office"); err != nil {
 		return err
 	}
-	d.prompt(d.store, "CREATE SERVER office")
-	token, err := d.store.Token(ctx, "office")
-	if err != nil {
-		return err
-	}
-	d.say("That returned a join token, which works once.")
-	if d.office, err = d.startServer(ctx, "office", d.officeDB, token); err != nil {
-		return err
+	for _, s := range d.sites()[1:] {
+		d.prompt(d.office.name, "CREATE SERVER "+s.name)
+		token, err := d.office.server.Token(ctx, s.name)
+		if err != nil {
+			return err
+		}
+		d.say("That returned a join token, which works once.")
+		if err := d.startServer(ctx, s, token); err != nil {
+			return err
+		}
 	}
 	if err := d.servers.AwaitConnected(ctx); err != nil {
 		return err
 	}
-	return d.show(ctx, d.store, "SELECT servid, servername, connstate FROM sysmaster.syscdrserver")
+	return d.show(ctx, d.office.server, "SELECT servid, servername, connstate FROM sysmaster.syscdrserver")
 }
 
-func (d *demo) startServer(ctx context.Context, name string, db *sandbox.Database, token string) (*sandbox.Server, error) {
-	command := fmt.Sprintf("cdr serve --name %s --data %[1]s --db shop=postgres://...", name)
+func (d *demo) startServer(ctx context.Context, s *site, token string) (err error) {
+	command := fmt.Sprintf("cdr serve --name %s --data %[1]s --db shop=%s", s.name, s.shown)
 	if token != "" {
 		command += " --join TOKEN"
 	}
 	d.say("$ %s", command)
-	server, err := sandbox.StartServer(ctx, sandbox.ServerConfig{
-		Binary: d.binary, Name: name, Databases: []sandbox.LocalDatabase{db.Local()}, Join: token,
+	s.server, err = sandbox.StartServer(ctx, sandbox.ServerConfig{
+		Binary: d.binary, Name: s.name, Databases: []sandbox.LocalDatabase{{Name: "shop", URL: s.url}}, Join: token,
 	})
 	if err == nil {
-		d.servers = append(d.servers, server)
+		d.servers = append(d.servers, s.server)
 	}
-	return server, err
+	return err
 }
 
-func (d *demo) replicate(ctx context.Context) error {
-	d.heading("Copy the shop while it is busy, then follow it")
-	return d.show(ctx, d.store,
-		"CREATE GROUP shop FOR TABLES 'public.*' ON PRIMARY 'shop@store', TARGET 'shop@office' CREATE TABLES",
-		"START GROUP shop",
-		"WAIT FOR REPLICATION",
+func (d *demo) share(ctx context.Context) error {
+	d.heading("Copy the shop, and let every site write it")
+	const define = "CREATE REPLICATE %[1]s 'shop@office:%[2]s.%[1]s', 'shop@store:%[2]s.%[1]s', 'shop@van:%[2]s.%[1]s' %[3]sCREATE TABLES"
+	return d.show(ctx, d.office.server,
+		fmt.Sprintf(define, "products", d.schema, "DELTA (stock) "), fmt.Sprintf(define, "orders", d.schema, ""),
+		"START REPLICATE products", "START REPLICATE orders", "WAIT FOR REPLICATION",
 		"SELECT replname, servername, partstate FROM sysmaster.syscdrpart ORDER BY replname, servername")
 }
 
 func (d *demo) watchLag(ctx context.Context) error {
-	const samples = 3
-	d.heading("Watch the lag")
-	for range samples {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(d.duration / samples):
-		}
-		d.say("%d orders taken so far.", d.shoppers.orders.Load())
-		if err := d.show(ctx, d.store, lagQuery); err != nil {
+	d.heading("Sell at all three, and watch the lag")
+	d.say("Each sale is a transaction: %s; %s", placeOrder("van", 1), takeStock(1))
+	for _, s := range d.sites() {
+		s.shoppers = startShoppers(ctx, s.name, s.app)
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d.duration):
+	}
+	return d.show(ctx, d.office.server, lagQuery)
+}
+
+func (d *demo) goOffline(ctx context.Context) error {
+	d.heading("Take the van offline, by killing its cdr")
+	if err := d.van.server.Kill(); err != nil {
+		return err
+	}
+	if err := d.van.shoppers.await(ctx, 100); err != nil {
+		return err
+	}
+	d.say("The van goes on selling, and the others queue their changes for it.")
+	if err := d.show(ctx, d.office.server, lagQuery); err != nil {
+		return err
+	}
+	d.say("The van and then the office rename one product, unknown to each other.")
+	for _, s := range d.sites() {
+		if err := s.shoppers.stop(); err != nil {
 			return err
 		}
 	}
-	return nil
+	if err := d.showAt(ctx, &d.van, "UPDATE products SET name = 'Oak seat' WHERE id = 1"); err != nil {
+		return err
+	}
+	time.Sleep(10 * time.Millisecond) // SQLite's clock counts milliseconds
+	return d.showAt(ctx, &d.office, "UPDATE products SET name = 'Oak bar stool' WHERE id = 1")
 }
 
-func (d *demo) crash(ctx context.Context) error {
-	d.heading("Kill the office's cdr with SIGKILL")
-	if err := d.office.Kill(); err != nil {
+func (d *demo) comeBack(ctx context.Context) error {
+	d.heading("Bring the van back")
+	if err := d.van.server.Start(ctx); err != nil {
 		return err
 	}
-	if err := d.shoppers.await(ctx, 500); err != nil {
+	if err := d.show(ctx, d.office.server, "WAIT FOR REPLICATION", lagQuery); err != nil {
 		return err
 	}
-	d.say("The store goes on selling, and its cdr queues the changes.")
-	if err := d.show(ctx, d.store, lagQuery); err != nil {
+	d.say("The later write wins everywhere, and the other is kept in the conflict log. Every sale counts in the stock.")
+	if err := d.show(ctx, d.office.server, `SELECT target, outcome, repl_row, local_row FROM sysmaster.syscdrris WHERE repl_row LIKE '%Oak seat%' AND target = 'office'`); err != nil {
 		return err
 	}
-	d.say("Start it again. It resumes where it was.")
-	return d.office.Start(ctx)
+	return d.showAt(ctx, &d.van, "SELECT * FROM products ORDER BY id", "SELECT site, count(*) AS orders FROM orders GROUP BY site ORDER BY site")
 }
 
 func (d *demo) prove(ctx context.Context) error {
-	d.heading("Close the shop, and compare the copies")
-	if err := d.shoppers.stop(); err != nil {
+	d.heading("Compare the copies")
+	var first []string
+	var sales int64
+	for _, s := range d.sites() {
+		rows, err := readShop(ctx, s.app)
+		if err != nil {
+			return err
+		}
+		if sales += s.shoppers.orders.Load(); first == nil {
+			first = rows
+		} else if !slices.Equal(first, rows) {
+			return fmt.Errorf("the %s's copy differs from the office's", s.name)
+		}
+	}
+	if err := checkSales(ctx, d.office.app, sales); err != nil {
 		return err
 	}
-	if err := d.show(ctx, d.store, "WAIT FOR REPLICATION", lagQuery); err != nil {
-		return err
-	}
-	if err := sandbox.Compare(ctx, d.storeDB, d.officeDB); err != nil {
-		return err
-	}
-	counts, err := countRows(ctx, d.storeDB, d.officeDB)
-	if err != nil {
-		return err
-	}
-	if err := d.table(counts); err != nil {
-		return err
-	}
-	d.say("The copies are equal: every row was read from both databases and compared, without cdr's help.")
+	d.say("The copies are equal, and hold all %d sales: every row was read from each database and compared, without cdr's help.", sales)
 	return nil
 }
 
+// keep returns when ctx is done.
+func (d *demo) keep(ctx context.Context) {
+	d.heading("Explore")
+	for _, s := range d.sites() {
+		d.say("%s:\n  CDR_SERVER=%s CDR_PASSWORD=%s %s sql\n  %s", s.name, s.server.SQLAddr(), s.server.Password, d.binary, s.shell)
+	}
+	d.say("\nThe sites are running. Use them from another terminal, and press Ctrl-C here to remove them.")
+	<-ctx.Done()
+}
+
 func (d *demo) cleanUp() (err error) {
-	if d.shoppers != nil {
-		_ = d.shoppers.stop() // already reported, or a consequence of what was
+	for _, s := range d.sites() {
+		if s.shoppers != nil {
+			_ = s.shoppers.stop() // already reported, or a consequence of what was
+		}
 	}
 	err = d.servers.Close()
-	for _, cluster := range d.clusters {
-		err = errors.Join(err, cluster.Close())
+	for _, s := range d.sites() {
+		if s.close != nil {
+			err = errors.Join(err, s.close())
+		}
 	}
-	if err == nil && len(d.clusters) > 0 {
+	if err == nil && d.office.close != nil {
 		d.say("\nThe sites are stopped and their files removed.")
 	}
 	return err

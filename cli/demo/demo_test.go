@@ -2,42 +2,22 @@ package demo
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
-	"strconv"
+	"regexp"
 	"strings"
 	"testing"
 
 	"cdr.example/cdr/cli/sandbox/sandboxtest"
 )
 
-func TestShoppersCountWhatTheyCommit(t *testing.T) {
-	t.Parallel()
-	db := sandboxtest.Database(t, sandboxtest.Cluster(t), "shop")
-	sandboxtest.Exec(t, db.App, shopScript)
-	s := startShoppers(t.Context(), db.App)
-	sandboxtest.Must(t, s.await(t.Context(), 150))
-	sandboxtest.Must(t, s.stop())
-	got := sandboxtest.Query(t, db.App, "SELECT max(id) - 20000 FROM orders")
-	if want := strconv.FormatInt(s.orders.Load(), 10); got != want {
-		t.Errorf("the shop took %s orders, but the shoppers count %s", got, want)
-	}
-
-	counts, err := countRows(t.Context(), db, db)
-	sandboxtest.Must(t, err)
-	var out strings.Builder
-	sandboxtest.Must(t, (&narrator{out: &out}).table(counts))
-	if want := "| products    | 500           | 500            |"; !strings.Contains(out.String(), want) {
-		t.Errorf("the table lacks %q:\n%s", want, &out)
-	}
-}
-
 // demoCommand gives the demo a temporary folder of its own, and fails the test
 // if anything is left in it.
-func demoCommand(t *testing.T, duration string) *exec.Cmd {
+func demoCommand(t *testing.T, flags ...string) *exec.Cmd {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), sandboxtest.Binary(t), "demo", "--duration", duration)
+	cmd := exec.CommandContext(t.Context(), sandboxtest.Binary(t), append([]string{"demo"}, flags...)...)
 	dir, err := os.MkdirTemp("", "demo-") // t.TempDir is closed to PostgreSQL's user
 	sandboxtest.Must(t, err)
 	t.Cleanup(func() {
@@ -51,33 +31,62 @@ func demoCommand(t *testing.T, duration string) *exec.Cmd {
 	return cmd
 }
 
-func TestCommandEndsWithEqualCopies(t *testing.T) {
-	t.Parallel()
-	out, err := demoCommand(t, "300ms").CombinedOutput()
-	if err != nil {
-		t.Fatalf("cdr demo: %v\n%s", err, out)
-	}
-	for _, want := range []string{"store> START GROUP shop;", "lag_ms", "The copies are equal"} {
-		if !strings.Contains(string(out), want) {
+func wantStory(t *testing.T, out string) {
+	t.Helper()
+	for _, want := range []string{"office> START REPLICATE orders;", "lag_ms", "DISCARDED", "| Oak bar stool", "The copies are equal"} {
+		if !strings.Contains(out, want) {
 			t.Errorf("the output lacks %q:\n%s", want, out)
 		}
 	}
 }
 
+// readTo returns the output up to a line that holds some text.
+func readTo(lines *bufio.Scanner, text string) (out string) {
+	for !strings.Contains(lines.Text(), text) && lines.Scan() {
+		out += lines.Text() + "\n"
+	}
+	return out
+}
+
+func TestCommandNeedsNothingInstalledAndCanKeepItsSites(t *testing.T) {
+	t.Parallel()
+	cmd := demoCommand(t, "--duration", "100ms", "--keep")
+	cmd.Env, cmd.Stderr = append(cmd.Env, "PATH=", "CDR_PG_BIN="), t.Output()
+	stdout, err := cmd.StdoutPipe()
+	sandboxtest.Must(t, err)
+	sandboxtest.Must(t, cmd.Start())
+	out := readTo(bufio.NewScanner(stdout), "press Ctrl-C")
+	wantStory(t, out)
+
+	login := regexp.MustCompile("CDR_SERVER=.* sql").FindString(out)
+	answer, err := exec.CommandContext(t.Context(), "sh", "-c", "echo 'SHOW LAG;' | "+login).CombinedOutput()
+	if err != nil || !strings.Contains(string(answer), "van") {
+		t.Errorf("%s gives %v: %s", login, err, answer)
+	}
+	sandboxtest.Must(t, cmd.Process.Signal(os.Interrupt))
+	_, err = io.Copy(io.Discard, stdout)
+	sandboxtest.Must(t, errors.Join(err, cmd.Wait()))
+}
+
+func TestCommandRunsOnPostgreSQL(t *testing.T) {
+	t.Parallel()
+	out, err := demoCommand(t, "--duration", "100ms", "--engine", "postgres").CombinedOutput()
+	if err != nil {
+		t.Fatalf("cdr demo: %v\n%s", err, out)
+	}
+	wantStory(t, string(out))
+}
+
 func TestCommandCleansUpWhenInterrupted(t *testing.T) {
 	t.Parallel()
-	cmd := demoCommand(t, "1h")
+	cmd := demoCommand(t, "--duration", "1h")
 	var complaints strings.Builder
 	cmd.Stderr = &complaints
 	stdout, err := cmd.StdoutPipe()
 	sandboxtest.Must(t, err)
 	sandboxtest.Must(t, cmd.Start())
-	for lines := bufio.NewScanner(stdout); lines.Scan(); {
-		if strings.Contains(lines.Text(), "Watch the lag") {
-			sandboxtest.Must(t, cmd.Process.Signal(os.Interrupt))
-			break
-		}
-	}
+	readTo(bufio.NewScanner(stdout), "watch the lag")
+	sandboxtest.Must(t, cmd.Process.Signal(os.Interrupt))
 	_, err = io.Copy(io.Discard, stdout)
 	sandboxtest.Must(t, err)
 	if err := cmd.Wait(); err == nil || !strings.Contains(complaints.String(), "interrupted") {

@@ -24,15 +24,22 @@ func (n *narrator) heading(title string) {
 
 func (n *narrator) say(format string, args ...any) { fmt.Fprintf(n.out, format+"\n", args...) }
 
-func (n *narrator) prompt(server *sandbox.Server, statement string) {
-	n.say("%s> %s;", server.Name, statement)
+func (n *narrator) prompt(name, statement string) { n.say("%s> %s;", name, statement) }
+
+// show runs statements at a cdr server, and prints each with its answer.
+func (n *narrator) show(ctx context.Context, server *sandbox.Server, statements ...string) error {
+	return n.converse(ctx, server.Name, server.SQL, statements)
 }
 
-// show runs statements, and prints each with its answer.
-func (n *narrator) show(ctx context.Context, server *sandbox.Server, statements ...string) error {
+// showAt does so in a site's database, as its application.
+func (n *narrator) showAt(ctx context.Context, s *site, statements ...string) error {
+	return n.converse(ctx, s.name+"'s database", s.app, statements)
+}
+
+func (n *narrator) converse(ctx context.Context, name string, db sandbox.Querier, statements []string) error {
 	for _, statement := range statements {
-		n.prompt(server, statement)
-		result, err := server.Query(ctx, statement)
+		n.prompt(name, statement)
+		result, err := sandbox.Query(ctx, db, statement)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,9 @@ package demo
 
 import (
 	"context"
+	"database/sql"
 	_ "embed" // for shop.sql
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -13,10 +15,30 @@ import (
 //go:embed shop.sql
 var shopScript string
 
-var shopTables = []string{"customers", "products", "orders", "order_lines"}
+// orderInterval gives a site 100 orders a second, where the machine can keep up.
+const orderInterval = 10 * time.Millisecond
 
-// orderInterval gives 500 orders a second, where the machine can keep up.
-const orderInterval = 2 * time.Millisecond
+// productOf gives each product its turn.
+func productOf(order int64) int64 { return 1 + order%3 }
+
+func placeOrder(site string, order int64) string {
+	return fmt.Sprintf("INSERT INTO orders VALUES ('%s', %d, %d)", site, order, productOf(order))
+}
+
+func takeStock(order int64) string {
+	return fmt.Sprint("UPDATE products SET stock = stock - 1 WHERE id = ", productOf(order))
+}
+
+func sell(ctx context.Context, db *sql.DB, site string, order int64) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, placeOrder(site, order)+"; "+takeStock(order)); err != nil {
+		return errors.Join(err, tx.Rollback())
+	}
+	return tx.Commit()
+}
 
 // shoppers place orders in the background.
 type shoppers struct {
@@ -27,17 +49,17 @@ type shoppers struct {
 	err   error // valid once gone is closed
 }
 
-func startShoppers(ctx context.Context, db *sandbox.Login) *shoppers {
+func startShoppers(ctx context.Context, site string, db *sql.DB) *shoppers {
 	ctx, leave := context.WithCancel(ctx)
 	s := &shoppers{leave: leave, gone: make(chan struct{})}
 	go func() {
 		defer close(s.gone)
-		s.err = s.shop(ctx, db)
+		s.err = s.shop(ctx, site, db)
 	}()
 	return s
 }
 
-func (s *shoppers) shop(ctx context.Context, db *sandbox.Login) error {
+func (s *shoppers) shop(ctx context.Context, site string, db *sql.DB) error {
 	pace := time.NewTicker(orderInterval)
 	defer pace.Stop()
 	for {
@@ -47,7 +69,7 @@ func (s *shoppers) shop(ctx context.Context, db *sandbox.Login) error {
 		case <-pace.C:
 		}
 		// An order that was cut short might still commit after stop has returned.
-		if _, err := db.ExecContext(context.WithoutCancel(ctx), "SELECT serve_customer()"); err != nil {
+		if err := sell(context.WithoutCancel(ctx), db, site, s.orders.Load()+1); err != nil {
 			return fmt.Errorf("place order: %w", err)
 		}
 		s.orders.Add(1)
@@ -79,19 +101,26 @@ func (s *shoppers) stop() error {
 	return s.err
 }
 
-// countRows lists each table's size at both sites.
-func countRows(ctx context.Context, store, office *sandbox.Database) (sandbox.Result, error) {
-	counts := sandbox.Result{Columns: []string{"table", "rows at store", "rows at office"}}
-	for _, table := range shopTables {
-		row := []string{table}
-		for _, db := range []*sandbox.Database{store, office} {
-			count, err := sandbox.Query(ctx, db.Superuser, "SELECT count(*) FROM "+sandbox.Public(table).String())
-			if err != nil {
-				return sandbox.Result{}, err
-			}
-			row = append(row, count.String())
+// readShop returns every row.
+func readShop(ctx context.Context, db *sql.DB) (tables []string, err error) {
+	for _, query := range []string{"SELECT * FROM products ORDER BY id", "SELECT * FROM orders ORDER BY site, number"} {
+		rows, err := sandbox.Query(ctx, db, query)
+		if err != nil {
+			return nil, err
 		}
-		counts.Rows = append(counts.Rows, row)
+		tables = append(tables, rows.String())
 	}
-	return counts, nil
+	return tables, nil
+}
+
+// checkSales fails unless so many orders were placed, and as much was taken from the stock.
+func checkSales(ctx context.Context, db *sql.DB, sales int64) error {
+	var orders, taken int64
+	if err := db.QueryRowContext(ctx, "SELECT (SELECT count(*) FROM orders), sum(100000 - stock) FROM products").Scan(&orders, &taken); err != nil {
+		return fmt.Errorf("count sales: %w", err)
+	}
+	if orders != sales || taken != sales {
+		return fmt.Errorf("after %d sales there are %d orders, and the stock has fallen by %d", sales, orders, taken)
+	}
+	return nil
 }
