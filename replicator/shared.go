@@ -121,7 +121,7 @@ func (n *Node) prepare(ctx context.Context, site catalog.Site, r catalog.Replica
 		return floor, fmt.Sprintf("SEQUENCE STEP %d has no place left for it, so keys from a sequence here may clash with others'", r.SequenceStep()), nil
 	}
 	highs, err := n.interleave(ctx, r, own, above)
-	if len(highs) > 0 {
+	if db, _ := n.database(site.Database); len(highs) > 0 && !db.Abilities().Unspaced {
 		altered = fmt.Sprintf("the sequence of its key now steps by %d, at offset %d", r.SequenceStep(), own.Offset)
 	}
 	return floor, altered, err

@@ -47,7 +47,7 @@ func (s *session) applyLarge(ctx context.Context, first unit) (err error) {
 	if s.reader = nil; !s.seated.IsZero() {
 		s.disconnect()
 	}
-	if s.state.versioned() {
+	if s.state.versioned() || s.Database.Abilities().OneWriter {
 		err = awaitRest()
 	}
 	if failed := s.connect(ctx); failed != nil {

@@ -11,6 +11,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/conflict"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/spoolfile"
 	"cdr.example/cdr/replicator/status"
@@ -29,7 +30,7 @@ type logged struct {
 func (w *writer) entry(t *table, m *meeting, outcome status.Outcome, reason string, code int) logged {
 	return logged{replicate: t.Replicate, commit: m.u.txn.Commit, row: m.Row(), Conflict: status.Conflict{
 		Route: w.Route, Replicate: t.Name, Table: t.to.Table, Time: time.Now().UTC(), Op: m.letter(), Outcome: outcome, Reason: reason, Code: code,
-		IncomingTime: stampTime(m.u.txn.Commit.Stamp), LocalServer: t.serverOf(m.known), LocalTime: stampTime(m.known.Time),
+		IncomingTime: stampTime(cmp.Or(conflict.ParseTag(m.Tag).Stamp, m.u.txn.Commit.Stamp)), LocalServer: t.serverOf(m.known), LocalTime: stampTime(m.known.Time),
 	}}
 }
 

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 
 	"cdr.example/cdr/catalog"
@@ -70,13 +71,14 @@ func (w *writer) judge(ctx context.Context, t *table, u unit, c change.Change) (
 		return w.judgeCopy(ctx, t, &m, tag.Version)
 	}
 	m.incoming = conflict.Write{
-		Version: conflict.Version{Generation: tag.Generation, Time: u.txn.Commit.Stamp, Origin: w.origin},
-		Op:      c.Op, Reset: tag.Reset || c.Op != change.Update, Seen: w.seen,
+		Version: conflict.Version{Generation: tag.Generation, Time: cmp.Or(tag.Stamp, u.txn.Commit.Stamp), Origin: w.origin},
+		Op:      c.Op, Reset: tag.Reset || c.Op != change.Update, Seen: w.seen, Numbered: tag.Numbered,
 	}
 	if m.incoming.Time <= t.cutoff && !t.split {
 		return nil
 	}
-	if m.known, err = w.batch.Known(m.key, m.incoming, t.NeedsKnown() || t.fromDevice || w.retrying != nil); err != nil {
+	contested := w.contested(t, c)
+	if m.known, err = w.batch.Known(m.key, m.incoming, contested || t.NeedsKnown() || t.fromDevice || w.retrying != nil); err != nil {
 		return err
 	}
 	if t.NeedsRow() {
@@ -84,6 +86,11 @@ func (w *writer) judge(ctx context.Context, t *table, u unit, c change.Change) (
 		w.batch.Rely(m.key)
 	}
 	v := w.decide(t, &m, tag)
+	if another, err := w.meetsAnother(ctx, t, &m, v, contested); err != nil {
+		return err
+	} else if another {
+		return w.keepApart(ctx, t, &m)
+	}
 	// Entries that were held are still the next of their lane, and may lose like any write.
 	if w.retrying != nil && (w.retrying.State != status.SpoolHeld || w.retrying.Fault == "") && !t.Delta && t.Policy.Rule != catalog.RuleProcedure && m.incoming.Compare(m.known.Version) < 0 {
 		return overtaken(w.retrying.ID)

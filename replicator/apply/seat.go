@@ -17,7 +17,7 @@ const (
 	seats = 16
 	// turnLasts is how long a busy lane keeps a seat that is wanted.
 	turnLasts = time.Second
-	// heartbeatsKept is how many heartbeats a device's lane passes over before it stores its progress.
+	// heartbeatsKept is how many heartbeats a lane passes over before it stores its progress.
 	heartbeatsKept = 300
 )
 
@@ -96,10 +96,10 @@ func (s *session) endTurn() {
 	}
 }
 
-// passOver moves on over a device's heartbeats with no commit, and reports whether that is all that the units hold.
-// Their frames stay in the queue, so after a crash they are passed over again.
+// passOver moves on with no commit over the heartbeats from a device, or into a database that has one writer at a time.
+// It reports whether that is all that the units hold. Their frames stay in the queue, so after a crash they are passed over again.
 func (s *session) passOver(units []unit) bool {
-	if !s.fromDevice() || s.progress.Count == 0 || s.passedOver+len(units) > heartbeatsKept || slices.ContainsFunc(units, func(u unit) bool {
+	if !s.fromDevice() && !s.Database.Abilities().OneWriter || s.progress.Count == 0 || s.passedOver+len(units) > heartbeatsKept || slices.ContainsFunc(units, func(u unit) bool {
 		return u.kind != tailUnit || !u.frame.Empty()
 	}) {
 		return false

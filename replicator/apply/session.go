@@ -40,8 +40,9 @@ type session struct {
 	state    state
 	decoder  change.Decoder
 	// reader is nil if it must start again from progress.
-	reader  *reader
-	spooled spooledRows
+	reader   *reader
+	spooled  spooledRows
+	contests contests
 	// held is the spooled transaction that the lane waits for, if any.
 	held *store.Spool
 	// overlay holds the lane's amendments.

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -9,6 +10,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/conflict"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/status"
 	"cdr.example/cdr/replicator/store"
@@ -100,6 +102,7 @@ func (w *writer) spoolPiece(spool *store.Spool, u unit) *change.Frame {
 		}
 		source.Bytes = 0
 		piece.Add(source, c)
+		spool.Stamp = cmp.Or(spool.Stamp, conflict.ParseTag(c.Tag).Stamp)
 		if spool.Rows++; spool.Runs[source.Replicate] == 0 {
 			f := w.state.Follows[r.ID]
 			spool.Runs[r.ID], spool.Replicates = f.Generation, append(spool.Replicates, r.Name)
@@ -112,7 +115,7 @@ func (w *writer) spoolPiece(spool *store.Spool, u unit) *change.Frame {
 	if u.kind == txnUnit {
 		piece.Commit(u.txn.Commit)
 		spool.After, spool.CommitTime, spool.Position = u.after(spool.After), u.txn.Commit.When(), w.Database.Spell(u.txn.Commit.Position)
-		spool.After.State, spool.Stamp = nil, u.txn.Commit.Stamp
+		spool.After.State, spool.Stamp = nil, cmp.Or(spool.Stamp, u.txn.Commit.Stamp)
 	}
 	frame := piece.Seal(u.frame.Number, 0)
 	frame.Open = u.kind == openUnit
@@ -158,6 +161,9 @@ func (s *session) loadSpools(ctx context.Context) error {
 
 // track makes the lane mind an unresolved transaction.
 func (s *session) track(spool store.Spool) error {
+	if err := s.contest(spool); err != nil {
+		return err
+	}
 	switch {
 	case spool.State == status.SpoolHeld:
 		s.held, s.reader = &spool, nil

@@ -85,6 +85,9 @@ type txn struct {
 	// local is its stamp, which is zero until it writes a versioned table, and writes counts those rows.
 	local  version.Local
 	writes uint64
+	// written, unless zero, is the time of the current change, and numbered says that its key was generated.
+	written  int64
+	numbered bool
 	// batch is the lowest BATCH of the replicates that it has changed.
 	batch int
 }
@@ -121,6 +124,8 @@ func (s *sink) Begin(id engine.TxnID, committed int64) {
 }
 
 func (s *sink) Withheld() { s.txn.withheld = true }
+
+func (s *sink) Written(at int64, numbered bool) { s.txn.written, s.txn.numbered = at, numbered }
 
 func (s *sink) Applied(lane string, count int64) error {
 	source, ours := store.LaneSource(lane, s.c.Site)

@@ -15,7 +15,7 @@ func (s *sink) addVersioned(f *flow, shape *change.Shape, c change.Change, befor
 	switch {
 	case c.Op == change.Recopy || c.Op == change.Truncate && f.Shared:
 		// It cannot be ordered against other sites' writes, row by row.
-		s.lose(f, "its table was truncated at a primary")
+		s.lose(f, "its table was truncated at a primary, or changed there in a way that its log does not tell")
 		return nil
 	case c.Op == change.Truncate:
 		s.add(f, shape, c, nil)
@@ -42,8 +42,9 @@ func (s *sink) addVersioned(f *flow, shape *change.Shape, c change.Change, befor
 	}
 	if s.txn.local.Stamp == 0 {
 		s.txn.local = s.c.Versions.Begin(s.txn.committed)
-		s.builder.OpenStamp = s.txn.local.Stamp
 	}
+	s.txn.local.Advance(s.txn.written)
+	s.builder.OpenStamp = s.txn.local.Stamp
 	return f.split(c, before, func(c change.Change, tag conflict.Tag) error { return s.record(f, c, before, tag) })
 }
 
@@ -66,11 +67,14 @@ func (s *sink) record(f *flow, c change.Change, before change.Row, tag conflict.
 	s.key = f.canonical(version.AppendTable(s.key[:0], f.Replicate), c.Row())
 	var relayed conflict.Write
 	relay := s.relay(f)
+	if s.txn.written != 0 && relay != catalog.RelayDown {
+		tag.Stamp = s.txn.local.Stamp
+	}
 	if relay == catalog.NoRelay {
-		tag.Generation, err = s.txn.local.Write(version.Key(s.key), c.Op, f.seen, tag.Reset, f.Generations)
+		err = s.version(f, c.Op, &tag)
 	} else {
 		relayed, err = s.relayed(f, c, tag.Reset)
-		tag.Version = relayed.Authored()
+		tag.Version, tag.Numbered = relayed.Authored(), relayed.Numbered
 		tag.Time = max(tag.Time, 1) // a write that is forgotten loses to any of a device's
 	}
 	if err != nil {
@@ -88,6 +92,19 @@ func (s *sink) record(f *flow, c change.Change, before change.Row, tag conflict.
 		s.echo(f, c)
 	}
 	return nil
+}
+
+// version records a write of the application's. An update keeps the mark of a row whose key was generated.
+func (s *sink) version(f *flow, op change.Op, tag *conflict.Tag) (err error) {
+	key := version.Key(s.key)
+	if tag.Numbered = s.txn.numbered; s.txn.written != 0 && op == change.Update {
+		known, _, err := s.c.Versions.Known(key)
+		if tag.Numbered = known.Numbered; err != nil {
+			return err
+		}
+	}
+	tag.Generation, err = s.txn.local.Write(key, conflict.Write{Op: op, Seen: f.seen, Reset: tag.Reset, Numbered: tag.Numbered}, f.Generations)
+	return err
 }
 
 // endLocal lets appliers go on, if the transaction being read has held them up.

@@ -78,6 +78,10 @@ type Abilities struct {
 	Schemas bool `json:",omitempty"`
 	// TextDates is set if even a column that is declared as a date holds text, in whatever spelling.
 	TextDates bool `json:",omitempty"`
+	// OneWriter is set if a transaction keeps all others from writing, so that cdr's must be few and short.
+	OneWriter bool `json:",omitempty"`
+	// Unspaced is set if Interleave cannot space the keys that it generates.
+	Unspaced bool `json:",omitempty"`
 	// Migrations is set if a Source surveys definitions, and DDL can be run in stream order.
 	Migrations bool `json:",omitempty"`
 }

@@ -162,6 +162,9 @@ type Sink interface {
 	Applied(lane string, count int64) error
 	// Withheld says that the application keeps the transaction local. It comes before the changes.
 	Withheld()
+	// Written comes before each change of a log that cannot see commits, and so may join transactions: Begin is then given
+	// the time of the first write. It says when the change was made, and whether its key was generated without interleaving.
+	Written(at int64, numbered bool)
 	// Change is given the whole row before an update or delete, if the log has it.
 	Change(table TableRef, shape *change.Shape, c change.Change, before change.Row) error
 	// Examine is called before a table's rows, in a transaction that commits at a position, if its definition may have

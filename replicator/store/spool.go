@@ -29,7 +29,7 @@ type Spool struct {
 	After engine.Progress
 	// Runs gives the generation of the flow of each replicate that it changes.
 	Runs map[catalog.ID]catalog.Generation
-	// Stamp is the transaction's.
+	// Stamp is the transaction's, or the lowest of its writes'.
 	Stamp int64
 	// Conflicts holds the rows that caused it, where those are known.
 	Conflicts []status.Conflict `json:",omitempty"`

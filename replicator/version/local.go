@@ -49,19 +49,30 @@ func (s *Store) Begin(committed int64) Local {
 // End lets appliers go on.
 func (l *Local) End() { <-l.store.order }
 
-// Write records a write of a row, which was made having seen so much. With generations, as
-// DELETEWINS has them, it returns the write's.
-func (l *Local) Write(key Key, op change.Op, seen change.Seen, reset, generations bool) (generation uint64, err error) {
+// Advance raises the stamp, for the writes that follow, to the time at which they were made.
+func (l *Local) Advance(written int64) {
+	if written <= l.Stamp {
+		return
+	}
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	l.Stamp, l.store.head.Clock = written, max(written, l.store.head.Clock)
+	clear(l.plain[:])
+}
+
+// Write records a write of a row, and gives it its version. With generations, as DELETEWINS has them, it returns the write's.
+func (l *Local) Write(key Key, w conflict.Write, generations bool) (generation uint64, err error) {
 	s := l.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.watch.add(key)
-	w := conflict.Write{Version: conflict.Version{Time: l.Stamp, Origin: s.self}, Op: op, Reset: reset || op != change.Update, Seen: seen}
-	if seen != l.seen {
-		l.seen = seen
+	op, plain := w.Op, !generations && !w.Reset && !w.Numbered
+	w.Version, w.Reset = conflict.Version{Time: l.Stamp, Origin: s.self}, w.Reset || op != change.Update
+	if w.Seen != l.seen {
+		l.seen = w.Seen
 		clear(l.plain[:])
 	}
-	if !generations && !reset {
+	if plain {
 		if l.plain[op] == nil {
 			l.plain[op] = w.Append(nil)
 		}
@@ -87,7 +98,7 @@ func (l *Local) Adopt(key Key, op change.Op, seen change.Seen, reset bool) (conf
 	}
 	w := conflict.Write{
 		Version: conflict.Version{Generation: known.Generation, Time: l.Stamp, Origin: s.self},
-		Op:      op, Reset: reset || op != change.Update, Seen: seen, Author: known.Authored(), Echo: known.Echo,
+		Op:      op, Reset: reset || op != change.Update, Seen: seen, Author: known.Authored(), Echo: known.Echo, Numbered: known.Numbered,
 	}
 	return w, s.record(key, w.Version, w.Append(nil))
 }

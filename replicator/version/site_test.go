@@ -134,7 +134,7 @@ func (s *site) record(t txn) (tagged []change.Change, stamp int64) {
 	local := s.versions.Begin(t.time)
 	defer local.End()
 	for _, c := range t.changes {
-		generation, err := local.Write(versionKey(c.Row()), c.Op, t.seen, false, s.policy.Rule == catalog.RuleDeleteWins)
+		generation, err := local.Write(versionKey(c.Row()), conflict.Write{Op: c.Op, Seen: t.seen}, s.policy.Rule == catalog.RuleDeleteWins)
 		s.must(err)
 		c.Tag = conflict.Tag{Version: conflict.Version{Generation: generation}}.Append(nil)
 		tagged = append(tagged, c)

@@ -214,6 +214,7 @@ func (d *decoder) change(t *logged, old, image change.Row) error {
 	if c.Op == change.Update && t.KeyLen > 0 && bytes.HasPrefix(c.New, c.Old) {
 		c.Old = nil
 	}
+	d.sink.Written(t.time, t.numbering && c.Op == change.Insert)
 	t.numbering = t.numbering && c.Op != change.Insert
 	return d.sink.Change(t.ref, t.shape, c, before)
 }

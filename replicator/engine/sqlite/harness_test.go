@@ -159,6 +159,7 @@ func (*site) Examine(engine.TableRef, change.Position, schema.Refresh) error { r
 
 func (*site) Begin(engine.TxnID, int64)   {}
 func (*site) Applied(string, int64) error { return nil }
+func (*site) Written(int64, bool)         {}
 func (*site) Withheld()                   {}
 func (*site) Skip(change.Position)        {}
 func (*site) Idle() error                 { return nil }

@@ -11,11 +11,12 @@ import (
 	"cdr.example/cdr/replicator/retry"
 )
 
-// Trimming takes the write lock, so it waits until the log has been quiet for trimAfter,
-// or has trimRows entries to lose. One transaction removes no more than that.
+// Trimming takes the write lock, so for up to trimWithin it waits until the log has been quiet for
+// trimAfter, or has trimRows entries to lose. One transaction removes no more than that.
 const (
-	trimAfter = 2 * time.Second
-	trimRows  = 10_000
+	trimAfter  = 2 * time.Second
+	trimWithin = time.Minute
+	trimRows   = 10_000
 )
 
 func (l *log) keepTrimming(ctx context.Context) error {
@@ -28,7 +29,7 @@ func (l *log) keepTrimming(ctx context.Context) error {
 		if err := l.released.Until(ctx, func() bool { return confirmed() > trimmed }); err != nil {
 			return err
 		}
-		for last := int64(0); last != confirmed() && confirmed() < trimmed+trimRows; {
+		for last, due := int64(0), time.Now().Add(trimWithin); last != confirmed() && confirmed() < trimmed+trimRows && time.Now().Before(due); {
 			last = confirmed()
 			if err := retry.Sleep(ctx, trimAfter, nil); err != nil {
 				return err
