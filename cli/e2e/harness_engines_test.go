@@ -94,7 +94,7 @@ var plainNumber = regexp.MustCompile(`^-?[0-9]+\.[0-9]+$`)
 
 // neutral spells a value that a driver has read as any other driver's would be.
 func neutral(value string) string {
-	for _, layout := range []string{time.RFC3339Nano, time.DateTime, time.DateOnly} {
+	for _, layout := range []string{time.RFC3339Nano, time.DateTime + "Z07:00", time.DateTime, time.DateOnly} {
 		if when, err := time.Parse(layout, value); err == nil {
 			return when.UTC().Format(time.RFC3339Nano)
 		}

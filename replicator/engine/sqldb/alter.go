@@ -30,12 +30,19 @@ func (t *target) Alter(ctx context.Context, _ uint64, request engine.Alter) (eng
 	if err != nil {
 		return engine.Altered{}, err
 	}
-	// The lane's transaction holds all of an embedded database, and any other's would be committed by DDL.
-	a := &alterer{Alter: request, conn: t.conn, table: *table.Table, outcome: engine.Altered{Refresh: request.Refresh}}
-	if a.table.Columns = slices.Clone(table.Columns); !t.d.syntax.TransactionalDDL {
-		a.conn = t.d.through(t.d.pool)
+	a := &alterer{Alter: request, table: *table.Table, outcome: engine.Altered{Refresh: request.Refresh}}
+	a.table.Columns = slices.Clone(table.Columns)
+	run := func(c *conn) error {
+		a.conn = c
+		return a.run(ctx)
 	}
-	err = t.now("alter "+request.Table.String(), func() error { return a.run(ctx) })
+	err = t.now("alter "+request.Table.String(), func() error {
+		// In SQLite the lane's transaction keeps out any other, and in MySQL DDL would commit it.
+		if t.d.syntax.TransactionalDDL {
+			return run(t.conn)
+		}
+		return t.d.asApplication(ctx, run)
+	})
 	return a.outcome, err
 }
 
