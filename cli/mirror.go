@@ -29,6 +29,7 @@ func mirrorCommand() *cli.Command {
 		UsageText: "cdr mirror SOURCE TARGET [options]",
 		Description: "SOURCE and TARGET are each a URL, or @ and a file that holds one.\n\n" +
 			"cdr mirror postgres://localhost/shop postgres://localhost/reports\n" +
+			"cdr mirror mysql://localhost/shop sqlite:shop.db --once\n" +
 			"cdr mirror @shop.url @reports.url --tables 'sales.*' --data reports --once",
 		Flags: []cli.Flag{
 			&cli.GenericFlag{Name: "tables", Usage: "only the tables that match `PATTERN`, such as 'public.order*'; repeat it for more", Value: new(values)},

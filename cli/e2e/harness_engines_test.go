@@ -21,6 +21,8 @@ const (
 	onPostgres = "postgres"
 	onMySQL    = "mysql"
 	onSQLite   = "sqlite"
+	// onThirdMySQL is a server of its own, whose auto-increment values suit the third primary of a replicate.
+	onThirdMySQL = "mysql3"
 )
 
 var engines = []string{onPostgres, onMySQL, onSQLite}
@@ -50,6 +52,9 @@ func newAnyDatabase(t *testing.T, engine string) anyDatabase {
 	case onPostgres:
 		db := newDatabase(t, sources)
 		d.app, d.url = db.App.DB, db.Local().URL
+	case onThirdMySQL:
+		db := sandboxtest.MariaDatabase(t, sandboxtest.MariaDB(t, "--auto-increment-increment=100", "--auto-increment-offset=3"), "shop")
+		d.engine, d.app, d.url = onMySQL, db.App.DB, db.Local().URL
 	case onMySQL:
 		maria, err := sharedMaria()
 		sandboxtest.Must(t, err)

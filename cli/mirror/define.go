@@ -85,7 +85,7 @@ func (s *session) forgetPlan() error {
 
 // drain gives the last changes a moment to arrive.
 func (s *session) drain(ctx context.Context) {
-	s.display.say("Stopping. Wait a moment: a second Ctrl-C would leave the slot behind.")
+	s.display.say("Stopping. Wait a moment: a second Ctrl-C would leave cdr's objects behind.")
 	if s.server.Wait(ctx, client.WaitOptions{Timeout: drainPatience}) != nil {
 		s.display.say("The target has not caught up. To complete it, run the mirror again with --overwrite. Until then its schema cdr lists any indexes that are still to be made.")
 	}
@@ -93,7 +93,7 @@ func (s *session) drain(ctx context.Context) {
 
 // remove takes the slot and all other objects of ours out of the databases.
 func (s *session) remove(ctx context.Context) error {
-	s.display.say("Removing the slot and cdr's objects.")
+	s.display.say("Removing cdr's objects.")
 	for began := time.Now(); ; time.Sleep(pollPause) {
 		pending, err := s.server.Purge(ctx, group)
 		if err == nil && len(pending) == 0 {

@@ -98,7 +98,7 @@ func (m *Mirror) runTemporary(ctx context.Context, p plan) error {
 	var leftovers error
 	err = m.serve(ctx, p, folder, func(s *session) error {
 		defer func() { leftovers = s.remove(context.WithoutCancel(ctx)) }()
-		s.display.say("The slot is removed on exit. If this process is killed, run it again with --data %s, and to clean up add --remove.", folder)
+		s.display.say("What cdr adds to the databases is removed on exit. If this process is killed, run it again with --data %s, and to clean up add --remove.", folder)
 		if err := s.start(ctx); err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ func (m *Mirror) newPlan() (p plan, err error) {
 		schema = "*"
 	}
 	p = plan{Tables: patterns(m.Tables, schema), Except: patterns(m.Except, schema), BothWays: m.BothWays}
-	if schema != defaultSchema {
+	if schema != defaultSchema || !m.Target.Abilities().Schemas {
 		p.Schema = defaultSchema
 	}
 	if len(p.Tables) == 0 {

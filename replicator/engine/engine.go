@@ -82,6 +82,8 @@ type Abilities struct {
 	OneWriter bool `json:",omitempty"`
 	// Unspaced is set if Interleave cannot space the keys that it generates.
 	Unspaced bool `json:",omitempty"`
+	// Functions is set if a Target can Ask a conflict function.
+	Functions bool `json:",omitempty"`
 	// Migrations is set if a Source surveys definitions, and DDL can be run in stream order.
 	Migrations bool `json:",omitempty"`
 }

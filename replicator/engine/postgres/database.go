@@ -54,7 +54,7 @@ func Open(config engine.Config) (engine.Database, error) {
 const engineName = "PostgreSQL"
 
 func (*database) Abilities() engine.Abilities {
-	return engine.Abilities{Engine: engineName, Keys: change.PostgresBinary, Schemas: true, Migrations: true}
+	return engine.Abilities{Engine: engineName, Keys: change.PostgresBinary, Schemas: true, Functions: true, Migrations: true}
 }
 
 func (d *database) Close() {
