@@ -259,12 +259,26 @@ func (f *Fold) order() []int32 {
 	}
 	leads := make([]uint64, len(f.nets))
 	for i, n := range f.nets {
-		var lead [8]byte
-		copy(lead[:], n.key()[lengthSize:])
-		leads[i] = binary.BigEndian.Uint64(lead[:])
+		leads[i] = lead(n.key(), f.shape.Format)
 	}
 	slices.SortFunc(order, func(a, b int32) int { return cmp.Compare(leads[a], leads[b]) })
 	return order
+}
+
+// lead is the first bytes of a key or, if it begins with a whole number in text, that number.
+func lead(key Row, format Format) uint64 {
+	if first, _ := key.Cut(); format != PostgresBinary {
+		n, digits := uint64(0), first.Value()
+		for ; len(digits) > 0 && digits[0]-'0' <= 9; digits = digits[1:] {
+			n = 10*n + uint64(digits[0]-'0')
+		}
+		if len(digits) == 0 {
+			return n
+		}
+	}
+	var bytes [8]byte
+	copy(bytes[:], key[lengthSize:])
+	return binary.BigEndian.Uint64(bytes[:])
 }
 
 // Unfolded appends the steps of one change by itself. Run in source order, such

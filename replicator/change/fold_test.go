@@ -154,3 +154,17 @@ func TestManyChangesFoldToOneRowAKey(t *testing.T) {
 		t.Errorf("the first row is %q: want the lowest key, with its last values", first)
 	}
 }
+
+func TestFoldOrdersNumbersInTextByTheirValue(t *testing.T) {
+	fold := NewFold(&Shape{Columns: []Column{{Name: "id"}}, KeyLen: 1, Format: Portable}, Traits{})
+	for _, key := range []string{"100", "9", "20000000001", "10", "20000000000"} {
+		fold.Add(Change{Op: Update, New: Row(nil).Append([]byte(key))})
+	}
+	var got string
+	for _, row := range fold.Steps()[0].Rows {
+		got += " " + string(row.Field(0).Value())
+	}
+	if got != " 9 10 100 20000000000 20000000001" {
+		t.Errorf("the order is%s", got)
+	}
+}

@@ -96,7 +96,7 @@ const once, often reuse = false, true
 // ready returns the statement as a prepared one, or nil if it is to be sent as text.
 func (c *conn) ready(ctx context.Context, r reuse) (_ *sql.Stmt, err error) {
 	if len(c.s.SQL) > c.limit {
-		return nil, mismatch(catalog.CodeLimit, "raise the server's limit on the size of a packet", "a row makes a statement of %d bytes, and database %s takes only %d", len(c.s.SQL), c.d.name, c.limit)
+		return nil, mismatch(catalog.CodeLimit, "raise max_allowed_packet", "a row makes a statement of %d bytes, and database %s takes only %d", len(c.s.SQL), c.d.name, c.limit)
 	}
 	if r == once || c.prepared == nil {
 		return nil, nil

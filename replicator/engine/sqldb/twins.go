@@ -11,8 +11,10 @@ import (
 
 const (
 	// A table with no key is read once for about twinImages rows that are to go, with at most twinValues between them.
-	twinImages = 256
-	twinValues = 8000
+	// SQLite's time to compile a statement grows with the square of its values.
+	twinImages         = 1024
+	twinValues         = 8000
+	embeddedTwinValues = 1000
 )
 
 // image is some rows that cannot be told apart.
@@ -41,10 +43,14 @@ func (m *multiset) add(row change.Row) {
 // deleteTwins deletes up to as many rows as there are of each image. A column that is nil is not compared.
 func (c *conn) deleteTwins(ctx context.Context, sel *selection, images []image) error {
 	images = slices.DeleteFunc(images, func(m image) bool { return unfit(c.same(c.begin(), sel, m.row)) })
+	values := twinValues
+	if c.d.syntax.Embedded {
+		values = embeddedTwinValues
+	}
 	for len(images) > 0 {
 		// A value may be spelled several times, and each byte of it as two.
 		n, room := 1, min(c.limit, statementBytes)/8-sel.weight(images[0])
-		for ; n < min(len(images), twinImages, twinValues/len(sel.columns)); n++ {
+		for ; n < min(len(images), twinImages, values/len(sel.columns)); n++ {
 			if room -= sel.weight(images[n]); room < 0 {
 				break
 			}
