@@ -30,6 +30,8 @@ func alterationsAreMet(l *lane) {
 	// A table that is made narrower behind the lane's back must not round what it is given.
 	l.create("priced", "id integer PRIMARY KEY, price numeric(8,2)", &change.Shape{KeyLen: 1, Columns: []change.Column{named("id", integer), named("price", typemap.Decimal(8, 2))}})
 	l.write(l.step(change.StepInsert, "1=1.25"))
+	l.exec(l.to, "CREATE TABLE unrelated (id integer)")
+	l.write(l.step(change.StepInsert, "2=1.25"))
 	l.exec(l.to, "DROP TABLE priced", "CREATE TABLE priced (id integer PRIMARY KEY, price numeric(8,1))")
 	if _, err := l.try(l.step(change.StepInsert, "1=1.25")); !errors.Is(err, engine.ErrAltered) {
 		l.Errorf("writing an altered table gives %v", err)

@@ -67,7 +67,7 @@ func (t *target) Commit(ctx context.Context) (wait func() error) {
 	t.open, t.written = false, nil
 	return sync.OnceValue(t.queue.start(func() (err error) {
 		for i := 0; i < len(written) && err == nil; i++ {
-			err = t.checkUnaltered(ctx, written[i])
+			written[i].checked, err = t.checkUnaltered(ctx, written[i].Table, written[i].checked)
 		}
 		if err == nil {
 			err = t.session.Commit(ctx)

@@ -2,6 +2,7 @@ package sqldb
 
 import (
 	"context"
+	"reflect"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
@@ -38,7 +39,7 @@ func (d *Database) read(ctx context.Context, table engine.Published, part engine
 	c := d.through(d.pool)
 	chunk, err = c.readPart(ctx, sel, part)
 	// Nothing has kept the table as it was described.
-	if altered := c.checkUnaltered(ctx, t); altered != nil {
+	if _, altered := c.checkUnaltered(ctx, t, t.Version); altered != nil {
 		return engine.Chunk{}, altered
 	}
 	return chunk, err
@@ -50,12 +51,24 @@ func (d *Database) logged(t *Table, key []string) (*selection, error) {
 	return d.selection(t, shape.Names(), shape.KeyLen)
 }
 
-func (c *conn) checkUnaltered(ctx context.Context, t *Table) error {
-	version, err := c.d.dialect.Version(ctx, c.q, t)
-	if err == nil && version != t.Version {
-		return engine.ErrAltered
+// checkUnaltered returns ErrAltered unless a table is still as it was at a version, and otherwise the version that it has
+// now. In SQLite any DDL changes that, even our own in the same transaction.
+func (c *conn) checkUnaltered(ctx context.Context, t *Table, checked string) (version string, err error) {
+	if version, err = c.d.dialect.Version(ctx, c.q, t); err != nil || version == checked {
+		return checked, err
 	}
-	return err
+	now, err := c.d.dialect.Table(ctx, c.q, t.Name, 0)
+	if err != nil && !absent(err) {
+		return checked, err
+	}
+	then := *t
+	if err == nil {
+		then.Version = now.Version
+	}
+	if !reflect.DeepEqual(now, &then) {
+		return checked, engine.ErrAltered
+	}
+	return version, nil
 }
 
 // snapshot implements engine.Snapshot.

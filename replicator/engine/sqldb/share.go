@@ -109,7 +109,7 @@ func (c *conn) truncate(ctx context.Context, t *Table, share catalog.View, step 
 	if err = errors.Join(err, other); err != nil {
 		return err
 	}
-	goes := func(row change.Row) bool { return inside(row) && !(partial(step.Keep) && kept(row)) }
+	goes := func(row change.Row) bool { return inside(row) && (!partial(step.Keep) || !kept(row)) }
 	if sel.shape.KeyLen == 0 {
 		return c.sweepImages(ctx, sel, goes)
 	}

@@ -20,13 +20,15 @@ type target struct {
 	open    bool
 	closing sync.Once
 	// written lists the tables that the open transaction has written.
-	written []*Table
+	written []*targetTable
 }
 
 // targetTable is a table as one connection writes it.
 type targetTable struct {
 	*Table
 	layouts []*layout
+	// checked is the last version at which it was found to be as it was read.
+	checked string
 }
 
 // Target is that of an engine.Database.
@@ -69,7 +71,7 @@ func (t *target) table(ctx context.Context, name catalog.Table) (*targetTable, e
 	})
 	switch code := catalog.CodeOf(err); {
 	case err == nil:
-		t.tables[name] = table
+		t.tables[name], table.checked = table, table.Version
 	case code == catalog.CodeNoTable || code == catalog.CodeNoSchema:
 		err = mismatch(code, "create it as the primary has it", "database %s has no table %s", t.d.name, name)
 	case code == catalog.CodeUnsupported:
@@ -106,8 +108,8 @@ func (t *target) Write(ctx context.Context, to engine.Destination, step change.S
 	if err != nil {
 		return nil, err
 	}
-	if t.open && !slices.Contains(t.written, l.Table) {
-		t.written = append(t.written, l.Table)
+	if table := t.tables[to.Table]; t.open && !slices.Contains(t.written, table) {
+		t.written = append(t.written, table)
 	}
 	var missing []int
 	job := func() (err error) {
