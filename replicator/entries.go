@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 
@@ -13,7 +12,6 @@ import (
 	"cdr.example/cdr/replicator/desk"
 	"cdr.example/cdr/replicator/link"
 	"cdr.example/cdr/replicator/status"
-	"cdr.example/cdr/replicator/store"
 )
 
 // The calls that a server answers about its entries.
@@ -135,7 +133,7 @@ func (n *Node) entries(ctx context.Context, d status.Domain) []status.Operation 
 // others that this sends to, equal to its target. If the target is no primary, nothing can.
 func (n *Node) correct(ctx context.Context, route catalog.Route, replicates []catalog.ID) error {
 	var orders []status.Order
-	job := int64(store.NewID()%math.MaxInt32) + 1
+	job := NewJob()
 	for _, id := range replicates {
 		r, _ := n.Store.Catalog().Runnable(id)
 		for _, flow := range r.FlowsAt(route.Target) {

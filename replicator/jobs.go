@@ -2,6 +2,7 @@ package replicator
 
 import (
 	"context"
+	"math"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"cdr.example/cdr/replicator/refresh"
 	"cdr.example/cdr/replicator/retry"
 	"cdr.example/cdr/replicator/status"
+	"cdr.example/cdr/replicator/store"
 )
 
 // The calls that a job's source answers.
@@ -35,6 +37,9 @@ type jobQuery struct {
 	Job         int64
 	Differences bool
 }
+
+// NewJob returns an id for a job.
+func NewJob() int64 { return int64(store.NewID()%math.MaxInt32) + 1 }
 
 func (n *Node) answerJobs() {
 	StartJobs.Handle(n.Mesh, n.startJobs)

@@ -129,6 +129,16 @@ func TestDevicesPage(t *testing.T) {
 	m.databases["g_usa"].wantSame(m.databases["g_italy"], "prices")
 }
 
+func TestEntriesPage(t *testing.T) {
+	t.Parallel()
+	m := newManual(t)
+	m.run("-- at g_usa\nCREATE SERVER g_usa;")
+	m.follow("docs/entries.md")
+	const orders = "SELECT o.id = 2, quantity, due::text, remark FROM orders o LEFT JOIN remarks ON order_id = o.id ORDER BY 2"
+	m.databases["g_usa"].want(orders, "false|3|2031-02-01|NULL\nfalse|6|2030-01-31|NULL\nfalse|10|2030-12-24|ring twice")
+	m.databases["g_italy"].want(orders, "false|3|01/02/2031|NULL\nfalse|6|31/01/2030|NULL\ntrue|10|24/12/2030|ring twice")
+}
+
 func TestReadme(t *testing.T) {
 	t.Parallel()
 	m := newManual(t)

@@ -108,6 +108,10 @@ func TestDevicesTakeOrders(t *testing.T) {
 	hq.db.want("SELECT note FROM orders WHERE id = 3", "confirmed")
 	one.db.want("SELECT id, note FROM orders ORDER BY id", "-3|confirmed\n1|first\n2|packed\n3|crossing")
 	two.db.want("SELECT day FROM orders", "Mar 01, 2025")
+	hq.exec("ALTER SERVER van2 DATES 'YYYYMMDD'", "ALTER SERVER van1 DROP TAG van")
+	hq.exec("ALTER SERVER van1 TAG van")
+	hq.wantAlike(one, 1)
+	two.db.want("SELECT day FROM orders", "20250301")
 
 	// An id that is used again is another row's, and the old row stays deleted.
 	one.stop()

@@ -99,6 +99,9 @@ func (s *session) endTurn() {
 // passOver moves on with no commit over the heartbeats from a device, or into a database that has one writer at a time.
 // It reports whether that is all that the units hold. Their frames stay in the queue, so after a crash they are passed over again.
 func (s *session) passOver(units []unit) bool {
+	if len(s.overlay) > 0 || s.amended.Load() {
+		return false // only a commit orders the jobs that follow amendments
+	}
 	if !s.fromDevice() && !s.Database.Abilities().OneWriter || s.progress.Count == 0 || s.passedOver+len(units) > heartbeatsKept || slices.ContainsFunc(units, func(u unit) bool {
 		return u.kind != tailUnit || !u.frame.Empty()
 	}) {

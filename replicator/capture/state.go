@@ -83,7 +83,7 @@ func (c *Capture) feedKey(replicate catalog.ID) string {
 
 // KeyPrefix returns where others may keep keys that are to be deleted with a replicate's feed.
 func (c *Capture) KeyPrefix(replicate catalog.ID) string {
-	return store.FeedPrefix(c.Site, replicate)
+	return c.prefix() + "with/" + replicate.String() + "/"
 }
 
 func (c *Capture) load() error {

@@ -5,14 +5,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator"
 	"cdr.example/cdr/replicator/status"
-	"cdr.example/cdr/replicator/store"
 )
 
 // stuckTimeout is how long a statement waits for a job that is held up. The job goes on without it.
@@ -51,7 +49,7 @@ func (c *Controller) compare(ctx context.Context, command Compare) (Result, erro
 	if err != nil {
 		return Result{}, err
 	}
-	job := int64(store.NewID()%math.MaxInt32) + 1
+	job := replicator.NewJob()
 	if len(mendings) > 0 {
 		if _, err := c.change(ctx, func(e catalog.Editor) (catalog.Records, error) { return e.Mend(mendings, job, command.Extra), nil }); err != nil {
 			return Result{}, err

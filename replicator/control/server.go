@@ -57,6 +57,7 @@ func (c *Controller) found(command CreateServer) error {
 }
 
 func (c *Controller) alterServer(ctx context.Context, command AlterServer) (Result, error) {
+	before := c.node.Store.Catalog()
 	outcomes, err := c.tryDirectories(ctx, command.Name, command.Options)
 	var records catalog.Records
 	if err == nil {
@@ -65,6 +66,7 @@ func (c *Controller) alterServer(ctx context.Context, command AlterServer) (Resu
 	if err != nil {
 		return Result{}, err
 	}
+	outcomes = append(outcomes, c.respell(ctx, before, command.Name)...)
 	return Result{Outcomes: append(outcomes, lacks(c.node.Store.Catalog(), records.Replicates, command.Name)...)}, nil
 }
 

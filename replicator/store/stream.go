@@ -141,8 +141,3 @@ func (s Stream) Room() error {
 	}
 	return nil
 }
-
-// FeedPrefix returns where keys are kept that are to be deleted with a replicate's feed at a site.
-func FeedPrefix(site catalog.Site, replicate catalog.ID) string {
-	return "capture/" + SiteKey(site) + "/with/" + replicate.String() + "/"
-}

@@ -88,8 +88,11 @@ func (l *ledger) puts() (puts []queue.Put) {
 	return puts
 }
 
-func (t *Translator) idsKey(kind string, root catalog.ID) string {
-	return store.FeedPrefix(t.Site, root) + "ids/" + kind + "/"
+// idsKey goes by the table, which keeps its rows and their ids when it leaves a replicate.
+func (t *Translator) idsKey(kind string, replicate catalog.ID) string {
+	r, _ := t.Store.Catalog().Replicate(replicate)
+	own, _ := r.At(t.Site)
+	return "ids/" + store.SiteKey(t.Site) + "/" + strconv.Quote(own.Table.Name) + strconv.Quote(own.Table.Schema) + kind
 }
 
 func (l *ledger) key(kind string, root catalog.ID, n int64) string {
