@@ -187,13 +187,14 @@ func (e Editor) findSender(name string) (_ Sender, appliedAt ID, err error) {
 		return client.Sender(), client.Site.Server, nil
 	}
 	s, err := e.FindServer(name)
-	if appliedAt = e.Self; s.Leaf {
-		appliedAt = e.Parent(s.ID)
-		for _, route := range e.routes {
-			if route.Source.Server == s.ID && e.Entered(route) && (appliedAt != e.Self || route.Target.Server == e.Self) {
-				appliedAt = route.Target.Server
-			}
+	var targets []ID
+	for _, route := range e.routes {
+		if route.Source.Server == s.ID {
+			targets = append(targets, route.Target.Server)
 		}
+	}
+	if appliedAt = e.Self; s.Leaf && !slices.Contains(targets, e.Self) {
+		appliedAt = append(targets, e.Parent(s.ID))[0]
 	}
 	return Sender{Server: s.ID}, appliedAt, err
 }

@@ -144,6 +144,29 @@ func TestDevicesTakeOrders(t *testing.T) {
 	three.db.want("SELECT (SELECT count(*) FROM orders), count(*) FROM parts", "1|1")
 }
 
+// A mask needs no device, and covers keys and timestamps.
+func TestMaskedPrimary(t *testing.T) {
+	t.Parallel()
+	hq := foundSite(t, "hq", "CREATE TABLE log (day date PRIMARY KEY, at timestamp(3), tags int[])", "INSERT INTO log SELECT '2000-01-01'::date + n, NULL, '{1}' FROM generate_series(0, 4999) n")
+	shop := hq.admitSite("shop", "SEND DATES 'dmy' RECEIVE DATES 'DD.MM.YYYY'", "CREATE TABLE log (day text PRIMARY KEY, at varchar(30), tags int[])")
+	hq.startReplicate("log", "PRIMARY hq", "PRIMARY shop")
+	hq.wait()
+	shop.db.exec("UPDATE log SET at = '2/3/2001 04:05:06.789' WHERE day = '03.01.2000'")
+	hq.db.exec("UPDATE log SET at = '2001-03-02 04:05:06' WHERE day = '2000-01-04'")
+	hq.wait()
+	hq.db.want("SELECT day::text, at::text FROM log WHERE at IS NOT NULL ORDER BY 1", "2000-01-03|2001-03-02 04:05:06.789\n2000-01-04|2001-03-02 04:05:06")
+	shop.db.want("SELECT at FROM log WHERE day = '04.01.2000'", "02.03.2001 04:05:06")
+	hq.want("CHECK REPLICATE log", "log|shop|5000|0|0|0")
+
+	hq.db.superuser.exec("SELECT cdr.without_replication(); DELETE FROM log WHERE day = '2000-01-03'")
+	hq.want("SYNC REPLICATE log FROM shop", "log|hq|5000|1|0|0")
+	shop.db.superuser.exec("SELECT cdr.without_replication(); UPDATE log SET at = 'soon' WHERE day = '05.01.2000'; INSERT INTO log VALUES ('01.01.1999')")
+	hq.refuses("SYNC REPLICATE log FROM shop", 114, "column at")
+	hq.want("SYNC REPLICATE log FROM hq", "log|shop|5000|0|1|1")
+	hq.want("SELECT kind, rowkey FROM syscdrdiff WHERE servername = 'shop' ORDER BY 1", `DIFFERENT|{"day":"2000-01-05"}`+"\n"+`EXTRA|{"day":"1999-01-01"}`)
+	hq.want("CHECK REPLICATE log FROM shop", "log|hq|5000|0|0|0")
+}
+
 // Both ends insert at once, so that real ids meet local ones at every stage, and either server dies meanwhile.
 func TestTranslatedKeysCross(t *testing.T) {
 	t.Parallel()

@@ -33,45 +33,54 @@ func (s *session) findFault(ctx context.Context, pieces iter.Seq2[[]unit, error]
 	if len(marks) == 0 {
 		return "", engine.FailureOf(cause), nil
 	}
+	// Folded rehearsals are quick, but folding can break a constraint. If it did, the fault lies further on.
 	low := 0
-	for high := len(marks) - 1; low < high; {
-		middle := (low + high) / 2
-		switch err := s.rehearse(ctx, pieces, retrying, marks[middle]); {
-		case errors.Is(err, errRehearsed):
-			low = middle + 1
-		case engine.FailureOf(err).Class == engine.Data:
-			high, cause = middle, err
-		default:
-			return "", nil, err
+	for _, folded := range []bool{true, false} {
+		for high := len(marks) - 1; low < high; {
+			middle := (low + high) / 2
+			if refusal, err := s.rehearse(ctx, pieces, retrying, marks[middle], folded); err != nil {
+				return "", nil, err
+			} else if refusal == nil {
+				low = middle + 1
+			} else {
+				high = middle
+			}
+		}
+		if low == len(marks)-1 {
+			break
+		}
+		if refusal, err := s.rehearse(ctx, pieces, retrying, marks[low], false); refusal != nil || err != nil {
+			return marks[low], refusal, err
 		}
 	}
 	return marks[low], engine.FailureOf(cause), nil
 }
 
-// rehearse writes a transaction up to one of its changes, and rolls back.
-func (s *session) rehearse(ctx context.Context, pieces iter.Seq2[[]unit, error], retrying *store.Spool, last string) (err error) {
-	for _, folded := range []bool{true, false} {
-		w := s.newWriter(folded)
-		w.retrying = retrying
-		err = w.commit(ctx, func(yield func([]unit, error) bool) {
-			for units, err := range pieces {
-				var found bool
-				if err == nil {
-					units, found = s.upTo(units[0], last)
-				}
-				if !yield(units, err) {
-					return
-				} else if found {
-					break
-				}
+// rehearse writes a transaction up to one of its changes, and rolls back. It says why that was refused, if it was.
+func (s *session) rehearse(ctx context.Context, pieces iter.Seq2[[]unit, error], retrying *store.Spool, last string, folded bool) (refusal *engine.Failure, err error) {
+	w := s.newWriter(folded)
+	w.retrying = retrying
+	err = w.commit(ctx, func(yield func([]unit, error) bool) {
+		for units, err := range pieces {
+			var found bool
+			if err == nil {
+				units, found = s.upTo(units[0], last)
 			}
-			yield(nil, w.endRehearsal(ctx))
-		})
-		if engine.FailureOf(err).Class != engine.Data {
-			break
+			if !yield(units, err) {
+				return
+			} else if found {
+				break
+			}
 		}
+		yield(nil, w.endRehearsal(ctx))
+	})
+	switch failure := engine.FailureOf(err); {
+	case failure.Class == engine.Data:
+		return failure, nil
+	case errors.Is(err, errRehearsed):
+		return nil, nil
 	}
-	return err
+	return nil, err
 }
 
 func (w *writer) endRehearsal(ctx context.Context) error {

@@ -126,10 +126,15 @@ func (c *Controller) checkNoEntries(ctx context.Context, client catalog.Client) 
 }
 
 // drainClients has the entries so far applied, so that a wait covers them. Those that are held or suspended are not waited for.
-func (c *Controller) drainClients(ctx context.Context) error {
+func (c *Controller) drainClients(ctx context.Context, of catalog.Object) error {
 	cat, self, drained := c.node.Store.Catalog(), c.node.Store.Self(), map[catalog.Site]bool{}
+	replicates := cat.Replicates()
+	if of != (catalog.Object{}) {
+		replicates, _ = cat.Find(of) // the wait says if there is none
+	}
 	for _, client := range cat.Clients() {
-		if site := client.Site; !drained[site] && (site.Server == self || !cat.IsLeaf(self)) {
+		concerned := slices.ContainsFunc(replicates, func(r catalog.Replicate) bool { _, takesPart := r.At(client.Site); return takesPart })
+		if site := client.Site; concerned && !drained[site] && (site.Server == self || !cat.IsLeaf(self)) {
 			drained[site] = true
 			// The wait itself says if it needs a server that is away or stopped.
 			if _, err := replicator.DrainClients.Call(ctx, c.node.Mesh, site.Server, site); err != nil && !errors.Is(err, link.ErrUnreachable) && catalog.CodeOf(err) != catalog.CodeNotActive {

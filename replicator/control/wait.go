@@ -17,7 +17,7 @@ const leastWait = 500 * time.Millisecond
 func (c *Controller) wait(ctx context.Context, command Wait) error {
 	limited, cancel := context.WithTimeout(ctx, max(command.Timeout, leastWait))
 	defer cancel()
-	if err := c.drainClients(limited); err != nil {
+	if err := c.drainClients(limited, command.Object); err != nil {
 		return catalog.Errorf(catalog.CodeTimeout, "replication has not caught up: %v", err)
 	}
 	for began := time.Now(); ; {

@@ -193,7 +193,7 @@ func (l *ledger) settle(root catalog.ID, serial, real int64) {
 	}
 }
 
-// learn asks a hub for the real ids of the rows that have none here. Unless it is to do so anew, once is enough for all the frames that had arrived by then.
+// learn asks a hub for the real ids of the rows that have none here. Once is enough for all the frames that had arrived by then.
 func (t *Translator) learn(ctx context.Context, hub catalog.Site, frame uint64) error {
 	stream, err := t.Store.Stream(hub)
 	if err != nil {

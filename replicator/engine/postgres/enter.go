@@ -77,7 +77,7 @@ func (c clerk) write(ctx context.Context, w engine.Write) (err error) {
 	r := c.tables[w.Table]
 	if r == nil {
 		if r, err = c.findRelation(ctx, c.pool, w.Table); err != nil {
-			return &engine.Failure{Class: engine.FailureOf(c.explain("read "+w.Table.String(), err)).Class, Err: err}
+			return err
 		}
 		c.tables[w.Table] = r
 	}
@@ -148,10 +148,10 @@ func entryStatement(r *relation, w engine.Write) string {
 		columns, values = append(columns, pq.QuoteIdentifier(c.Name)), append(values, value)
 		pairs = append(pairs, columns[i]+" = "+value)
 	}
-	switch key := strings.Join(pairs[:w.Shape.KeyLen], " AND "); {
-	case w.Op == change.Delete:
+	switch key := strings.Join(pairs[:w.Shape.KeyLen], " AND "); w.Op {
+	case change.Delete:
 		return fmt.Sprintf("DELETE FROM %s WHERE %s", r.only(), key)
-	case w.Op == change.Update:
+	case change.Update:
 		return fmt.Sprintf("UPDATE %s SET %s WHERE %s", r.only(), strings.Join(pairs[w.Shape.KeyLen:], ", "), key)
 	}
 	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", sqlName(r.name), strings.Join(columns, ", "), strings.Join(values, ", "))

@@ -24,8 +24,37 @@ func (d *database) IDs(ctx context.Context, lane string, serials []int64) ([]eng
 	return pairs, d.explain("read cdr.idmap", err)
 }
 
-// NewIDs passes over the values that rows were given by hand. A sequence needs no transaction.
+// drawn is the values that a target has taken from a table's sequence and not committed. A transaction that
+// is tried again gets the same ones, so that it does not use the sequence up.
+type drawn struct {
+	ids []int64
+	// used counts those that the open transaction has.
+	used int
+}
+
 func (t *target) NewIDs(ctx context.Context, name catalog.Table, column string, _ int64, n int) (ids []int64, err error) {
+	d := t.drawn[name]
+	if d.used == len(d.ids) {
+		ids, err = t.draw(ctx, name, column, n)
+		d.ids = append(d.ids, ids...)
+	}
+	ids = d.ids[d.used:min(d.used+n, len(d.ids))]
+	t.drawn[name] = drawn{d.ids, d.used + len(ids)}
+	return ids, err
+}
+
+// endDraws follows a transaction.
+func (t *target) endDraws(committed bool) {
+	for name, d := range t.drawn {
+		if committed {
+			d.ids = d.ids[d.used:]
+		}
+		t.drawn[name] = drawn{ids: d.ids}
+	}
+}
+
+// draw passes over the values that rows were given by hand. A sequence needs no transaction.
+func (t *target) draw(ctx context.Context, name catalog.Table, column string, n int) (ids []int64, err error) {
 	table, err := t.table(ctx, name)
 	var sequences []string
 	if err == nil {

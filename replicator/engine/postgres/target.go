@@ -39,6 +39,7 @@ type target struct {
 	manner manner
 	// written lists the tables that the open transaction has written.
 	written []*targetTable
+	drawn   map[catalog.Table]drawn
 }
 
 func (d *database) Target(ctx context.Context, lane string) (engine.Target, error) {
@@ -60,7 +61,7 @@ func (d *database) Target(ctx context.Context, lane string) (engine.Target, erro
 	if err != nil {
 		return nil, err
 	}
-	t := &target{database: d, pipeline: pipeline{conn: conn, plain: map[string]string{}}, lane: lane, tables: map[catalog.Table]*targetTable{}}
+	t := &target{database: d, pipeline: pipeline{conn: conn, plain: map[string]string{}}, lane: lane, tables: map[catalog.Table]*targetTable{}, drawn: map[catalog.Table]drawn{}}
 	if err := conn.Exec(ctx, "SET session_replication_role = replica").Close(); err != nil {
 		t.Close()
 		return nil, d.explain("prepare to apply", err)
@@ -117,6 +118,7 @@ func (t *target) Advance(ctx context.Context, to engine.Progress) error {
 }
 
 func (t *target) Commit(ctx context.Context) (wait func() error) {
+	t.endDraws(true)
 	err := t.act(ctx, t.manner.asOurselves())
 	for i := 0; i < len(t.written) && err == nil; i++ {
 		table := t.written[i]
@@ -158,6 +160,7 @@ func (t *target) Flush(ctx context.Context) error { return t.failure(ctx, t.flus
 func (t *target) Rollback(ctx context.Context) error {
 	t.discard()
 	t.open, t.written, t.manner = false, nil, manner{}
+	t.endDraws(false)
 	clear(t.tables)
 	clear(t.plain)
 	statements := "DEALLOCATE ALL"
