@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -143,4 +144,36 @@ func TestInterfaceClients(t *testing.T) {
 	p.east.exec("DROP GROUP g", "DROP CLIENT till", "DROP CLIENT web", "DROP CLIENT IF EXISTS web")
 	p.east.refuses("DROP CLIENT web", 122)
 	p.awaitCleanUp()
+}
+
+func TestClientsOfOtherEngines(t *testing.T) {
+	t.Parallel()
+	for _, engine := range []string{onSQLite, onMySQL} {
+		t.Run(engine, func(t *testing.T) {
+			t.Parallel()
+			m := newMixed(t, engine, onPostgres)
+			db, entries := m.dbs[0], "cdr_iqueue"
+			if engine == onMySQL {
+				entries = "cdr_" + db.query("SELECT DATABASE()") + ".iqueue"
+			}
+			inserting := func(client, table, op, data string) string {
+				return strings.Replace(enter(client, table, op, data), "cdr.iqueue", entries, 1)
+			}
+			db.exec(ordersSchema(engine, "date", "")...)
+			m.exec("CREATE GROUP g FOR TABLES '*.*' ON 'shop@"+engine+"', TARGET 'shop@postgres:public' CREATE TABLES", "START GROUP g", "CREATE CLIENT web ON 'shop@"+engine+"' DATES 'mdy'")
+			if _, err := db.app.Exec(inserting("nobody", "orders", "I", `{}`)); err == nil {
+				t.Error("an entry of an undefined client was taken")
+			}
+			db.exec(inserting("web", "orders", "I", `{"store": 1, "day": "02/01/2024"}`), inserting("WEB", "parts", "I", `{"order_id": 9, "store": 1}`),
+				inserting("web", "orders", "U", `{"id": 1, "note": "paid"}`), inserting("web", "orders", "D", `{"id": 7}`))
+			m.exec("ALTER ENTRY " + m.heldEntry("web") + ` DATA '{"order_id": 1, "store": 1}'`)
+			m.exec("DISCARD ENTRY " + m.heldEntry("web"))
+			m.wantEqual("GROUP g", "orders", "parts")
+			m.dbs[1].want("SELECT note, day::text FROM orders o JOIN parts ON order_id = o.id", "paid|2024-02-01")
+			m.exec("DROP CLIENT web")
+			if _, err := db.app.Exec("SELECT 1 FROM " + entries); err == nil {
+				t.Error("the table of entries has outlived its last client")
+			}
+		})
+	}
 }

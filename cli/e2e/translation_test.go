@@ -27,7 +27,7 @@ func newOffice(t *testing.T, engine string) van {
 	db.exec(ordersSchema(engine, "date", "CHECK (note <> 'bad')")...)
 	db.exec("INSERT INTO orders (store, note, day) VALUES (1, 'first', '2024-01-02'), (2, 'other', NULL)", "INSERT INTO parts (order_id, store, item) VALUES (1, 1, 'nut')")
 	hq := van{found(t, db.serving("hq")), db}
-	hq.exec("CREATE GROUP g FOR TABLES 'public.*' ON 'shop@hq', 'shop@tag:van' TRANSLATE KEYS",
+	hq.exec("CREATE GROUP g FOR TABLES '*.*' ON 'shop@hq', 'shop@tag:van' TRANSLATE KEYS",
 		"ALTER GROUP g SLICE 'orders' WHERE 'store = :store'", "ALTER GROUP g SLICE 'parts' WHERE 'store = :store'", "START GROUP g")
 	return hq
 }
@@ -63,7 +63,7 @@ func (hq van) wantAlike(v van, store int) {
 func TestDevicesTakeOrders(t *testing.T) {
 	t.Parallel()
 	hq := newOffice(t, onPostgres)
-	one, two, three := hq.addVan(vanEngine, vanDay, 1, "dmy"), hq.addVan(onPostgres, "text", 2, "MON DD, YYYY"), hq.addVan(vanEngine, "text", 3, "mdy")
+	one, two, three := hq.addVan(onSQLite, "date", 1, "dmy"), hq.addVan(onPostgres, "text", 2, "MON DD, YYYY"), hq.addVan(onSQLite, "text", 3, "mdy")
 	hq.wait()
 	wantParts(t, hq.query("SHOW CREATE DOMAIN"), "TRANSLATE KEYS", "DATES 'dmy'")
 	hq.refuses("ALTER GROUP g ADD TARGET 'shop@tag:kiosk' TRANSLATE KEYS", 68)
@@ -108,9 +108,8 @@ func TestDevicesTakeOrders(t *testing.T) {
 	hq.db.want("SELECT note FROM orders WHERE id = 3", "confirmed")
 	one.db.want("SELECT id, note FROM orders ORDER BY id", "-3|confirmed\n1|first\n2|packed\n3|crossing")
 	two.db.want("SELECT day FROM orders", "Mar 01, 2025")
-	hq.exec("ALTER SERVER van2 DATES 'YYYYMMDD'", "ALTER SERVER van1 DROP TAG van")
-	hq.exec("ALTER SERVER van1 TAG van")
-	hq.wantAlike(one, 1)
+	hq.exec("ALTER SERVER van2 DATES 'YYYYMMDD'")
+	hq.wait()
 	two.db.want("SELECT day FROM orders", "20250301")
 
 	// An id that is used again is another row's, and the old row stays deleted.
@@ -132,6 +131,14 @@ func TestDevicesTakeOrders(t *testing.T) {
 	hq.wantAlike(one, 1)
 	hq.db.want("SELECT note, item FROM orders o JOIN parts ON order_id = o.id WHERE item LIKE '%!' ORDER BY 1", "elsewhere|lent!\nfourth|own!")
 	one.db.want("SELECT order_id FROM parts WHERE id = 60", "-4")
+
+	// The van keeps its ids while it takes no part.
+	hq.exec("ALTER SERVER van1 DROP TAG van")
+	one.db.await("SELECT count(*) FROM sqlite_schema WHERE name LIKE 'cdr%'", "0")
+	hq.exec("ALTER SERVER van1 TAG van")
+	hq.wait()
+	one.db.exec("UPDATE parts SET item = 'rivet' WHERE id = 2")
+	hq.wantAlike(one, 1)
 
 	// What is given up at the office goes from the van.
 	three.db.exec("INSERT INTO orders VALUES (2, 3, 'iso', '2024-01-02')", "INSERT INTO parts VALUES (2, 2, 3, 'orphan')", "INSERT INTO orders VALUES (3, 1, 'not its own', NULL)")
@@ -170,11 +177,11 @@ func TestMaskedPrimary(t *testing.T) {
 // Both ends insert at once, so that real ids meet local ones at every stage, and either server dies meanwhile.
 func TestTranslatedKeysCross(t *testing.T) {
 	t.Parallel()
-	for _, engine := range hubEngines {
+	for _, engine := range engines {
 		t.Run(engine, func(t *testing.T) {
 			t.Parallel()
 			hq := newOffice(t, engine)
-			v := hq.addVan(vanEngine, "text", 1, "ymd")
+			v := hq.addVan(onSQLite, "text", 1, "ymd")
 			hq.wait()
 			const orders = 60
 			var writing sync.WaitGroup
@@ -202,8 +209,3 @@ func TestTranslatedKeysCross(t *testing.T) {
 		})
 	}
 }
-
-var (
-	vanEngine, vanDay = onPostgres, "text"
-	hubEngines        = []string{onPostgres}
-)

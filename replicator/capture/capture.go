@@ -99,7 +99,7 @@ func (c *Capture) Run(ctx context.Context) {
 // session reads the log until something fails. Markers are written only during
 // a session, because Open counts them to find out whether the database was restored.
 func (c *Capture) session(ctx context.Context) error {
-	if err := errors.Join(c.Readers(), c.trimHolds(), c.room(c.snapshot().Open)); err != nil {
+	if err := errors.Join(c.Readers(), c.Translator.Rewind(ctx), c.trimHolds(), c.room(c.snapshot().Open)); err != nil {
 		return err
 	}
 	if err := c.attach(ctx); err != nil {

@@ -10,6 +10,6 @@
 // its old row's, so after its barrier it confirms what it has assumed.
 //
 // What must be durable before what:
-//   - What capture makes of ids is stored with the frame that it was made for.
+//   - What capture makes of ids is stored with the frame that it was made for, and undone if that is void.
 //   - A negative id is stored before the database has it.
 package translate

@@ -18,9 +18,10 @@ import (
 
 // binding says which row has a local id. An id with none stored is that of the row whose real id is the same.
 type binding struct {
-	// Serial is that of the row's name while Real is not known, and zero after.
+	// Serial is that of the row's name while Real is not known. Then it moves to Former.
 	Real   int64 `json:",omitempty"`
 	Serial int64 `json:",omitempty"`
+	Former int64 `json:",omitempty"`
 	// Deleted is the version of the application's last delete of the row.
 	Deleted conflict.Version `json:",omitzero"`
 	// Referred is set once a foreign key has held the id, and Displaces if one may still mean the row before.
@@ -44,14 +45,14 @@ const (
 	referenceKind = "f"
 )
 
-// ledger reads and changes the stored ids, while it has the Translator's turn. After an error it reads and changes nothing.
+// ledger reads and changes the stored ids, while it has the Translator's turn. After an error it reads nothing more.
 type ledger struct {
 	*Translator
 	// changed holds what is to be stored. A nil value deletes.
 	changed map[string][]byte
-	// urgent is set if that must be durable at once.
-	urgent bool
-	err    error
+	// urgent is set if that must be durable at once, and open while it is for a transaction whose end is to come.
+	urgent, open bool
+	err          error
 }
 
 func (t *Translator) openLedger(ctx context.Context) (*ledger, error) {
@@ -99,11 +100,16 @@ func (l *ledger) key(kind string, root catalog.ID, n int64) string {
 	return l.idsKey(kind, root) + strconv.FormatInt(n, 10)
 }
 
-func load[T binding | place | reference](l *ledger, key string) (value T, found bool) {
+func (l *ledger) get(key string) []byte {
 	data, changed := l.changed[key]
 	if !changed && l.err == nil {
 		data, l.err = l.Store.Get(key)
 	}
+	return data
+}
+
+func load[T binding | place | reference](l *ledger, key string) (value T, found bool) {
+	data := l.get(key)
 	if data != nil && l.err == nil {
 		l.err = json.Unmarshal(data, &value)
 	}
@@ -118,15 +124,15 @@ func (l *ledger) binding(root catalog.ID, local int64) binding {
 }
 
 func (l *ledger) setBinding(root catalog.ID, local int64, b binding) {
-	l.changed[l.key(localKind, root, local)] = store.JSON(b)
+	l.set(l.key(localKind, root, local), store.JSON(b))
 }
 
 // setPlace says where the row of a binding is.
 func (l *ledger) setPlace(root catalog.ID, of binding, p place) {
 	if of.Serial != 0 {
-		l.changed[l.key(serialKind, root, of.Serial)] = store.JSON(p)
+		l.set(l.key(serialKind, root, of.Serial), store.JSON(p))
 	} else {
-		l.changed[l.key(realKind, root, of.Real)] = store.JSON(p)
+		l.set(l.key(realKind, root, of.Real), store.JSON(p))
 	}
 }
 
@@ -137,12 +143,9 @@ func (l *ledger) deleted(root catalog.ID, local int64, version conflict.Version)
 	l.setBinding(root, local, b)
 }
 
-// inserted names a row that the application has inserted. It is the same row as before if its transaction has deleted that, as REPLACE does, or is read again.
-func (l *ledger) inserted(root catalog.ID, local, stamp int64) {
+// inserted names a row that the application has inserted.
+func (l *ledger) inserted(root catalog.ID, local int64) {
 	old, stored := load[binding](l, l.key(localKind, root, local))
-	if stored && (old.Deleted.Time == stamp || old.Serial != 0 && old.Deleted.Time == 0) {
-		return
-	}
 	if stored {
 		l.setPlace(root, old, place{Gone: true, Buried: old.Deleted})
 	}
@@ -185,10 +188,10 @@ func (l *ledger) settle(root catalog.ID, serial, real int64) {
 	if !waiting {
 		return
 	}
-	l.changed[l.key(serialKind, root, serial)] = nil
+	l.set(l.key(serialKind, root, serial), nil)
 	if l.setPlace(root, binding{Real: real}, p); !p.Gone {
 		b := l.binding(root, p.Local)
-		b.Real, b.Serial = real, 0
+		b.Real, b.Serial, b.Former = real, 0, serial
 		l.setBinding(root, p.Local, b)
 	}
 }

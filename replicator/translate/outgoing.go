@@ -7,7 +7,6 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/queue"
 	"cdr.example/cdr/replicator/change"
-	"cdr.example/cdr/replicator/conflict"
 	"cdr.example/cdr/replicator/entry"
 )
 
@@ -22,52 +21,50 @@ type Outgoing struct {
 func (t *Translator) Outgoing() *Outgoing { return &Outgoing{t: t} }
 
 // Frame returns a frame in the domain's terms, as those of a round are already.
-func (o *Outgoing) Frame(ctx context.Context, frame *change.Frame) (*change.Frame, error) {
-	if frame.Round() != nil || !o.t.Concerns(frame) {
-		return frame, nil
+func (o *Outgoing) Frame(ctx context.Context, frame *change.Frame) (_ *change.Frame, err error) {
+	var plans []*plan
+	if frame.Round() == nil && o.t.Concerns(frame) {
+		plans, err = o.t.plansFor(ctx, frame, outward)
 	}
-	plans, err := o.t.plansFor(ctx, frame, outward)
-	if err == nil && o.ledger == nil && slices.ContainsFunc(plans, (*plan).hasIDs) {
+	ends := frame.Continues && !frame.Open
+	if err == nil && o.ledger == nil && (ends || slices.ContainsFunc(plans, (*plan).hasIDs)) {
 		o.ledger, err = o.t.openLedger(ctx)
+	}
+	if err == nil && ends {
+		err = o.ledger.endUndo(false)
 	}
 	if err != nil || !slices.ContainsFunc(plans, func(p *plan) bool { return p != nil }) {
 		return frame, err
 	}
 	return frame.Rewrite(func(frame *change.Frame, txn change.Txn, yield func(change.Table, change.Change)) error {
-		if frame.Copy == nil && o.ledger != nil {
-			o.note(plans, txn)
-		}
-		for index, c := range txn.Changes.All() {
-			table := frame.Tables[index]
-			if p := plans[index]; p != nil {
-				var err error
-				if c, err = o.change(p, table.Replicate, c); err != nil {
-					return err
-				}
-				table.Shape = p.to
-			}
-			yield(table, c)
-		}
-		if o.ledger != nil {
-			return o.ledger.err
-		}
-		return nil
+		return o.txn(plans, frame, txn, yield)
 	})
 }
 
-// note comes before a transaction's rows are rewritten, since one may refer to another that it inserts later.
-func (o *Outgoing) note(plans []*plan, txn change.Txn) {
-	for index, c := range txn.Changes.All() {
-		if plans[index] == nil {
-			continue
-		}
-		switch root, local, ok := plans[index].key(c); {
-		case ok && c.Op == change.Insert:
-			o.ledger.inserted(root, local, txn.Commit.Stamp)
-		case ok && c.Op == change.Delete:
-			o.ledger.deleted(root, local, conflict.Version{Generation: conflict.ParseTag(c.Tag).Generation, Time: txn.Commit.Stamp, Origin: o.t.Site.ID()})
+func (o *Outgoing) txn(plans []*plan, frame *change.Frame, txn change.Txn, yield func(change.Table, change.Change)) (err error) {
+	var lives *lives
+	if o.ledger != nil {
+		if o.ledger.open = txn.Commit.Time == 0; frame.Copy == nil {
+			lives = o.ledger.foresee(plans, txn)
 		}
 	}
+	for index, c := range txn.Changes.All() {
+		table := frame.Tables[index]
+		if p := plans[index]; p != nil {
+			if lives != nil {
+				lives.note(p, c)
+			}
+			if c, err = o.change(p, table.Replicate, c); err != nil {
+				return err
+			}
+			table.Shape = p.to
+		}
+		yield(table, c)
+	}
+	if o.ledger != nil {
+		return o.ledger.err
+	}
+	return nil
 }
 
 func (o *Outgoing) change(p *plan, replicate catalog.ID, c change.Change) (change.Change, error) {

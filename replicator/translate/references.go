@@ -38,10 +38,12 @@ func (l *ledger) referrer(replicate catalog.ID, shape *change.Shape, row change.
 
 // meaning returns the row that a foreign key of an outgoing change refers to.
 func (r referrer) meaning(op change.Op, column rule, local int64) binding {
-	if set, found := load[reference](r.ledger, r.prefix+column.name); found && set.Local == local && op != change.Insert {
-		return set.To
+	set, found := load[reference](r.ledger, r.prefix+column.name)
+	now := r.binding(column.root, local)
+	if !found || set.Local != local || op == change.Insert || set.To.Serial != 0 && set.To.Serial == now.Former {
+		return now
 	}
-	return r.binding(column.root, local)
+	return set.To
 }
 
 // note remembers the foreign keys of a change, which has a plan's columns in the database's own terms.
@@ -57,7 +59,7 @@ func (r referrer) note(p *plan, shape *change.Shape, c change.Change, meaning fu
 				r.referTo(column.root, local)
 			}
 		}
-		r.changed[r.prefix+column.name] = remembered
+		r.set(r.prefix+column.name, remembered)
 	}
 }
 

@@ -20,7 +20,7 @@ func (d dialect) Syntax() sqldb.Syntax {
 	return sqldb.Syntax{
 		Ours: quote(d.ours) + ".", AnyUnique: true, TableOptions: "ENGINE = InnoDB",
 		Desk: sqldb.DeskSyntax{
-			Clients: d.ourSQL("$.clients"), Entries: d.ourSQL("$.entry"), Entered: "CAST(UNIX_TIMESTAMP(entered) * 1000000 AS SIGNED)",
+			Clients: d.ourSQL("$.clients"), Entries: d.ourSQL("$.iqueue"), Entered: "CAST(UNIX_TIMESTAMP(entered) * 1000000 AS SIGNED)",
 			Create: []string{d.ourSQL(createDatabase), d.ourSQL(createClients), d.ourSQL(createEntries)},
 		},
 		OnKey: func(_, columns []string) string {

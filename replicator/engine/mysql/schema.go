@@ -42,7 +42,7 @@ var definitions = []string{
 const (
 	createDatabase = "CREATE DATABASE IF NOT EXISTS $ CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
 	createClients  = "CREATE TABLE IF NOT EXISTS $.clients (name varchar(190) COLLATE utf8mb4_general_ci PRIMARY KEY, owner text NOT NULL) ENGINE = InnoDB"
-	createEntries  = `CREATE TABLE IF NOT EXISTS $.entry (mid varchar(190) COLLATE utf8mb4_general_ci NOT NULL, tabname text NOT NULL, op text NOT NULL, data longtext NOT NULL,
+	createEntries  = `CREATE TABLE IF NOT EXISTS $.iqueue (mid varchar(190) COLLATE utf8mb4_general_ci NOT NULL, tabname text NOT NULL, op text NOT NULL, data longtext NOT NULL,
 		id bigint AUTO_INCREMENT PRIMARY KEY, entered timestamp(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6), error text, detail longtext,
 		INDEX (mid, id), FOREIGN KEY (mid) REFERENCES $.clients (name)) ENGINE = InnoDB`
 )

@@ -41,7 +41,7 @@ func Open(config engine.Config) (engine.Database, error) {
 func open(config engine.Config) *database {
 	d := &database{file: connector{config}, turns: turns{token: make(chan struct{}, 1)}}
 	d.pool = sql.OpenDB(d.file)
-	d.Database = sqldb.New(config.Name, engine.Abilities{Engine: "SQLite", Keys: change.Portable, OneWriter: true, Unspaced: true}, d.pool, dialect{d})
+	d.Database = sqldb.New(config.Name, engine.Abilities{Engine: "SQLite", Keys: change.Portable, TextDates: true, OneWriter: true, Unspaced: true}, d.pool, dialect{d})
 	return d
 }
 

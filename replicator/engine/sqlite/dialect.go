@@ -21,7 +21,7 @@ type dialect struct{ db *database }
 
 func (dialect) Syntax() sqldb.Syntax {
 	return sqldb.Syntax{
-		Embedded: true, RowComparisons: true, TransactionalDDL: true, OnKey: onKey,
+		Embedded: true, RowComparisons: true, TransactionalDDL: true, OnKey: onKey, Desk: desk,
 		DeleteSome: func(t *sqldb.Table, rows int) (before, after string) {
 			return fmt.Sprintf("DELETE FROM %s WHERE %s IN (SELECT %[2]s FROM %[1]s WHERE ", t.SQL, t.RowID), fmt.Sprintf(" LIMIT %d)", rows)
 		},
