@@ -21,6 +21,12 @@ func (c *Catalog) Masks(server ID) bool {
 // Translates reports whether a member is a device whose new rows get their real ids from its hub.
 func (r Replicate) Translates(m Member) bool { return m.Device() && r.FleetOf(m).Translate }
 
+// NumbersAlone reports whether no other member's ids can meet those that a primary gives, because all are translated.
+func (r Replicate) NumbersAlone(m Member) bool {
+	untranslated := func(f Fleet) bool { return f.Mode == Primary && !f.Translate }
+	return r.Translates(m) || !m.Device() && len(r.CorePrimaries()) == 1 && !slices.ContainsFunc(r.Options.Fleets, untranslated)
+}
+
 // TranslatedRoutes lists the routes from such devices to their hubs.
 func (c *Catalog) TranslatedRoutes() (routes []Route) {
 	listed := map[Route]bool{}

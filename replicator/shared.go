@@ -132,6 +132,12 @@ func (n *Node) interleave(ctx context.Context, r catalog.Replicate, m catalog.Me
 	if err != nil || m.Offset == 0 {
 		return nil, err
 	}
+	// Only a key of one column is translated.
+	if r.NumbersAlone(m) {
+		if tables, err := db.Describe(ctx, []catalog.Table{m.Table}, false); err != nil || tables[0].Shape.KeyLen == 1 {
+			return nil, err
+		}
+	}
 	return db.Source(store.SiteKey(m.Site)).Interleave(ctx, m.Table, engine.Spacing{Step: r.SequenceStep(), Offset: m.Offset, Above: above})
 }
 

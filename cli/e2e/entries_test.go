@@ -161,10 +161,13 @@ func TestClientsOfOtherEngines(t *testing.T) {
 			}
 			db.exec(ordersSchema(engine, "date", "")...)
 			m.exec("CREATE GROUP g FOR TABLES '*.*' ON 'shop@"+engine+"', TARGET 'shop@postgres:public' CREATE TABLES", "START GROUP g", "CREATE CLIENT web ON 'shop@"+engine+"' DATES 'mdy'")
+			if engine == onMySQL {
+				client{t, startedMaria.Superuser}.exec("GRANT INSERT, SELECT ON " + entries + " TO " + strings.TrimSuffix(db.query("SELECT CURRENT_USER()"), "@%"))
+			}
 			if _, err := db.app.Exec(inserting("nobody", "orders", "I", `{}`)); err == nil {
 				t.Error("an entry of an undefined client was taken")
 			}
-			db.exec(inserting("web", "orders", "I", `{"store": 1, "day": "02/01/2024"}`), inserting("WEB", "parts", "I", `{"order_id": 9, "store": 1}`),
+			db.exec(inserting("web", "orders", "I", `{"id": 1, "store": 1, "day": "02/01/2024"}`), inserting("WEB", "parts", "I", `{"order_id": 9, "store": 1}`),
 				inserting("web", "orders", "U", `{"id": 1, "note": "paid"}`), inserting("web", "orders", "D", `{"id": 7}`))
 			m.exec("ALTER ENTRY " + m.heldEntry("web") + ` DATA '{"order_id": 1, "store": 1}'`)
 			m.exec("DISCARD ENTRY " + m.heldEntry("web"))

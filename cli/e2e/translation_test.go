@@ -26,6 +26,9 @@ func newOffice(t *testing.T, engine string) van {
 	db := newAnyDatabase(t, engine)
 	db.exec(ordersSchema(engine, "date", "CHECK (note <> 'bad')")...)
 	db.exec("INSERT INTO orders (store, note, day) VALUES (1, 'first', '2024-01-02'), (2, 'other', NULL)", "INSERT INTO parts (order_id, store, item) VALUES (1, 1, 'nut')")
+	if engine == onPostgres {
+		db.exec("ALTER SEQUENCE orders_id_seq RESTART 100")
+	}
 	hq := van{found(t, db.serving("hq")), db}
 	hq.exec("CREATE GROUP g FOR TABLES '*.*' ON 'shop@hq', 'shop@tag:van' TRANSLATE KEYS",
 		"ALTER GROUP g SLICE 'orders' WHERE 'store = :store'", "ALTER GROUP g SLICE 'parts' WHERE 'store = :store'", "START GROUP g")
@@ -94,6 +97,7 @@ func TestDevicesTakeOrders(t *testing.T) {
 	hq.want("SELECT realid FROM syscdridmap WHERE mid = 'van1' AND tabname = 'orders' AND localid = 2", away)
 	one.db.want("SELECT id, note FROM orders ORDER BY id", "-3|phoned\n1|first\n2|away\n3|crossing")
 	two.db.want("SELECT id, note FROM orders", "2|other")
+	two.db.want("SELECT nextval('orders_id_seq')", "3")
 
 	hq.exec("ALTER ENTRY " + held + ` DATA '{"id": 1, "note": "good", "day": "02/29/2024"}'`)
 	hq.wantAlike(three, 3)
@@ -177,20 +181,23 @@ func TestMaskedPrimary(t *testing.T) {
 // Both ends insert at once, so that real ids meet local ones at every stage, and either server dies meanwhile.
 func TestTranslatedKeysCross(t *testing.T) {
 	t.Parallel()
-	for _, engine := range engines {
-		t.Run(engine, func(t *testing.T) {
+	for office, device := range map[string]string{onPostgres: onSQLite, onMySQL: onSQLite, onSQLite: onMySQL} {
+		t.Run(office, func(t *testing.T) {
 			t.Parallel()
-			hq := newOffice(t, engine)
-			v := hq.addVan(onSQLite, "text", 1, "ymd")
+			hq := newOffice(t, office)
+			v := hq.addVan(device, "text", 1, "ymd")
 			hq.wait()
 			const orders = 60
 			var writing sync.WaitGroup
 			for _, end := range []van{hq, v} {
 				writing.Go(func() {
 					for made := 0; made < orders && t.Context().Err() == nil; {
-						note, id := fmt.Sprint(end.Name, "-", made), 3+rand.IntN(6*orders)
-						if end.db.transact(t.Context(), fmt.Sprintf("INSERT INTO orders VALUES (%d, 1, '%s', NULL)", id, note),
-							fmt.Sprintf("INSERT INTO parts VALUES (%d, %[1]d, 1, '%s')", id, note)) == nil {
+						note := fmt.Sprint(end.Name, "-", made)
+						order := fmt.Sprintf("INSERT INTO orders (store, note) VALUES (1, '%s')", note)
+						if rand.IntN(2) == 0 {
+							order = fmt.Sprintf("INSERT INTO orders VALUES (%d, 1, '%s', NULL)", 3+rand.IntN(4*orders), note)
+						}
+						if end.db.transact(t.Context(), order, "INSERT INTO parts (order_id, store, item) SELECT id, store, note FROM orders WHERE note = '"+note+"'") == nil {
 							made++
 						}
 						if made == orders/2 && end.Running() {

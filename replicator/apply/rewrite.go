@@ -36,7 +36,14 @@ func (w *writer) rewrite(ctx context.Context, units []unit) (_ []unit, err error
 	if w.incoming == nil {
 		w.incoming = w.Translator.Incoming(w.Route.Source)
 	}
-	return rewritten(units, w.translates, w.incoming.Edit(ctx))
+	units, err = rewritten(units, w.translates, w.incoming.Edit(ctx))
+	for id, highs := range w.incoming.Highs() {
+		r, _ := w.cat.Replicate(id)
+		if own, takesPart := r.At(w.Route.Target); takesPart && err == nil {
+			err = w.target.RaiseSequences(ctx, own.Table, highs)
+		}
+	}
+	return units, err
 }
 
 func anyFrame(units []unit, match func(*change.Frame) bool) bool {

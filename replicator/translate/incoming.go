@@ -8,6 +8,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/conflict"
+	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/entry"
 	"cdr.example/cdr/replicator/version"
 )
@@ -19,6 +20,8 @@ type Incoming struct {
 	// assumed holds the binding of each local id that was used since the last Confirm, and births the Translator's at the first.
 	assumed map[localID]binding
 	births  int64
+	// highs holds the highest id that was given to a row of each replicate since the last call of Highs.
+	highs map[catalog.ID]engine.Highs
 }
 
 type localID struct {
@@ -28,7 +31,7 @@ type localID struct {
 
 // Incoming begins to translate a source's transactions.
 func (t *Translator) Incoming(source catalog.Site) *Incoming {
-	return &Incoming{t: t, source: source, assumed: map[localID]binding{}}
+	return &Incoming{t: t, source: source, assumed: map[localID]binding{}, highs: map[catalog.ID]engine.Highs{}}
 }
 
 // errAbsent says that a row has no local id, and is not to get one.
@@ -102,8 +105,18 @@ func (in *Incoming) change(l *ledger, p *plan, frame *change.Frame, c change.Cha
 			local = l.admit(r.root, real)
 		}
 		in.assumed[localID{r.root, local}] = l.binding(r.root, local)
+		if r.numbered && c.Op != change.Delete && local > in.highs[r.root][r.name] {
+			in.highs[r.root] = engine.Highs{r.name: local}
+		}
 		return spell(local)
 	}, nil))
+}
+
+// Highs returns the ids that the database's sequences must have passed, so that they give none that a row has.
+func (in *Incoming) Highs() map[catalog.ID]engine.Highs {
+	highs := in.highs
+	in.highs = map[catalog.ID]engine.Highs{}
+	return highs
 }
 
 // Assumes reports whether Confirm has anything to confirm.

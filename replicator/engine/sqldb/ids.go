@@ -58,14 +58,10 @@ func (t *target) NewIDs(ctx context.Context, name catalog.Table, column string, 
 		return nil, engine.Uncounted(t.d.name, name, column)
 	}
 	err = t.now("number the rows of "+name.String(), func() error {
-		var maker Querier = t.d.pool
-		if t.d.syntax.TransactionalDDL {
-			maker = t.q
-		}
 		var held, paired sql.Null[int64]
-		err := ExecAll(ctx, maker, "CREATE TABLE IF NOT EXISTS "+t.d.ours(idTable)+idColumns+" "+t.d.syntax.TableOptions)
-		if err == nil {
-			err = t.q.QueryRowContext(ctx, "SELECT (SELECT max("+t.d.dialect.Quote(column)+") FROM "+table.SQL+"), (SELECT max(realid) FROM "+t.d.ours(idTable)+" WHERE tabname = ?)", table.Name.Name).Scan(&held, &paired)
+		err := t.q.QueryRowContext(ctx, "SELECT (SELECT max("+t.d.dialect.Quote(column)+") FROM "+table.SQL+"), (SELECT max(realid) FROM "+t.d.ours(idTable)+" WHERE tabname = ?)", table.Name.Name).Scan(&held, &paired)
+		if t.lacksIDs = absent(t.d.Explain("read "+idTable, err)); t.lacksIDs {
+			return engine.ErrAltered
 		}
 		var counter Counter
 		if err == nil {
@@ -77,6 +73,15 @@ func (t *target) NewIDs(ctx context.Context, name catalog.Table, column string, 
 		return err
 	})
 	return ids, err
+}
+
+// makeIDs follows the rollback of a transaction that lacked the table. Making it there would have altered the database under that.
+func (t *target) makeIDs(ctx context.Context) error {
+	if !t.lacksIDs {
+		return nil
+	}
+	t.lacksIDs = false
+	return t.d.Explain("make "+idTable, ExecAll(ctx, t.d.pool, "CREATE TABLE IF NOT EXISTS "+t.d.ours(idTable)+idColumns+" "+t.d.syntax.TableOptions))
 }
 
 // Counter is how a database numbers a table's rows: with the values above Last that leave Offset when divided by Step.

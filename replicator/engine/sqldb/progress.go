@@ -84,5 +84,8 @@ func (t *target) Rollback(ctx context.Context) error {
 	t.open, t.written = false, nil
 	clear(t.tables)
 	t.unprepare()
-	return t.d.Explain("roll back", t.session.Rollback(ctx))
+	if err := t.session.Rollback(ctx); err != nil {
+		return t.d.Explain("roll back", err)
+	}
+	return t.makeIDs(ctx)
 }
