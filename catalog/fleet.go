@@ -91,6 +91,28 @@ func (r Replicate) Around(site Site) Replicate {
 	return r
 }
 
+// GenerationAt returns the generation that a member's markers must have reached. A device's
+// follows only the changes that concern it, so that it is left alone while others come and go.
+func (r Replicate) GenerationAt(m Member) Generation {
+	if !m.Device() {
+		return r.Generation
+	}
+	last := max(int64(r.Merged), m.Version.Time)
+	for _, members := range [][]Member{r.Members, r.Retired} {
+		for i := range members {
+			if members[i].Tag == "" {
+				last = max(last, members[i].Version.Time)
+			}
+		}
+	}
+	for facet, version := range r.Edits {
+		if facets[facet].marked {
+			last = max(last, version.Time)
+		}
+	}
+	return min(r.Generation, Generation(last))
+}
+
 // FleetOf returns the fleet by which a device takes part.
 func (r Replicate) FleetOf(device Member) Fleet {
 	if at := slices.IndexFunc(r.Options.Fleets, Fleet{Database: device.Site.Database, Tag: device.Tag}.same); at >= 0 {

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -39,10 +40,15 @@ func fieldDomain(t rapid.TB) *site {
 }
 
 func TestFleetGrowsByItsDevicesAlone(t *testing.T) {
-	const devices = 2 * DefaultSequenceStep
+	const devices = DefaultSequenceStep + 5
 	s := fieldDomain(t)
 	for i := range devices {
 		s.enrol(t, till(fmt.Sprint("d", i), []string{"a", "b", "c"}[i%3], ServerOptions{OptionTag("till"): Tagged, OptionValue("store"): fmt.Sprint(i)}))
+	}
+	first := s.RecordsFor(s.Servers()[3].ID)
+	s.enrol(t, func(e Editor) (Records, error) { return e.AlterServer("d1", ServerOptions{OptionValue("store"): "-1"}) })
+	if now := s.RecordsFor(s.Servers()[3].ID); !reflect.DeepEqual(now, first) {
+		t.Errorf("another device's value has changed the catalog of the first from %+v to %+v", first, now)
 	}
 	if got := len(s.Routes()); got != 2+2*devices {
 		t.Errorf("got %d routes, want two for the core and two for each device", got)

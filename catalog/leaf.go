@@ -33,13 +33,23 @@ func (c *Catalog) RecordsFor(server ID) Records {
 			records.Groups = append(records.Groups, g)
 		}
 	}
-	for _, s := range sorted(c.servers) {
-		if s.Invite, s.Parent = (Invite{}), c.parents[s.ID]; servers[s.ID] {
-			records.Servers = append(records.Servers, s)
+	for _, s := range sortedIf(c.servers, func(s Server) bool { return servers[s.ID] }) {
+		s.Invite, s.Parent = Invite{}, c.parents[s.ID]
+		records.Servers = append(records.Servers, s)
+	}
+	records.Settings = sortedIf(c.settings, func(s Setting) bool { return s.Server == server || servers[s.Server] && !s.Option.personal() })
+	return records
+}
+
+// sortedIf lists the records that match, oldest first.
+func sortedIf[R record](records map[ID]R, match func(R) bool) []R {
+	matching := map[ID]R{}
+	for id, r := range records {
+		if match(r) {
+			matching[id] = r
 		}
 	}
-	records.Settings = slices.DeleteFunc(sorted(c.settings), func(s Setting) bool { return !servers[s.Server] || s.Server != server && s.Option.personal() })
-	return records
+	return sorted(matching)
 }
 
 func (c *Catalog) addLineage(servers map[ID]bool, server ID) {
@@ -71,6 +81,13 @@ func (r Replicate) seenFrom(server ID, onward []Replicate) Replicate {
 			slices.ContainsFunc(onward, func(next Replicate) bool { return next.ID != r.ID && next.Holds(m.Participant) })
 	}
 	peers := func(all []Member) []Member { return Replicate{Members: all}.members(concerns) }
+	var generation Generation
+	for _, m := range own {
+		generation = max(generation, r.GenerationAt(m))
+	}
+	if !slices.ContainsFunc(own, func(m Member) bool { return !m.Device() }) {
+		r.Generation, r.Version = generation, r.Created
+	}
 	r.Members, r.Retired = peers(r.Members), peers(r.Retired)
 	return r
 }

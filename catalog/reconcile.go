@@ -38,10 +38,11 @@ func reconcile(a, b Replicate) Replicate {
 	r.Members, r.Retired = reconcileMembers(a, b)
 	// Markers follow the generation, so one that holds more than either's must be above both.
 	// Sites whose clocks are behind can give out the same one.
-	if r.Generation = max(a.Generation, b.Generation); slices.ContainsFunc([]Replicate{a, b}, func(one Replicate) bool {
+	if r.Generation, r.Merged = max(a.Generation, b.Generation), max(a.Merged, b.Merged); slices.ContainsFunc([]Replicate{a, b}, func(one Replicate) bool {
 		return one.Generation == r.Generation && one.marked() != r.marked()
 	}) {
 		r.Generation++
+		r.Merged = r.Generation
 	}
 	return r
 }
@@ -88,7 +89,7 @@ func (r Replicate) marked() (sum uint64) {
 
 // sum is equal for equal records, and almost never otherwise.
 func (r Replicate) sum() uint64 {
-	sum := r.marked() + 3*r.Version.sum() + 5*uint64(r.Generation)
+	sum := r.marked() + 3*r.Version.sum() + 5*uint64(r.Generation) + 7*uint64(r.Merged)
 	for _, m := range r.Retired {
 		sum += (uint64(m.Site.ID()) | 1) * (m.Version.sum() + 1)
 	}

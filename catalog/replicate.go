@@ -93,6 +93,8 @@ type Replicate struct {
 	Slice   Slice `json:",omitzero"`
 	// Generation is at least that of each member's run.
 	Generation Generation `json:",omitempty"`
+	// Merged is the last generation that a merge, and no statement, gave it.
+	Merged Generation `json:",omitempty"`
 }
 
 // Unit returns the id of what its changes are kept together with: its group, or itself.

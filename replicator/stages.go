@@ -183,7 +183,7 @@ func (s *receiveStage) run(ctx context.Context) {
 func (s *receiveStage) remove(context.Context) error { return s.node.setReaders(s.origin) }
 
 func (s *receiveStage) report(report *status.Report) {
-	if queues := s.stream.Queues(s.node.Store.Catalog().Neighbours(report.Server)); len(queues) > 0 {
+	if queues := s.stream.Queues(s.stream.Hops()); len(queues) > 0 {
 		report.Forwards = append(report.Forwards, status.Forward{Origin: s.origin, Queues: queues, Full: s.full.Load()})
 	}
 }

@@ -131,6 +131,7 @@ func (t *trial) startFleet(ctx context.Context, devices int) (f fleet, err error
 		t.started = append(t.started, db)
 		device, err := f.parent.Admit(ctx, sandbox.ServerConfig{
 			Binary: t.binary, Name: name, Databases: []sandbox.LocalDatabase{db.LocalAs("bench")}, Flags: t.serveFlags,
+			Env:     []string{"GOMAXPROCS=1"}, // so many share the machine
 			Clauses: fmt.Sprint("LEAF PARENT a TAG device SET customer = ", i),
 		})
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"cdr.example/cdr/catalog"
@@ -139,12 +140,20 @@ func (w waiter) round(ctx context.Context, goals []status.Goal) *status.Trouble 
 
 // advance flushes the sources that have no frame yet, and reports whether any now has.
 func (w waiter) advance(ctx context.Context, unmet []status.Goal, frames map[catalog.Site]uint64) (flushed bool) {
-	tried := map[catalog.Site]bool{}
+	var sources []catalog.Site
 	for _, goal := range unmet {
-		if source := goal.Route.Source; frames[source] == 0 && !tried[source] {
-			frames[source], _ = replicator.Flush.Call(ctx, w.node.Mesh, source.Server, source) // the reports say why it fails
-			tried[source], flushed = true, flushed || frames[source] != 0
+		if source := goal.Route.Source; frames[source] == 0 && !slices.Contains(sources, source) {
+			sources = append(sources, source)
 		}
+	}
+	var flushing sync.WaitGroup
+	numbers := make([]uint64, len(sources))
+	for i, source := range sources {
+		flushing.Go(func() { numbers[i], _ = replicator.Flush.Call(ctx, w.node.Mesh, source.Server, source) }) // the reports say why it fails
+	}
+	flushing.Wait()
+	for i, source := range sources {
+		frames[source], flushed = numbers[i], flushed || numbers[i] != 0
 	}
 	return flushed
 }

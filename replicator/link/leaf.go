@@ -81,5 +81,11 @@ func (s *sender) relabel(o *outlook, data []byte, follows bool) ([]byte, error) 
 		t.To = cmp.Or(t.To.At(s.to.id), t.To)
 		t.Seen = t.Seen.Only(func(site catalog.ID) bool { _, known := r.SiteWithID(site); return known })
 	}
+	// A device hears of no generation that only other devices have caused, and must not wait for it.
+	for i, e := range frame.Events {
+		if r, known := o.leaf.Replicate(e.Replicate); known && slices.ContainsFunc(r.Members, catalog.Member.Device) {
+			frame.Events[i].Generation = min(e.Generation, r.Generation)
+		}
+	}
 	return frame.Encode(s.codec)
 }

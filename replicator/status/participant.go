@@ -114,7 +114,7 @@ func (x index) replicates() []ReplicateView {
 		flows := r.Flows()
 		view.State = overall(view.Parts)
 		view.Marked = len(flows) > 0 && !slices.ContainsFunc(flows, func(f catalog.Flow) bool {
-			return !f.Source.Device() && (x.feeds[place{r.ID, f.Source.Site}].Generation != r.Generation || x.unheld(r, f.Source))
+			return !f.Source.Device() && (x.feeds[place{r.ID, f.Source.Site}].Generation < r.Generation || x.unheld(r, f.Source))
 		})
 		views = append(views, view)
 	}
@@ -181,7 +181,7 @@ func passage(run catalog.Run) State {
 func (x index) running(r catalog.Replicate, view *PartView) {
 	feed, source := x.feeds[place{r.ID, view.Site}], view.AsSource()
 	// A change of lane or rule needs a marker too.
-	behind := feed.Run != source.Run.Generation || source.Run.Active && feed.Generation < r.Generation || x.unheld(r, source)
+	behind := feed.Run != source.Run.Generation || source.Run.Active && feed.Generation < r.GenerationAt(source) || x.unheld(r, source)
 	flows := r.FlowsAt(view.Site)
 	if view.Mode == catalog.Primary && behind && slices.ContainsFunc(flows, func(f catalog.Flow) bool { return f.Source.Site == view.Site }) {
 		view.waits(passage(view.Run), x.sourceObstacle(r, view.Site))
@@ -224,7 +224,7 @@ func (x index) flowState(r catalog.Replicate, flow catalog.Flow) (State, *Troubl
 	feed, follow := x.feeds[place{r.ID, route.Source}], x.follows[course{r.ID, route}]
 	following := follow.Generation == run.Generation
 	applier := x.appliers[x.track(r, route)]
-	arrived := feed.Generation == r.Generation && feed.Frame != 0 && applier.Frame >= feed.Frame
+	arrived := feed.Generation >= r.GenerationAt(flow.Source) && feed.Frame != 0 && applier.Frame >= feed.Frame
 	switch {
 	case !following && !arrived:
 		_, trouble := x.routeObstacle(x.track(r, route))

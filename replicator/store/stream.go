@@ -103,6 +103,16 @@ func (s Stream) Waiting(reader string) status.Backlog {
 	return backlog
 }
 
+// Hops lists the servers that the stream is sent to.
+func (s Stream) Hops() (servers []catalog.ID) {
+	for _, reader := range s.Readers() {
+		if id, err := strconv.ParseUint(reader.Name, 16, 64); err == nil {
+			servers = append(servers, catalog.ID(id))
+		}
+	}
+	return servers
+}
+
 // Queues returns what waits for each of the servers that the stream is sent to.
 func (s Stream) Queues(servers []catalog.ID) (queues []status.Backlog) {
 	for _, server := range servers {
