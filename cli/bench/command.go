@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,7 +103,7 @@ func (r *report) collect(ctx context.Context, experiments []experiment, progress
 			for _, f := range figures {
 				fmt.Fprintln(progress, " ", f)
 			}
-			r.postgres = t.postgres
+			r.postgres = cmp.Or(t.postgres, r.postgres)
 			runs = append(runs, figures)
 		}
 		r.figures = append(r.figures, medians(runs)...)

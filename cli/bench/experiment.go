@@ -13,6 +13,8 @@ type measure struct {
 	take  func(context.Context, *trial) ([]figure, error)
 	// shared makes both sites primaries. Each side then needs a source of its own, which take starts.
 	shared bool
+	// apart is set if it needs no PostgreSQL.
+	apart bool
 	// unloaded is set if it writes nothing, and so has no copies to compare.
 	unloaded bool
 }
@@ -31,6 +33,7 @@ var measures = []measure{
 	{name: "tables", loads: []load{manyTables}, take: measureTables},
 	{name: "leaves", loads: []load{leafLoad}, take: measureLeaves},
 	{name: "devices", loads: []load{deviceLoad}, take: measureDevices},
+	{name: "triggers", loads: []load{{}}, take: measureTriggers, apart: true},
 	{name: "anywhere", loads: smallTransactions, take: measureAnywhere, shared: true},
 	{name: "conflicts", loads: []load{contestedLoad}, take: measureConflicts, shared: true},
 	{name: "hot-rows", loads: []load{hotRows}, take: measureHotRows, shared: true},

@@ -54,15 +54,16 @@ type unit struct {
 }
 
 var (
-	rowsPerSecond = unit{" rows/s", 0}
-	milliseconds  = unit{" ms", 2}
-	perChange     = unit{" µs a change", 1}
-	seconds       = unit{" s", 2}
-	rowVersions   = unit{" versions", 0}
-	megabytes     = unit{" MB", 0}
-	kilobytes     = unit{" kB", 0}
-	tableRows     = unit{" rows", 0}
-	percentOfCore = unit{"% of a core", 2}
+	rowsPerSecond    = unit{" rows/s", 0}
+	milliseconds     = unit{" ms", 2}
+	perChange        = unit{" µs a change", 1}
+	microsecondsARow = unit{" µs a row", 2}
+	seconds          = unit{" s", 2}
+	rowVersions      = unit{" versions", 0}
+	megabytes        = unit{" MB", 0}
+	kilobytes        = unit{" kB", 0}
+	tableRows        = unit{" rows", 0}
+	percentOfCore    = unit{"% of a core", 2}
 )
 
 func (u unit) format(value float64) string { return fmt.Sprintf("%.*f%s", u.decimals, value, u.suffix) }

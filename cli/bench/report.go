@@ -62,8 +62,10 @@ func (r *report) notes() (notes []string) {
 }
 
 func (r *report) conditions() string {
-	text := fmt.Sprintf("PostgreSQL %s, fsync on, %d cores (%s/%s), scale %g",
-		r.postgres, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, r.scale)
+	text := fmt.Sprintf("%d cores (%s/%s), scale %g", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, r.scale)
+	if r.postgres != "" {
+		text = "PostgreSQL " + r.postgres + ", fsync on, " + text
+	}
 	if r.runs > 1 {
 		text += fmt.Sprintf(", median of %d runs", r.runs)
 	}

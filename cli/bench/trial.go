@@ -28,7 +28,7 @@ type trial struct {
 
 func (t *trial) run(ctx context.Context) (figures []figure, err error) {
 	defer func() { err = errors.Join(err, t.close()) }()
-	if !t.measure.shared {
+	if !t.measure.shared && !t.measure.apart {
 		if err := t.startAfresh(ctx); err != nil {
 			return nil, err
 		}
