@@ -29,8 +29,6 @@ type decoder struct {
 	touched []*logged
 	// changes is that of the last entry.
 	changes int64
-	// local counts the application's entries.
-	local int
 
 	value    []byte
 	new, old change.Row
@@ -124,9 +122,6 @@ func (d *decoder) table(ctx context.Context, id int64) (*logged, error) {
 }
 
 func (d *decoder) row(ctx context.Context, e *entry) error {
-	if !d.applied {
-		d.local++
-	}
 	t, err := d.table(ctx, e.code/int64(events))
 	if err != nil {
 		return err

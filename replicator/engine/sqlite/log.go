@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,17 +15,11 @@ import (
 	"cdr.example/cdr/replicator/retry"
 )
 
-// Nothing tells of another process's commit, so the log looks for one: after a
-// pause of a tenth of the time since the application last wrote, within these bounds.
-const (
-	minPoll = time.Millisecond
-	maxPoll = 100 * time.Millisecond
-)
-
 // log implements engine.Log.
 type log struct {
 	*source
 	conn *sql.Conn
+	lookout lookout
 	// at is how far it has been read, and checked the schema version at which the triggers last fitted.
 	at        change.Position
 	checked   int64
@@ -83,10 +76,21 @@ func (l *log) Confirm(position change.Position) {
 func (l *log) Close() { discard(l.conn) }
 
 func (l *log) Read(ctx context.Context, sink engine.Sink) error {
+	file, err := filePath(ctx, l.conn)
+	if err == nil {
+		_, err = schemaVersion(ctx, l.conn) // once it has read, the WAL exists for as long as the connection does
+	}
+	if err != nil {
+		return l.explain("read the log", err)
+	}
 	group, reading := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		l.lookout.watch(reading, file+"-wal", &l.written)
+		return nil
+	})
 	group.Go(func() error { return l.follow(reading, &decoder{sink: sink, stream: l.stream, conn: l.conn}) })
 	group.Go(func() error { return l.explain("trim the log", l.keepTrimming(reading)) })
-	err := group.Wait()
+	err = group.Wait()
 	return cmp.Or(context.Cause(ctx), err)
 }
 
@@ -96,19 +100,19 @@ func (l *log) follow(ctx context.Context, d *decoder) error {
 		return l.explain("read the log", err)
 	}
 	defer func() { _ = poll.Close() }() // it goes with the connection
-	for seen, active := int64(-1), time.Now(); ; {
+	for seen := int64(-1); ; {
 		written, version := l.written.Next(), int64(0)
 		if err := poll.QueryRow().Scan(&version); err != nil {
 			return l.explain("read the log", err)
 		}
-		rows := d.local
 		if err := l.catchUp(ctx, d, version != seen); err != nil {
 			return err
 		}
-		if seen = version; d.local != rows {
-			active = time.Now()
+		if version != seen {
+			l.lookout.stir()
 		}
-		if err := retry.Sleep(ctx, min(max(minPoll, time.Since(active)/10), maxPoll), written); err != nil {
+		seen = version
+		if err := retry.Sleep(ctx, l.lookout.pause(), written); err != nil {
 			return err
 		}
 	}
