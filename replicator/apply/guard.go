@@ -43,6 +43,12 @@ func (w *writer) takeGate(ctx context.Context) (err error) {
 	if w.leave != nil {
 		return nil
 	}
+	// The database's one write lock must come first, or two lanes could each wait for what the other has.
+	if w.Database.Abilities().OneWriter {
+		if err := w.target.Flush(ctx); err != nil {
+			return err
+		}
+	}
 	if w.leave, err = w.Hub.enter(ctx, w.lane); err != nil {
 		return err
 	}

@@ -10,6 +10,9 @@ import (
 	"cdr.example/cdr/replicator/version"
 )
 
+// keyless gives the reasons why a table can no longer say how its logged keys compare.
+var keyless = map[catalog.Code]string{catalog.CodeNoTable: engine.Dropped, catalog.CodeColumnUndefined: engine.KeyChanged, catalog.CodeNoKey: engine.KeyChanged}
+
 // addVersioned adds a change of a versioned table, in whole rows, and records its versions.
 func (s *sink) addVersioned(f *flow, shape *change.Shape, c change.Change, before change.Row) (err error) {
 	switch {
@@ -24,7 +27,12 @@ func (s *sink) addVersioned(f *flow, shape *change.Shape, c change.Change, befor
 		s.lose(f, noBefore)
 		return nil
 	case f.shape != shape:
-		if f.canonical, err = s.c.Database.Canonical(s.ctx, engine.Subject{Ref: f.Table.Ref}, shape); err != nil {
+		f.canonical, err = s.c.Database.Canonical(s.ctx, engine.Subject{Ref: f.Table.Ref}, shape)
+		// The table may have changed since these rows were written.
+		if reason := keyless[catalog.CodeOf(err)]; reason != "" {
+			s.lose(f, reason)
+			return nil
+		} else if err != nil {
 			return err
 		}
 		f.shape, f.delta = shape, shape.Indexes(f.Delta)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,8 @@ type database struct {
 	written retry.Signal
 	// trusted is the id of an entry up to which the triggers are known to have fitted their tables.
 	trusted atomic.Int64
+	// sound holds a soundTable by its name, so that a change of the schema does not have every table read again.
+	sound sync.Map
 }
 
 // Open checks the address, but does not open the file.

@@ -74,8 +74,8 @@ func isInternal(name string) bool {
 func (d *database) define(ctx context.Context, q sqldb.Querier, name string) (*definition, error) {
 	var kind, text string
 	found, err := sqldb.Collect(ctx, q, func(t *definition) []any { return []any{&t.name, &kind, &t.withoutRowID, &t.strict, &text} }, `
-		SELECT l.name, l.type, l.wr, l.strict, m.sql FROM pragma_table_list(?) l JOIN main.sqlite_master m ON m.name = l.name AND m.type IN ('table', 'view')
-		WHERE l.schema = 'main'`, name)
+		SELECT l.name, l.type, l.wr, l.strict, coalesce((SELECT sql FROM main.sqlite_master m WHERE m.name = l.name AND m.type = 'table'), '')
+		FROM pragma_table_list(?) l WHERE l.schema = 'main'`, name)
 	if len(found) == 0 {
 		return nil, err
 	}
@@ -95,8 +95,8 @@ func (d *database) define(ctx context.Context, q sqldb.Querier, name string) (*d
 
 func readIndexes(ctx context.Context, q sqldb.Querier, table string) ([]index, error) {
 	indexes, err := sqldb.Collect(ctx, q, func(x *index) []any { return []any{&x.name, &x.unique, &x.primary, &x.partial, &x.sql} }, `
-		SELECT l.name, l."unique", l.origin = 'pk', l.partial, coalesce(m.sql, '')
-		FROM pragma_index_list(?, 'main') l LEFT JOIN main.sqlite_master m ON m.name = l.name AND m.type = 'index' ORDER BY 3 DESC, l.origin DESC, 1`, table)
+		SELECT l.name, l."unique", l.origin = 'pk', l.partial, iif(l.origin = 'c', (SELECT sql FROM main.sqlite_master m WHERE m.name = l.name AND m.type = 'index'), '')
+		FROM pragma_index_list(?, 'main') l ORDER BY 3 DESC, l.origin DESC, 1`, table)
 	for i := 0; i < len(indexes) && err == nil; i++ {
 		indexes[i].terms, err = sqldb.Collect(ctx, q, func(t *term) []any { return []any{&t.column, &t.collation} },
 			`SELECT coalesce(name, ''), upper(coll) FROM pragma_index_xinfo(?, 'main') WHERE key ORDER BY seqno`, indexes[i].name)

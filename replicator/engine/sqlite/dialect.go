@@ -56,11 +56,7 @@ func (d dialect) Table(ctx context.Context, q sqldb.Querier, name catalog.Table,
 	}
 	host, _ := os.Hostname() // without one, equal paths count as one file
 	table.Version, table.Identity, table.Birth = version, fmt.Sprint(refOf(host+":"+file), "/", t.name), uint64(refOf(t.name))
-	if table.References, err = references(ctx, q, t.name); err != nil {
-		return nil, err
-	}
-	table.Referrers, err = sqldb.List[string](ctx, q, `
-		SELECT DISTINCT m.name FROM main.sqlite_master m, pragma_foreign_key_list(m.name, 'main') f WHERE m.type = 'table' AND f."table" = ? COLLATE NOCASE`, t.name)
+	table.References, err = references(ctx, q, t.name)
 	return table, err
 }
 
@@ -124,12 +120,16 @@ func (d dialect) Check(ctx context.Context, q sqldb.Querier, t *sqldb.Table, rol
 	return d.db.checkSending(ctx, q, defined)
 }
 
-func (d dialect) Foresee(ctx context.Context, q sqldb.Querier, t *sqldb.Table, p engine.Prospect) (notes []string, err error) {
+// Foresee also lists the table's Referrers, for which it looks at every table.
+func (dialect) Foresee(ctx context.Context, q sqldb.Querier, t *sqldb.Table, p engine.Prospect) (notes []string, err error) {
 	notes = []string{"adds triggers that log its changes while it is active"}
 	if key := t.Key(); p.Shared && len(key) == 1 && t.Column(key[0]).Counted {
 		notes = append(notes, "its rowids cannot be interleaved: if two sites number new rows alike, both transactions are spooled")
 	}
-	return notes, nil
+	t.Referrers, err = sqldb.List[string](ctx, q, `
+		SELECT DISTINCT m.name FROM main.sqlite_master m CROSS JOIN pragma_foreign_key_list(m.name, 'main') f
+		WHERE m.type = 'table' AND m.sql LIKE '%REFERENCES%' AND f."table" = ? COLLATE NOCASE`, t.Name.Name)
+	return notes, err
 }
 
 // blueprint is a table's own DDL, without the names of the table and its indexes.

@@ -1,8 +1,10 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
@@ -127,4 +129,27 @@ func (s *source) verify(ctx context.Context, table engine.Named) (reason string,
 
 func sameNames(a, b []string) bool {
 	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
+}
+
+// locatable reports whether triggers can find a row of the table.
+func (t *definition) locatable() bool { return t.withoutRowID || t.rowID() != "" }
+
+// checkSending says why a table's changes cannot be logged.
+func (d *database) checkSending(ctx context.Context, q sqldb.Querier, t *definition) error {
+	table := t.table()
+	if !t.locatable() {
+		return catalog.Errorf(catalog.CodeUnsupported, "%s in database %s has columns named %s, which hide its rowid: rename one", table.Name, d.file.Name, commas(rowIDNames))
+	}
+	var nulls []string
+	for _, c := range t.columns {
+		if c.keyPlace > 0 && !c.notNull && t.alias() == "" {
+			nulls = append(nulls, quote(c.name)+" IS NULL")
+		}
+	}
+	var found bool
+	err := q.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+table.SQL+" WHERE "+cmp.Or(strings.Join(nulls, " OR "), "0")+")").Scan(&found)
+	if found {
+		return catalog.Errorf(catalog.CodeNoKey, "%s in database %s has a row with NULL in its primary key, which tells it from no other: give it a key, or delete it", table.Name, d.file.Name)
+	}
+	return err
 }
