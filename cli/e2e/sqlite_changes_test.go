@@ -40,6 +40,13 @@ func TestSQLiteMigratesAndIsRestored(t *testing.T) {
 	last.await("SELECT id, name FROM item ORDER BY id", "1|tea\n4|new\n5|later")
 	m.wait()
 	firing.wantSameFile(last, "item", "seen")
+
+	last.shell(".backup " + backup)
+	source.exec("DELETE FROM item WHERE id = 5")
+	last.await("SELECT max(id) FROM item", "4")
+	m.wait()
+	last.shell(".restore " + backup)
+	m.await(laneColumns("state", "sqlite2", "sqlite3"), "NEEDS SYNC")
 }
 
 func TestSharedSQLiteTablesMigrateWhileCDRIsDown(t *testing.T) {

@@ -98,7 +98,7 @@ func (s *session) endTurn() {
 
 // passOver moves on with no commit over the heartbeats from a device, or into a database that has one writer at a time.
 // It reports whether that is all that the units hold. Their frames stay in the queue, so after a crash they are passed over again.
-func (s *session) passOver(units []unit) bool {
+func (s *session) passOver(ctx context.Context, units []unit) bool {
 	if len(s.overlay) > 0 || s.amended.Load() {
 		return false // only a commit orders the jobs that follow amendments
 	}
@@ -106,6 +106,12 @@ func (s *session) passOver(units []unit) bool {
 		return u.kind != tailUnit || !u.frame.Empty()
 	}) {
 		return false
+	}
+	// Reading the progress is cheap there, and notices a database that was restored.
+	if s.target != nil && s.Database.Abilities().OneWriter {
+		if stored, err := s.target.Progress(ctx); err != nil || stored.Count != s.progress.Count {
+			return false
+		}
 	}
 	for _, u := range units {
 		s.progress = u.after(s.progress)

@@ -204,7 +204,7 @@ func (s *session) work(ctx context.Context) (worked bool, err error) {
 	case len(units) == 0:
 		s.setTrouble(nil)
 		return false, nil
-	case s.passOver(units):
+	case s.passOver(ctx, units):
 		return true, nil
 	}
 	switch err := s.connect(ctx); {

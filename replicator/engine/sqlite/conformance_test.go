@@ -25,6 +25,6 @@ func TestConformance(t *testing.T) {
 			_, err := db.Shell(t.Context(), ".dbconfig enable_trigger off\n"+statement)
 			return err
 		}
-		return enginetest.Site{Engine: open(t, db.URL()), App: db.DB, Schema: "main", Withhold: withhold}
+		return enginetest.Site{Engine: open(t, db.URL()), App: db.DB, Schema: "main", Withhold: withhold, Caseless: "text COLLATE NOCASE"}
 	})
 }

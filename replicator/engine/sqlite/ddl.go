@@ -64,9 +64,10 @@ var (
 func (d ddl) indexParts() (terms []string, condition string) {
 	body, depth, start := d.body(), 0, min(1, len(d))
 	for i, t := range body {
-		if t == "(" {
+		switch t {
+		case "(":
 			depth++
-		} else if t == ")" {
+		case ")":
 			depth--
 		}
 		if depth == 0 || depth == 1 && t == "," {

@@ -216,7 +216,8 @@ func (d *decoder) change(t *logged, old, image change.Row) error {
 
 // hasNull reports whether one of the first n fields of a row, which may be empty, is NULL.
 func hasNull(row change.Row, n int) bool {
-	for field := change.Field(nil); n > 0 && len(row) > 0; n-- {
+	for ; n > 0 && len(row) > 0; n-- {
+		var field change.Field
 		if field, row = row.Cut(); field.Null() {
 			return true
 		}

@@ -18,7 +18,7 @@ import (
 // log implements engine.Log.
 type log struct {
 	*source
-	conn *sql.Conn
+	conn    *sql.Conn
 	lookout lookout
 	// at is how far it has been read, and checked the schema version at which the triggers last fitted.
 	at        change.Position

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/cli/sandbox"
 	"cdr.example/cdr/replicator/engine"
 )
 
@@ -195,5 +196,27 @@ func TestARestoredOrReplacedFileIsAGap(t *testing.T) {
 		if _, gap := errors.AsType[*engine.Gap](s.tryRead()); !gap {
 			t.Errorf("with %q, there is no gap", afterwards)
 		}
+	}
+}
+
+func TestStreamsShareAFileButNotItsCopy(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, false, createPlain)
+	other := open(t, s.db.URL()).Source("other")
+	_, err := other.Attach(t.Context(), nil)
+	s.must(err)
+	s.must(other.Publish(t.Context(), []engine.Publication{{Table: tableT, Whole: true}}, func([]engine.Started) []byte { return nil }))
+	s.exec("UPDATE t SET a = 'shared'")
+	s.must(other.Detach(t.Context()))
+	s.exec("DELETE FROM t WHERE id = 1")
+	s.wantCopy()
+
+	copied := &sandbox.SQLite{Path: filepath.Join(t.TempDir(), "copy")}
+	s.shell(".backup " + copied.Path)
+	_, err = open(t, copied.URL()).Source("third").Attach(t.Context(), nil)
+	s.must(err)
+	left, err := copied.Shell(t.Context(), "SELECT stream FROM cdr_streams UNION ALL SELECT name FROM sqlite_master WHERE type = 'trigger'")
+	if s.must(err); strings.TrimSpace(left) != "third" {
+		t.Errorf("the copy has %q", left)
 	}
 }

@@ -94,4 +94,3 @@ func (l *layout) logAgain(ctx context.Context, q sqldb.Querier, written string) 
 	}
 	return err
 }
-

@@ -164,4 +164,3 @@ func (r *repair) examine(triggers []trigger) (sound bool) {
 	}
 	return sound && !r.unlogged
 }
-
