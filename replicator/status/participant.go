@@ -248,7 +248,9 @@ func (x index) flowState(r catalog.Replicate, flow catalog.Flow) (State, *Troubl
 
 // SyncFix is the advice that makes a replicate's tables equal to the one at source.
 func SyncFix(c *catalog.Catalog, r catalog.Replicate, source catalog.Site) string {
-	if m, _ := r.At(source); m.Device() {
+	if m, _ := r.At(source); r.Translates(m) {
+		return fmt.Sprintf("run SYNC %s FROM %s TO %s, which deletes the rows that only the device has", c.Controller(r), c.Server(m.Hub.Server).Name, c.Server(source.Server).Name)
+	} else if m.Device() {
 		return fmt.Sprintf("run SYNC %s FROM %s TO %s, with EXTRA MERGE to keep the rows that only the device has", c.Controller(r), c.Server(m.Hub.Server).Name, c.Server(source.Server).Name)
 	}
 	fix := fmt.Sprintf("run SYNC %s FROM %s", c.Controller(r), c.Server(source.Server).Name)
