@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -93,9 +94,24 @@ func (c *codec) literal(dst, value []byte) (_ []byte, ok bool) {
 	case c.Type == typemap.JSONB:
 		ok = keepsNumbers(value)
 	default:
-		ok = c.charset == nil || c.charset.fits(value)
+		ok = c.charset == nil || c.charset.fits(value) && !c.cutsSpaces(value)
 	}
 	return appendLiteral(dst, value), ok
+}
+
+var textBytes = map[string]int{"tinytext": 1<<8 - 1, "text": 1<<16 - 1, "mediumtext": 1<<24 - 1}
+
+// cutsSpaces reports whether a text ends in spaces that are past its column's end, of which even strict mode says nothing.
+func (c *codec) cutsSpaces(value []byte) bool {
+	if !bytes.HasSuffix(value, []byte(" ")) {
+		return false
+	}
+	size := len(value)
+	if c.charset.decode != nil {
+		size = utf8.RuneCount(value)
+	}
+	limit, limited := textBytes[c.own.Name]
+	return limited && size > limit
 }
 
 func (c *codec) number(dst, value []byte) (_ []byte, ok bool) {

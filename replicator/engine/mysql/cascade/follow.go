@@ -107,15 +107,19 @@ func (s *Shadow) spread(w Write, at change.Position, out Output) (err error) {
 	return err
 }
 
-// action says what a write does by a link. Like InnoDB, it takes any other bytes for a new value.
+// changes reports whether an update may change a column. Like InnoDB, it takes any other bytes for a new value.
+func (w Write) changes(column int) bool {
+	return column < 0 || !bytes.Equal(w.Before.Field(column), w.After.Field(column))
+}
+
+// action says what a write does by a link.
 func (l Link) action(w Write, referred []int) sqltext.Action {
-	differs := func(at int) bool { return at < 0 || !bytes.Equal(w.Before.Field(at), w.After.Field(at)) }
 	switch {
 	case l.Parent != w.Table:
 		return sqltext.Restrict
 	case w.After == nil:
 		return l.OnDelete
-	case slices.ContainsFunc(referred, differs):
+	case slices.ContainsFunc(referred, w.changes):
 		return l.OnUpdate
 	}
 	return sqltext.Restrict
@@ -137,7 +141,7 @@ func (s *Shadow) act(action sqltext.Action, child *Copy, link int, parent Write,
 		if above = number; action == sqltext.Cascade && parent.After == nil {
 			err = run(child.removeAt, number)
 		} else {
-			w.After = relinked(w, l.columns, action, parent.After, referred)
+			w.After = relinked(w, l.columns, action, parent, referred)
 			err = run(child.replace, append(child.values(w.After), number)...)
 		}
 		if err == nil {
@@ -153,18 +157,18 @@ func (s *Shadow) act(action sqltext.Action, child *Copy, link int, parent Write,
 	return nil
 }
 
-// relinked returns a child with NULL in some columns, or with its parent's values.
-func relinked(child Write, columns []int, action sqltext.Action, parent change.Row, referred []int) (row change.Row) {
+// relinked returns a child with NULL in some columns, or with those of its parent's values that have changed.
+func relinked(child Write, columns []int, action sqltext.Action, parent Write, referred []int) (row change.Row) {
 	for i, column := range child.Shape.Columns {
 		switch at := slices.Index(columns, i); {
-		case at < 0:
+		case at < 0, action == sqltext.Cascade && !parent.changes(referred[at]):
 			row = append(row, child.Before.Field(i)...)
-		case action == sqltext.SetNull || parent.Field(referred[at]).Null():
+		case action == sqltext.SetNull || parent.After.Field(referred[at]).Null():
 			row = row.AppendNull()
 		case column.Type == typemap.Char:
-			row = row.Append(bytes.TrimRight(parent.Field(referred[at]).Value(), " "))
+			row = row.Append(bytes.TrimRight(parent.After.Field(referred[at]).Value(), " "))
 		default:
-			row = append(row, parent.Field(referred[at])...)
+			row = append(row, parent.After.Field(referred[at])...)
 		}
 	}
 	return row
