@@ -66,18 +66,9 @@ func (s *subscription) copyTables(ctx context.Context) (time.Duration, error) {
 // A table leaves the states i and d in the transaction that holds its rows.
 const copyFinished = "SELECT bool_and(srsubstate NOT IN ('i', 'd')) FROM pg_subscription_rel"
 
-// awaitCopy polls at a steady pace: sandbox.Until's growing pauses would add to
-// the built-in's time.
 func (s *subscription) awaitCopy(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, s.patience)
-	defer cancel()
-	for {
-		var finished bool
-		if err := s.target.Superuser.QueryRowContext(ctx, copyFinished).Scan(&finished); err != nil || finished {
-			return err
-		}
-		if err := sleep(ctx, 20*time.Millisecond); err != nil {
-			return err
-		}
-	}
+	return poll(ctx, s.patience, func() (finished bool, err error) {
+		err = s.target.Superuser.QueryRowContext(ctx, copyFinished).Scan(&finished)
+		return finished, err
+	})
 }

@@ -19,9 +19,9 @@ import (
 func Command() *cli.Command {
 	return &cli.Command{
 		Name:  "bench",
-		Usage: "measure cdr against PostgreSQL's built-in subscription and pglogical, on throw-away sites",
+		Usage: "measure cdr against PostgreSQL's built-in subscription, pglogical and MariaDB's replica, on throw-away sites",
 		Description: "Measures: " + measureNames() + ".\nLoads, for the first two: " + loadNames(backlogs) +
-			".\nLoads for anywhere: " + loadNames(smallTransactions) + ".\nLoads for filter: " + loadNames(filteredLoads) + ".\n" +
+			".\nLoads for anywhere and mariadb: " + loadNames(smallTransactions) + ".\nLoads for filter: " + loadNames(filteredLoads) + ".\n" +
 			"A full run needs about 8 GB in $TMPDIR, which should be on a real disk.",
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "only", Usage: "run only the measures and loads in `LIST`, such as catch-up,tpcb"},
@@ -103,7 +103,7 @@ func (r *report) collect(ctx context.Context, experiments []experiment, progress
 			for _, f := range figures {
 				fmt.Fprintln(progress, " ", f)
 			}
-			r.postgres = cmp.Or(t.postgres, r.postgres)
+			r.postgres, r.mariaDB = cmp.Or(t.postgres, r.postgres), cmp.Or(t.mariaDB, r.mariaDB)
 			runs = append(runs, figures)
 		}
 		r.figures = append(r.figures, medians(runs)...)

@@ -39,6 +39,12 @@
 // CHECK is timed from the client, on cached tables, beside a checksum query that runs
 // on both sides at once. The link's bytes are counted by a relay before each server.
 //
+// # MariaDB
+//
+// The measure mariadb is catch-up, against a replica whose backlog is in its relay log
+// already. Both clocks stop when a poll finds the mark. Another replica first tries
+// each parallel setting on a part of the same backlog, and the fastest is the one that runs.
+//
 // # Two primaries
 //
 // Here each side has a new pair of clusters, since pglogical refuses the replica

@@ -34,6 +34,7 @@ var measures = []measure{
 	{name: "leaves", loads: []load{leafLoad}, take: measureLeaves},
 	{name: "devices", loads: []load{deviceLoad}, take: measureDevices},
 	{name: "triggers", loads: []load{{}}, take: measureTriggers, apart: true},
+	{name: "mariadb", loads: mariaLoads, take: measureMariaDB, apart: true},
 	{name: "anywhere", loads: smallTransactions, take: measureAnywhere, shared: true},
 	{name: "conflicts", loads: []load{contestedLoad}, take: measureConflicts, shared: true},
 	{name: "hot-rows", loads: []load{hotRows}, take: measureHotRows, shared: true},

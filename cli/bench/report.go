@@ -14,7 +14,7 @@ import (
 // report is the benchmark's result, and the conditions that it holds under.
 type report struct {
 	settings
-	postgres string
+	postgres, mariaDB string
 	figures  []figure
 	// compared is set once a measure has proved its copies equal.
 	compared bool
@@ -63,6 +63,9 @@ func (r *report) notes() (notes []string) {
 
 func (r *report) conditions() string {
 	text := fmt.Sprintf("%d cores (%s/%s), scale %g", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, r.scale)
+	if r.mariaDB != "" {
+		text = "MariaDB " + r.mariaDB + " with full durability, " + text
+	}
 	if r.postgres != "" {
 		text = "PostgreSQL " + r.postgres + ", fsync on, " + text
 	}

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +23,8 @@ type trial struct {
 	where string
 
 	source   *sandbox.Database
-	postgres string // the version
+	// postgres and mariaDB are the versions of those that it has started.
+	postgres, mariaDB string
 	started  []io.Closer
 }
 
@@ -119,8 +121,13 @@ func (t *trial) work(ctx context.Context) error {
 	return nil
 }
 
+// executor is a login to a database of any engine.
+type executor interface {
+	ExecContext(ctx context.Context, statement string, args ...any) (sql.Result, error)
+}
+
 // execute passes over empty statements.
-func execute(ctx context.Context, db *sandbox.Login, statements ...string) error {
+func execute(ctx context.Context, db executor, statements ...string) error {
 	for _, statement := range statements {
 		if statement == "" {
 			continue

@@ -26,7 +26,7 @@ func TestMySQLCascadesBetweenPrimariesAndThroughFilters(t *testing.T) {
 	second.exec(createClub)
 	m.exec("CREATE GROUP g FOR TABLES 'public.*' ON PRIMARY 'shop@mysql', PRIMARY 'shop@mysql2'", "START GROUP g")
 	m.wait()
-	m.exec("CREATE REPLICATE scorers ON PRIMARY 'shop@mysql:public.player' AS 'select * from player where goals > 0', TARGET 'shop@sqlite:public.player' CREATE TABLES", "START REPLICATE scorers")
+	m.exec("CREATE REPLICATE scorers PRIMARY 'shop@mysql:public.player' AS 'select * from player where goals > 0', TARGET 'shop@sqlite:public.player' CREATE TABLES", "START REPLICATE scorers")
 	m.wait()
 
 	// The rows that these reach came to the second site by replication, and the first site's server knows of none of it until later.
@@ -66,7 +66,7 @@ func TestMySQLTriggersAndMigrations(t *testing.T) {
 	const (
 		trigger = "CREATE TRIGGER %s AFTER INSERT ON %s FOR EACH ROW %s"
 		note    = "INSERT INTO audit VALUES (NEW.id)"
-		define  = "CREATE REPLICATE %s ON PRIMARY 'shop@mysql:public.%[1]s', TARGET 'shop@mysql2:public.%[1]s'"
+		define  = "CREATE REPLICATE %s PRIMARY 'shop@mysql:public.%[1]s', TARGET 'shop@mysql2:public.%[1]s'"
 	)
 	source.exec("CREATE TABLE item (id int PRIMARY KEY); CREATE TABLE tag (name varchar(9) COLLATE utf8mb4_bin PRIMARY KEY, id int); CREATE TABLE heap (id int) ENGINE = MyISAM",
 		"INSERT INTO item VALUES (1); INSERT INTO tag VALUES ('a', 10)")
@@ -100,7 +100,7 @@ func TestMySQLTriggersAndMigrations(t *testing.T) {
 	target.exec("DROP TABLE item; CREATE TABLE item (id int PRIMARY KEY, size int); INSERT INTO item VALUES (1, 7)")
 	source.exec("INSERT INTO item VALUES (5, 0)")
 	m.servers[1].awaitError(115)
-	m.exec("SYNC REPLICATE item")
+	m.exec("SYNC REPLICATE item FROM 'shop@mysql'")
 	m.wantEqual("REPLICATE item", "item")
 	source.exec("TRUNCATE item")
 	target.await("SELECT COUNT(*) FROM item", "0")
@@ -114,7 +114,7 @@ func TestMySQLInterleavesKeysAndNoticesAPurgedLog(t *testing.T) {
 	a := found(t, pg.serving("a"))
 	b := a.admit(servingURL(t, "b", own.CDR.SocketURL()))
 	pg.exec("CREATE TABLE note (id serial PRIMARY KEY, body text); INSERT INTO note (body) VALUES ('one'), ('two'); SELECT setval('note_id_seq', 500)")
-	a.exec("CREATE REPLICATE r ON PRIMARY 'shop@a:public.note', PRIMARY 'shop@b:public.note' CREATE TABLES SEQUENCE STEP 10")
+	a.exec("CREATE REPLICATE r PRIMARY 'shop@a:public.note', PRIMARY 'shop@b:public.note' CREATE TABLES SEQUENCE STEP 10")
 	_, _ = sandbox.Query(t.Context(), a.SQL, "START REPLICATE r") // it fails, or says that it is pending
 	b.await("SELECT COUNT(*) > 0 FROM syscdrerror WHERE errornum = 7 AND errorstmnt LIKE '%auto_increment_increment = 10, GLOBAL auto_increment_offset = 2%'", "1")
 	admin.exec("SET GLOBAL auto_increment_increment = 10, GLOBAL auto_increment_offset = 2")
