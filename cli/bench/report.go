@@ -15,7 +15,7 @@ import (
 type report struct {
 	settings
 	postgres, mariaDB string
-	figures  []figure
+	figures           []figure
 	// compared is set once a measure has proved its copies equal.
 	compared bool
 }

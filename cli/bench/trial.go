@@ -22,10 +22,10 @@ type trial struct {
 	// where, if set, filters the orders between the servers that start from now on.
 	where string
 
-	source   *sandbox.Database
+	source *sandbox.Database
 	// postgres and mariaDB are the versions of those that it has started.
 	postgres, mariaDB string
-	started  []io.Closer
+	started           []io.Closer
 }
 
 func (t *trial) run(ctx context.Context) (figures []figure, err error) {

@@ -19,14 +19,15 @@ var clubTables = []string{"team", "player", "shirt"}
 
 func TestMySQLCascadesBetweenPrimariesAndThroughFilters(t *testing.T) {
 	t.Parallel()
-	m := newMixed(t, onMySQL, onMySQL, onSQLite)
-	first, second, far := m.dbs[0], m.dbs[1], m.dbs[2]
+	m, far := newMixed(t, onMySQL, onMySQL), newAnyDatabase(t, onSQLite)
+	first, second := m.dbs[0], m.dbs[1]
+	m.admit(far.serving("sqlite"))
 	first.exec(createClub, "INSERT INTO team VALUES ('red'), ('blue'), ('green')", "INSERT INTO player VALUES (1, 'red', 1), (2, 'RED', 0), (3, 'blue', 2), (4, 'green', 3)",
 		"INSERT INTO shirt VALUES (1, 1), (2, 3), (3, 4)")
 	second.exec(createClub)
-	m.exec("CREATE GROUP g FOR TABLES 'public.*' ON PRIMARY 'shop@mysql', PRIMARY 'shop@mysql2'", "START GROUP g")
+	m.exec("CREATE GROUP g FOR TABLES '*.*' ON PRIMARY 'shop@mysql', PRIMARY 'shop@mysql2:public'", "START GROUP g")
 	m.wait()
-	m.exec("CREATE REPLICATE scorers PRIMARY 'shop@mysql:public.player' AS 'select * from player where goals > 0', TARGET 'shop@sqlite:public.player' CREATE TABLES", "START REPLICATE scorers")
+	m.exec("CREATE REPLICATE scorers PRIMARY 'shop@mysql:"+first.query("SELECT DATABASE()")+".player' AS 'select * from player where goals > 0', TARGET 'shop@sqlite:public.player' CREATE TABLES", "START REPLICATE scorers")
 	m.wait()
 
 	// The rows that these reach came to the second site by replication, and the first site's server knows of none of it until later.
@@ -100,7 +101,7 @@ func TestMySQLTriggersAndMigrations(t *testing.T) {
 	target.exec("DROP TABLE item; CREATE TABLE item (id int PRIMARY KEY, size int); INSERT INTO item VALUES (1, 7)")
 	source.exec("INSERT INTO item VALUES (5, 0)")
 	m.servers[1].awaitError(115)
-	m.exec("SYNC REPLICATE item FROM 'shop@mysql'")
+	m.exec("SYNC REPLICATE item FROM mysql")
 	m.wantEqual("REPLICATE item", "item")
 	source.exec("TRUNCATE item")
 	target.await("SELECT COUNT(*) FROM item", "0")
@@ -124,17 +125,19 @@ func TestMySQLInterleavesKeysAndNoticesAPurgedLog(t *testing.T) {
 	a.wait()
 	my.want("SELECT id % 10, id > 500 FROM note WHERE body IN ('pg', 'my') ORDER BY 1", "1|1\n2|1")
 
-	b.stop()
-	my.exec("INSERT INTO note (body) VALUES ('lost')")
+	// A restart undoes SET GLOBAL.
 	sandboxtest.Must(t, maria.Stop())
 	sandboxtest.Must(t, maria.Start(t.Context()))
+	b.await("SELECT COUNT(*) FROM syscdrlag WHERE source = 'b' AND reason LIKE '%auto_increment_offset%'", "1")
+
+	b.stop()
+	my.exec("INSERT INTO note VALUES (1002, 'lost')")
+	sandboxtest.Must(t, maria.Stop())
+	sandboxtest.Must(t, maria.Start(t.Context(), "--auto-increment-increment=10", "--auto-increment-offset=2"))
 	admin.exec("PURGE BINARY LOGS BEFORE NOW() + INTERVAL 1 HOUR")
 	b.start()
 	a.awaitError(115)
-	// The restart has also undone SET GLOBAL.
-	b.await("SELECT COUNT(*) FROM syscdrlag WHERE source = 'b' AND reason LIKE '%auto_increment_offset%'", "1")
-	admin.exec("SET GLOBAL auto_increment_increment = 10, GLOBAL auto_increment_offset = 2")
-	a.exec("SYNC REPLICATE r FROM 'shop@b'")
+	a.exec("SYNC REPLICATE r FROM b")
 	a.wait()
 	pg.wantSame(my, "note")
 }

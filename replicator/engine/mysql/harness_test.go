@@ -199,7 +199,7 @@ func (r *recorder) Idle() error {
 func (*recorder) Examine(engine.TableRef, change.Position, schema.Refresh) error { return nil }
 func (*recorder) Begin(engine.TxnID, int64)                                      {}
 func (*recorder) Applied(string, int64) error                                    { return nil }
-func (*recorder) Written(int64, bool) {}
+func (*recorder) Written(int64, bool)                                            {}
 func (*recorder) Withheld()                                                      {}
 func (*recorder) Skip(change.Position)                                           {}
 
