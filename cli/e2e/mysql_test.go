@@ -136,7 +136,7 @@ func TestMySQLInterleavesKeysAndNoticesAPurgedLog(t *testing.T) {
 	sandboxtest.Must(t, maria.Start(t.Context(), "--auto-increment-increment=10", "--auto-increment-offset=2"))
 	admin.exec("PURGE BINARY LOGS BEFORE NOW() + INTERVAL 1 HOUR")
 	b.start()
-	a.awaitError(115)
+	a.await("SELECT state FROM syscdrlag WHERE source = 'b'", "NEEDS SYNC")
 	a.exec("SYNC REPLICATE r FROM b")
 	a.wait()
 	pg.wantSame(my, "note")

@@ -90,7 +90,8 @@ func (s *sink) record(f *flow, c change.Change, before change.Row, tag conflict.
 	}
 	if s.txn.writes++; len(f.delta) > 0 && relay != catalog.RelayDown && s.c.Versions.Noting(f.Replicate) {
 		d := version.NewDifference(s.c.Site.ID(), s.txn.local.Stamp, f.shape, f.delta, c, tag.Reset)
-		if err := s.c.Versions.Note(version.Key(s.key), uint64(s.txn.committed), uint64(s.txn.id)<<32+s.txn.writes, d); err != nil {
+		// Only the second is sure to be the same if the transaction is read again.
+		if err := s.c.Versions.Note(version.Key(s.key), uint64(s.txn.committed)/1e6, uint64(s.txn.id)<<32+s.txn.writes, d); err != nil {
 			return err
 		}
 	}

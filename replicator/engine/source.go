@@ -155,7 +155,7 @@ type Sink interface {
 	// Table returns the published table that ref is or was a part of, or nil if
 	// its changes are not wanted. The pointer changes when the value does.
 	Table(ref TableRef) *Published
-	// Begin is given the commit time, in Unix microseconds.
+	// Begin is given the commit time, in Unix microseconds. On another reading it may differ within its second.
 	Begin(txn TxnID, committed int64)
 	// Applied says that the transaction is a lane's, and stores its progress with a
 	// count. It comes before the changes.

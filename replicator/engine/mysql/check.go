@@ -43,7 +43,7 @@ func variables(ctx context.Context, q sqldb.Querier, scope string, names ...stri
 }
 
 func pairs(ctx context.Context, q sqldb.Querier, query string) (map[string]string, error) {
-	rows, err := table(ctx, q, query)
+	rows, err := show(ctx, q, query)
 	values := map[string]string{}
 	for _, row := range rows {
 		values[strings.ToLower(row[0])] = row[1]
@@ -51,8 +51,8 @@ func pairs(ctx context.Context, q sqldb.Querier, query string) (map[string]strin
 	return values, err
 }
 
-// table reads the answer to a SHOW, whose columns differ between versions.
-func table(ctx context.Context, q sqldb.Querier, query string) (all [][]string, err error) {
+// show reads the answer to a SHOW, whose columns differ between versions.
+func show(ctx context.Context, q sqldb.Querier, query string) (all [][]string, err error) {
 	rows, err := q.QueryContext(ctx, query)
 	if err != nil {
 		return nil, err
@@ -97,6 +97,9 @@ func (d *database) checkSettings(ctx context.Context) error {
 	if len(wrong) == 0 {
 		return nil
 	}
+	// The idle connections would keep the wrong settings after those are put right.
+	d.pool.SetMaxIdleConns(0)
+	d.pool.SetMaxIdleConns(idleConns)
 	return catalog.Errorf(catalog.CodeNotLogged, "database %s cannot be a primary: in its server's configuration, %s, and restart it", d.Name, strings.Join(wrong, ", "))
 }
 

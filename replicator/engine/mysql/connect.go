@@ -98,10 +98,14 @@ func (d *database) pin(ctx context.Context, conn driver.Conn) error {
 		return catalog.Errorf(catalog.CodeVersion, "the server of database %s is too old: upgrade it to MariaDB 10.6, MySQL 8.0.17 or later", d.Name)
 	}
 	d.server.Store(s)
-	if _, err = session.ExecContext(ctx, pinned+own, nil); err == nil {
-		_, err = session.ExecContext(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", nil)
+	// At this level a server logs rows whatever its binlog_format, or else refuses to write.
+	for _, statement := range []string{pinned + own, "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"} {
+		if _, err := session.ExecContext(ctx, statement, nil); err != nil {
+			return err
+		}
 	}
-	return err
+	_, err = session.ExecContext(ctx, "SET binlog_row_image = FULL", nil)
+	return ignoring(err, denials...) // MySQL wants a privilege for it
 }
 
 func identify(ctx context.Context, conn driver.QueryerContext) (*server, error) {

@@ -63,13 +63,13 @@ func (s *source) open(ctx context.Context, from engine.Checkpoint) (l *log, err 
 		l.stop()
 		return nil, err
 	}
-	switch saved := l.cascades.Saved(); {
-	case saved >= first:
+	if saved := l.cascades.Saved(); saved >= first {
 		l.start = min(saved, l.from)
-	default:
-		for name := range l.cascades.Copies() {
-			l.cascades.Spoil(name, max(l.from, l.cascades.Copies()[name].Since)+1)
-		}
+		return l, nil
+	}
+	// The log that would bring the shadow up to date is gone.
+	for name := range l.cascades.Copies() {
+		l.cascades.Spoil(name, l.from+1)
 	}
 	return l, nil
 }

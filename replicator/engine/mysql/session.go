@@ -46,14 +46,18 @@ func (d dialect) Session(ctx context.Context, conn *sql.Conn) (sqldb.Session, er
 	return s, s.adopt(ctx, manner{wait: s.lockWait})
 }
 
-// adopt rounds the wait down to seconds. At zero MariaDB does not wait, and MySQL waits for one.
+// adopt rounds the wait down to seconds. Only MariaDB can do without any.
 func (s *session) adopt(ctx context.Context, m manner) error {
 	if m == s.now {
 		return nil
 	}
 	s.now = manner{wait: -1}
+	seconds := m.wait / time.Second
+	if !s.d.mariaDB() {
+		seconds = max(seconds, 1)
+	}
 	_, err := s.conn.ExecContext(ctx, fmt.Sprintf("SET foreign_key_checks = %[1]t, @%s = IF(%[1]t, NULL, 1), innodb_lock_wait_timeout = %[3]d, lock_wait_timeout = %[3]d",
-		m.triggers, guardVariable, max(m.wait/time.Second, map[bool]time.Duration{false: 1}[s.d.mariaDB()])))
+		m.triggers, guardVariable, seconds))
 	if err == nil {
 		s.now = m
 	}

@@ -56,9 +56,9 @@ func (s *status) omits(database string) bool {
 
 // logStatus returns nil if the log is off.
 func logStatus(ctx context.Context, q sqldb.Querier) (*status, error) {
-	rows, err := table(ctx, q, "SHOW MASTER STATUS")
+	rows, err := show(ctx, q, "SHOW MASTER STATUS")
 	if hasNumber(err, errSyntax) {
-		rows, err = table(ctx, q, "SHOW BINARY LOG STATUS")
+		rows, err = show(ctx, q, "SHOW BINARY LOG STATUS")
 	}
 	if len(rows) == 0 {
 		return nil, err
@@ -187,7 +187,7 @@ func (s *source) checkLog(ctx context.Context, server binlog.Server, from engine
 }
 
 func (s *source) checkFiles(ctx context.Context, from change.Position) (first change.Position, err error) {
-	files, err := table(ctx, s.pool, "SHOW BINARY LOGS")
+	files, err := show(ctx, s.pool, "SHOW BINARY LOGS")
 	wanted, _ := binlog.Split(from)
 	for i := 0; i < len(files) && err == nil; i++ {
 		var end change.Position

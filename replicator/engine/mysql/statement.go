@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"errors"
 	"slices"
 
 	"cdr.example/cdr/catalog"
@@ -85,7 +86,10 @@ func (d *decoder) effect(e sqltext.Effect) error {
 	case e.Outcome == sqltext.Removed:
 		d.spoil(e.Name)
 		d.lose(d.refOf(e.Name), remade)
-	case e.Outcome == sqltext.Rewritten, fleeting:
+	case fleeting:
+		d.spoil(e.Name)
+		return errors.Join(d.Doubt(e.Name), d.cascades.Doubt(e.Name, d.at, d))
+	case e.Outcome == sqltext.Rewritten:
 		d.spoil(e.Name)
 		return d.whole(e.Name, change.Recopy)
 	}

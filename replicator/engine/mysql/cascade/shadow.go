@@ -18,6 +18,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"reflect"
 	"slices"
 
 	_ "modernc.org/sqlite" // the driver
@@ -166,9 +167,10 @@ func (s *Shadow) Copies() map[string]*Copy { return s.copies }
 func (s *Shadow) Load(t Table, since change.Position, scan func(yield func(change.Row) error) error) error {
 	c := &Copy{Table: t, Since: since, Spoiled: true}
 	if old := s.copies[t.Name]; old != nil {
-		c.Former = old.Links
-		if old.Spoiled || old.Since >= s.saved {
-			c.Former = slices.Concat(old.Links, old.Former)
+		for _, link := range slices.Concat(old.Links, old.Former) {
+			if !slices.ContainsFunc(c.Former, func(other Link) bool { return reflect.DeepEqual(link, other) }) {
+				c.Former = append(c.Former, link)
+			}
 		}
 	}
 	if err := errors.Join(s.connect(), s.Drop(t.Name)); err != nil {

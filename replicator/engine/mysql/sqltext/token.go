@@ -54,7 +54,9 @@ func Scan(sql string) (tokens Tokens) {
 			at += past(rest, "\n")
 			continue
 		case c == '\'', c == '"', c == '`':
-			token.Kind = map[bool]Kind{true: String, false: Name}[c == '\'']
+			if token.Kind = Name; c == '\'' {
+				token.Kind = String
+			}
 			token.Text, size = unquote(rest)
 		case inWord(c):
 			for size < len(rest) && inWord(rest[size]) {
