@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -21,14 +22,14 @@ var (
 	// shared is for the tests that leave the server's settings and log alone.
 	shared      *sandbox.MariaDB
 	startShared = sync.OnceValue(func() (err error) {
-		shared, err = sandbox.StartMariaDB(context.Background(), append(sandboxtest.MariaOptions, nativeKeys)...)
+		shared, err = sandbox.StartMariaDB(context.Background(), slices.Concat(sandboxtest.MariaOptions, olderMySQL)...)
 		return err
 	})
 	databases atomic.Int64
 )
 
-// nativeKeys has MySQL leave cascades out of its log, as it did before 9.6.
-const nativeKeys = "--loose-innodb-native-foreign-keys"
+// olderMySQL has MySQL leave cascades out of its log, and allow tables without transactions in one, as it did before 9.5.
+var olderMySQL = []string{"--loose-innodb-native-foreign-keys", "--loose-gtid-mode=OFF", "--loose-enforce-gtid-consistency=OFF"}
 
 func TestMain(m *testing.M) {
 	code := m.Run()

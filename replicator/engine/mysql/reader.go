@@ -54,7 +54,9 @@ func (s *source) freeze(ctx context.Context, conn *sql.Conn, tables []string, th
 		locks[i] = quote(name) + " READ"
 	}
 	// Only so does InnoDB take a lock of its own, which also holds up cascades.
-	err = sqldb.ExecAll(ctx, locker, "SET autocommit = 0, innodb_table_locks = 1", "LOCK TABLES "+strings.Join(locks, ", "))
+	if len(locks) > 0 {
+		err = sqldb.ExecAll(ctx, locker, "SET autocommit = 0, innodb_table_locks = 1", "LOCK TABLES "+strings.Join(locks, ", "))
+	}
 	if err == nil {
 		err = sqldb.ExecAll(ctx, conn, takeSnapshot)
 	}
