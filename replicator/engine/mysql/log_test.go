@@ -108,7 +108,8 @@ func TestGapsAndSettings(t *testing.T) {
 	admin := func(statements ...string) { sandboxtest.Exec(t, server.Superuser, statements...) }
 	purge := func() {
 		// A file is kept until the engine has flushed its transactions, and while it is being sent.
-		newest, _, _ := strings.Cut(sandboxtest.Query(t, server.Superuser, "SHOW "+map[bool]string{true: "BINARY LOG", false: "MASTER"}[server.MySQL]+" STATUS"), "|")
+		files := strings.Fields(sandboxtest.Query(t, server.Superuser, "SHOW BINARY LOGS"))
+		newest, _, _ := strings.Cut(files[len(files)-1], "|")
 		sandboxtest.Eventually(t, func(ctx context.Context) error {
 			_, err := server.Superuser.ExecContext(ctx, "PURGE BINARY LOGS TO '"+newest+"'")
 			if files := sandboxtest.Query(t, server.Superuser, "SHOW BINARY LOGS"); strings.Contains(files, "\n") {
@@ -136,7 +137,10 @@ func TestGapsAndSettings(t *testing.T) {
 	s.wantGap("purged")
 
 	// A log that has been reset may come to have a transaction's end at the very same place.
-	reset := map[bool]string{true: "RESET BINARY LOGS AND GTIDS", false: "RESET MASTER"}[server.MySQL]
+	reset := "RESET MASTER"
+	if server.MySQL && sandboxtest.Query(t, server.Superuser, "SELECT VERSION()") >= "8.2" {
+		reset = "RESET BINARY LOGS AND GTIDS"
+	}
 	s.must(errors.Join(server.Kill(), server.Start(t.Context())))
 	admin(reset)
 	s.attach()
