@@ -82,7 +82,7 @@ func TestTheLogGivesWhatAnyStatementsDid(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			for seed := range uint64(2) {
-				s, random := newSite(t, seed == 0 && !c.keyless, c.create), rand.New(rand.NewPCG(seed, 1))
+				s, random := newSite(t, seed%2 == 0 && !c.keyless, c.create), rand.New(rand.NewPCG(seed, 1))
 				s.strict = !c.loose
 				s.exec("PRAGMA foreign_keys = ON; " + c.later)
 				for round := range 12 {
@@ -218,5 +218,17 @@ func TestStreamsShareAFileButNotItsCopy(t *testing.T) {
 	left, err := copied.Shell(t.Context(), "SELECT stream FROM cdr_streams UNION ALL SELECT name FROM sqlite_master WHERE type = 'trigger'")
 	if s.must(err); strings.TrimSpace(left) != "third" {
 		t.Errorf("the copy has %q", left)
+	}
+}
+
+func TestAReplacedRowMayTakeItsReplacementWithIt(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, false, "PRAGMA foreign_keys = ON; CREATE TABLE t (id INTEGER PRIMARY KEY, a UNIQUE, b INT REFERENCES t ON DELETE CASCADE)",
+		"INSERT INTO t VALUES (1, 'x', NULL), (2, 'y', 1), (3, 'z', NULL), (4, 'w', NULL)")
+	s.exec("UPDATE OR REPLACE t SET a = 'x' WHERE id = 2")
+	// This row is only in the way of an insert that is ignored, and then moves.
+	s.exec("BEGIN; INSERT OR IGNORE INTO t VALUES (5, 'z', NULL); UPDATE t SET id = 6 WHERE id = 3; DELETE FROM t WHERE id = 4; COMMIT")
+	if s.wantCopy(); len(s.rows) != 1 {
+		t.Errorf("the table holds %q", s.rows)
 	}
 }

@@ -21,8 +21,7 @@ const maxObstacles = 256
 type obstacle struct {
 	claim           []int
 	image, proposed change.Row
-	// key is as it is stored. Doubted is set once another row of a tangled table has been deleted: if that was the one being written, its write was never logged.
-	key     []any
+	// doubted is set once another row of a tangled table has been deleted: if that was the one being written, its write was never logged.
 	doubted bool
 }
 
@@ -30,7 +29,7 @@ type obstacles []obstacle
 
 func (d *decoder) obstacle(t *logged, values []any) obstacle {
 	number, _ := values[0].(int64)
-	o := obstacle{claim: t.Claims[number].Columns, image: d.appendRow(nil, t.Image, values[1:]), key: slices.Clone(values[1 : 1+t.KeyLen])}
+	o := obstacle{claim: t.Claims[number].Columns, image: d.appendRow(nil, t.Image, values[1:])}
 	for i, at := range o.claim {
 		o.proposed = d.appendRow(o.proposed, t.Image[at:at+1], values[1+len(t.Image)+i:])
 	}
@@ -83,7 +82,7 @@ func (d *decoder) endStatement(t *logged) error {
 		}
 		query := "SELECT 1" + t.from(strings.Join(each(t.key(), func(name string) string { return quote(name) + " = ?" }), " AND "))
 		// A query that no longer fits the table is followed by its Recopy.
-		found, err := sqldb.List[int](context.Background(), d.conn, query, o.key...)
+		found, err := sqldb.List[int](context.Background(), d.conn, query, t.storedKey(o.image)...)
 		if len(found) == 0 && err == nil {
 			err = d.change(t, o.image, nil)
 		}
@@ -92,6 +91,15 @@ func (d *decoder) endStatement(t *logged) error {
 		}
 	}
 	return nil
+}
+
+// storedKey returns the values of an image's key.
+func (l *layout) storedKey(image change.Row) []any {
+	key := make([]any, l.KeyLen)
+	for i := range key {
+		key[i], _ = l.Image[i].stored(image.Field(i).Value()) // it was read from the column
+	}
+	return key
 }
 
 // sameRow compares keys, or with none rowids.
