@@ -259,3 +259,26 @@ func TestMirrorAcrossEngines(t *testing.T) {
 		from = to
 	}
 }
+
+func TestKeysThatOnlyOneEngineTellsApartAreSpooled(t *testing.T) {
+	t.Parallel()
+	m := newMixed(t, onPostgres, onMySQL)
+	pg, my := m.dbs[0], m.dbs[1]
+	for _, d := range m.dbs {
+		d.exec("CREATE TABLE word (spelling varchar(9) PRIMARY KEY, n int)")
+	}
+	m.exec("CREATE REPLICATE word "+m.members("PRIMARY", ":public.word"), "START REPLICATE word")
+	m.wait()
+	m.servers[1].stop()
+	pg.exec("INSERT INTO word VALUES ('same', 1)", "INSERT INTO word VALUES ('polish', 1)")
+	// MySQL's log has whole seconds.
+	my.await(fmt.Sprint("SELECT UNIX_TIMESTAMP() > ", time.Now().Unix()), "1")
+	my.exec("INSERT INTO word VALUES ('same', 2), ('Polish', 2)")
+	m.servers[1].start()
+	m.await("SELECT COUNT(*) FROM syscdrats WHERE error LIKE '%letter case%'", "1")
+
+	pg.exec("UPDATE word SET spelling = 'shine' WHERE spelling = 'polish'")
+	m.exec("DISCARD TRANSACTION ALL")
+	m.wantEqual("REPLICATE word", "word")
+	my.want("SELECT * FROM word ORDER BY 1", "Polish|2\nsame|2\nshine|1")
+}

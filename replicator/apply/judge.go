@@ -102,6 +102,14 @@ func (w *writer) carryOutVerdict(ctx context.Context, t *table, m *meeting, v co
 	if v.Action == conflict.Ask {
 		return w.ask(ctx, t, m, v.Conflict)
 	}
+	// It may have lost to another spelling of its key, which its source takes for another row.
+	if v.Conflict && v.Action == conflict.Discard && m.Op == change.Insert && t.traits.Blurred {
+		if held, err := w.holds(ctx, t, m); err != nil {
+			return err
+		} else if !held {
+			return w.abort(ctx, t, m, "a later write here has a key that may differ from its own in letter case or spaces, and its source tells those apart", 0)
+		}
+	}
 	if v.Conflict {
 		if err := w.log(ctx, t, m, v.Action == conflict.Apply, reason(t.Policy.Rule, m, v.Action), 0); err != nil {
 			return err

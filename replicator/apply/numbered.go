@@ -74,6 +74,11 @@ func (w *writer) meetsAnother(ctx context.Context, t *table, m *meeting, v confl
 	if !contested || m.known.Origin == w.origin {
 		return false, nil
 	}
+	return w.holds(ctx, t, m)
+}
+
+// holds reports whether the table has a row with just the key of a change.
+func (w *writer) holds(ctx context.Context, t *table, m *meeting) (bool, error) {
 	if err := w.flush(ctx); err != nil {
 		return false, err
 	}

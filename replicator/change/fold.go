@@ -58,6 +58,8 @@ type Traits struct {
 	OwnColumns bool
 	// Unconditional is set if the database cannot run the Condition of a truncation, which is in its source's SQL.
 	Unconditional bool
+	// Blurred is set if the table holds some keys equal that the source tells apart, as by their letter case.
+	Blurred bool
 }
 
 // Fold reduces a run of changes to one table to the net change of each row. It

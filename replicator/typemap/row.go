@@ -56,13 +56,11 @@ func mapFields(dst, row change.Row, spell func(i int, dst, value []byte) (_ []by
 			dst = append(dst, field...)
 			continue
 		}
-		start, ok := len(dst), false
-		dst = dst.AppendNull()
-		value := len(dst)
-		if dst, ok = spell(i, dst, field.Value()); ok {
-			binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-value))
-		} else {
-			dst = dst[:value]
+		start, null := len(dst), dst.AppendNull()
+		spelled, ok := spell(i, null, field.Value())
+		if dst = null; ok {
+			dst = spelled
+			binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-len(null)))
 		}
 	}
 	return dst

@@ -102,7 +102,7 @@ func (t *target) Traits(ctx context.Context, name catalog.Table, shape *change.S
 	if err != nil {
 		return change.Traits{}, err
 	}
-	return change.Traits{Identity: l.Birth, OwnColumns: len(l.unsent()) > 0, Unconditional: true}, nil
+	return change.Traits{Identity: l.Birth, OwnColumns: len(l.unsent()) > 0, Unconditional: true, Blurred: len(l.strict) > 0}, nil
 }
 
 func (t *target) Write(ctx context.Context, to engine.Destination, step change.Step) ([]int, error) {
