@@ -1,17 +1,14 @@
 package mysql
 
 import (
-	"context"
+	"cmp"
 	"crypto/tls"
 	"database/sql/driver"
 	"errors"
-	"io"
 	"io/fs"
-	"net"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 
 	replica "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-sql-driver/mysql"
@@ -127,23 +124,13 @@ func refusedBy(e *mysql.MySQLError) string {
 
 // networkCause describes an error that did not come from the server, without the addresses that network errors hold.
 func networkCause(err error) string {
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return errno.Error()
-	}
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return "its host name does not resolve"
-	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return "its certificate does not pass ssl-mode and ssl-ca"
 	}
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() || errors.Is(err, context.DeadlineExceeded) {
-		return "it does not answer"
+	if slices.ContainsFunc([]error{driver.ErrBadConn, mysql.ErrInvalidConn, replica.ErrBadConn}, func(lost error) bool { return errors.Is(err, lost) }) {
+		return cmp.Or(engine.NetworkCause(err), engine.ConnectionLost)
 	}
-	_, broken := errors.AsType[*net.OpError](err)
-	if broken || slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, mysql.ErrInvalidConn, replica.ErrBadConn}, func(lost error) bool { return errors.Is(err, lost) }) {
-		return "the connection was lost"
-	}
-	return err.Error()
+	return cmp.Or(engine.NetworkCause(err), err.Error())
 }
 
 func (d *database) connectError(err error) error {

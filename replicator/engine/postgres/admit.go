@@ -11,6 +11,7 @@ import (
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/engine/postgres/blueprint"
+	"cdr.example/cdr/replicator/engine/sqldb"
 	"cdr.example/cdr/replicator/filter"
 )
 
@@ -45,7 +46,7 @@ func (p *prerequisites) tryReplicaRole(ctx context.Context, tx *sql.Tx) error {
 	default:
 		p.need("GRANT SET ON PARAMETER session_replication_role TO %s", p.role)
 	}
-	return execAll(ctx, tx, `ROLLBACK TO try; RELEASE try`)
+	return sqldb.ExecAll(ctx, tx, `ROLLBACK TO try; RELEASE try`)
 }
 
 func (p *prerequisites) admit(ctx context.Context, tx *sql.Tx, a engine.Admission) error {
@@ -90,7 +91,7 @@ func (d *database) create(ctx context.Context, tx *sql.Tx, a engine.Admission) e
 	later, err := build(ctx, d.planned(tx), a)
 	if err == nil && a.View.From != "" {
 		// The indexes are spelled with the source's columns.
-		if err, later = execAll(ctx, tx, later...), nil; err == nil {
+		if err, later = sqldb.ExecAll(ctx, tx, later...), nil; err == nil {
 			err = d.narrow(ctx, tx, a.Table, a.View)
 		}
 	}
@@ -103,7 +104,7 @@ func (d *database) create(ctx context.Context, tx *sql.Tx, a engine.Admission) e
 	return err
 }
 
-func build(ctx context.Context, q querier, a engine.Admission) (later []string, err error) {
+func build(ctx context.Context, q sqldb.Querier, a engine.Admission) (later []string, err error) {
 	if a.Source.Engine != engineName {
 		return buildSketch(ctx, q, a.Source.Sketch, a.Table)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/lib/pq"
 
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // adopt publishes the new partitions of tables that are published leaf by leaf, if
@@ -36,7 +37,7 @@ func (s *source) unpublishedLeaves(ctx context.Context, root uint32) ([]uint32, 
 	if err != nil {
 		return nil, err
 	}
-	return list[uint32](ctx, s.planned(s.pool), `
+	return sqldb.List[uint32](ctx, s.planned(s.pool), `
 		SELECT leaf FROM unnest($3::oid[]) leaf WHERE NOT EXISTS (
 			SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid WHERE p.pubname = $1 AND r.prrelid IN ($2::oid, leaf))`,
 		s.name, root, pq.Array(oids(leaves)))
@@ -66,7 +67,7 @@ func (s *source) adoptLeaf(ctx context.Context, oid uint32) error {
 }
 
 // neverWritten is stricter than empty: the delete of a row that another site has may have been missed.
-func neverWritten(ctx context.Context, q querier, r *relation) (unused bool, err error) {
+func neverWritten(ctx context.Context, q sqldb.Querier, r *relation) (unused bool, err error) {
 	err = q.QueryRowContext(ctx, "SELECT coalesce(pg_relation_size($1::oid) = 0, false)", r.oid).Scan(&unused)
 	return unused, err
 }

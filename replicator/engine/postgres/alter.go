@@ -15,6 +15,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/engine/postgres/blueprint"
+	"cdr.example/cdr/replicator/engine/sqldb"
 	"cdr.example/cdr/replicator/schema"
 )
 
@@ -23,7 +24,7 @@ type alterer struct {
 	engine.Alter
 	d *database
 	// q is the transaction, except while enums get their labels.
-	q      querier
+	q      sqldb.Querier
 	table  *relation
 	source blueprint.Blueprint
 	// editor is nil unless the table is altered.
@@ -62,7 +63,7 @@ func (a *alterer) run(ctx context.Context, tx *sql.Tx) (err error) {
 			return fmt.Errorf("read the blueprint of %s: %w", a.Table, err)
 		}
 	}
-	if err = execAll(ctx, tx, "SET LOCAL session_replication_role = replica"); err == nil {
+	if err = sqldb.ExecAll(ctx, tx, "SET LOCAL session_replication_role = replica"); err == nil {
 		err = a.dropClashingDefaults(ctx)
 	}
 	if err == nil {
@@ -88,7 +89,7 @@ func (a *alterer) need(ctx context.Context, code catalog.Code, statement string)
 		a.outcome.Undone, a.outcome.Code = append(a.outcome.Undone, statement), cmp.Or(a.outcome.Code, code)
 		return nil
 	}
-	err := a.d.refusal("the primary's schema change", execAll(ctx, a.q, statement))
+	err := a.d.refusal("the primary's schema change", sqldb.ExecAll(ctx, a.q, statement))
 	if failure, ok := errors.AsType[*engine.Failure](err); ok && failure.Class == engine.Structural {
 		failure.Fix = "remove the cause, or make the change yourself: " + statement
 	}
@@ -97,16 +98,16 @@ func (a *alterer) need(ctx context.Context, code catalog.Code, statement string)
 
 // try runs statements, or undoes them and returns the database's refusal. Err is for anything else.
 func (a *alterer) try(ctx context.Context, statements ...string) (refusal, err error) {
-	if err := execAll(ctx, a.q, "SAVEPOINT try"); err != nil {
+	if err := sqldb.ExecAll(ctx, a.q, "SAVEPOINT try"); err != nil {
 		return nil, err
 	}
-	if refusal = execAll(ctx, a.q, statements...); refusal == nil {
-		return nil, execAll(ctx, a.q, "RELEASE try")
+	if refusal = sqldb.ExecAll(ctx, a.q, statements...); refusal == nil {
+		return nil, sqldb.ExecAll(ctx, a.q, "RELEASE try")
 	}
 	if engine.FailureOf(a.d.refusal("", refusal)).Class == engine.Passing {
 		return nil, refusal
 	}
-	return refusal, execAll(ctx, a.q, "ROLLBACK TO try; RELEASE try")
+	return refusal, sqldb.ExecAll(ctx, a.q, "ROLLBACK TO try; RELEASE try")
 }
 
 // alter spells an ALTER TABLE, whose clause starts with a column.
@@ -125,7 +126,7 @@ func (a *alterer) empty(ctx context.Context) error {
 // addLabels puts each new label of an enum in its place.
 func (a *alterer) addLabels(ctx context.Context) error {
 	for _, e := range a.Enums {
-		labels, err := list[sql.Null[string]](ctx, a.q, `
+		labels, err := sqldb.List[sql.Null[string]](ctx, a.q, `
 			SELECT enumlabel FROM pg_type t LEFT JOIN pg_enum ON enumtypid = t.oid
 			WHERE typtype = 'e' AND replace(t.oid::regtype::text, '"', '') = replace($1, '"', '') ORDER BY enumsortorder`, e.Name)
 		// A type that is absent is made with its column.
@@ -153,7 +154,7 @@ func (a *alterer) judgeValues(ctx context.Context) error {
 		if a.outcome.Refresh != 0 || len(a.outcome.Undone) > 0 {
 			break
 		}
-		differing, err := list[bool](ctx, a.q, fmt.Sprintf("SELECT true FROM %s WHERE %s::text IS DISTINCT FROM (%s::%s)::text COLLATE \"C\" LIMIT 1",
+		differing, err := sqldb.List[bool](ctx, a.q, fmt.Sprintf("SELECT true FROM %s WHERE %s::text IS DISTINCT FROM (%s::%s)::text COLLATE \"C\" LIMIT 1",
 			a.table.only(), pq.QuoteIdentifier(c.Name), fillLiteral(c), a.table.column(c.Name).declared))
 		if err != nil {
 			return err

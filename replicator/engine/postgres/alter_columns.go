@@ -9,6 +9,7 @@ import (
 	"github.com/lib/pq"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/engine/sqldb"
 	"cdr.example/cdr/replicator/schema"
 )
 
@@ -195,7 +196,7 @@ func (a *alterer) retype(ctx context.Context, c schema.Column, own *column) erro
 
 // widenSequence lets a serial column's sequence follow the source's past the end of its old type.
 func (a *alterer) widenSequence(ctx context.Context, column string) error {
-	statements, err := list[string](ctx, a.q, `
+	statements, err := sqldb.List[string](ctx, a.q, `
 		SELECT format('ALTER SEQUENCE %s AS bigint', name) FROM pg_get_serial_sequence($1, $2) name WHERE name IS NOT NULL`, sqlName(a.Table), column)
 	if err == nil && len(statements) > 0 {
 		_, err = a.try(ctx, statements...) // rows do not depend on it

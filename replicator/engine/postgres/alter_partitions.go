@@ -7,6 +7,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine/postgres/blueprint"
+	"cdr.example/cdr/replicator/engine/sqldb"
 	"cdr.example/cdr/replicator/schema"
 )
 
@@ -56,7 +57,7 @@ func (a *alterer) removePartition(ctx context.Context, own blueprint.Blueprint, 
 		a.refresh(schema.Match)
 		condition = "false"
 	}
-	return execAll(ctx, a.q, "DROP TABLE pg_temp.cdr_whole", a.table.truncate(condition))
+	return sqldb.ExecAll(ctx, a.q, "DROP TABLE pg_temp.cdr_whole", a.table.truncate(condition))
 }
 
 // addPartition reports whether the partition was made. It is not if the table has its own for those rows.

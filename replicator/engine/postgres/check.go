@@ -13,6 +13,7 @@ import (
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/engine/postgres/blueprint"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // oldest is the first version that is supported.
@@ -33,7 +34,7 @@ type prerequisites struct {
 	grants  []string
 }
 
-func (d *database) prerequisites(ctx context.Context, q querier) (*prerequisites, error) {
+func (d *database) prerequisites(ctx context.Context, q sqldb.Querier) (*prerequisites, error) {
 	p := &prerequisites{d: d}
 	var creates bool
 	err := q.QueryRowContext(ctx, `
@@ -64,7 +65,7 @@ func (p *prerequisites) need(format string, args ...any) {
 }
 
 // table checks what both a primary and a target need of a table.
-func (p *prerequisites) table(ctx context.Context, q querier, r *relation) error {
+func (p *prerequisites) table(ctx context.Context, q sqldb.Querier, r *relation) error {
 	if r.kind != kindTable && r.kind != kindPartitioned || r.name.Schema == "cdr" || r.oid < firstUserOID {
 		return catalog.Errorf(catalog.CodeUnsupported, "%s in database %s is not one of the application's tables: name an ordinary or partitioned table", r.name, p.d.Name)
 	}
@@ -104,7 +105,7 @@ func (p *prerequisites) logging() error {
 }
 
 // publishable checks what a primary needs of its table.
-func (p *prerequisites) publishable(ctx context.Context, q querier, r *relation, whole bool) error {
+func (p *prerequisites) publishable(ctx context.Context, q sqldb.Querier, r *relation, whole bool) error {
 	plan, err := p.d.planPublishing(ctx, q, r, whole)
 	for i := 0; i < len(plan.leaves) && err == nil; i++ {
 		if leaf := plan.leaves[i]; !leaf.owned {

@@ -8,6 +8,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // feeding lists the sequences that feed the columns of the tables in $1. An identity's sequence
@@ -29,8 +30,8 @@ func (s *source) Sequences(ctx context.Context, tables []engine.TableRef) (map[e
 	}
 	var counters []counter
 	err := s.inTx(ctx, func(tx *sql.Tx) (err error) {
-		if err = execAll(ctx, tx, "SET LOCAL lock_timeout = '250ms'"); err == nil {
-			counters, err = collect(ctx, s.planned(tx), func(c *counter) []any { return []any{&c.table, &c.column, &c.last} }, `
+		if err = sqldb.ExecAll(ctx, tx, "SET LOCAL lock_timeout = '250ms'"); err == nil {
+			counters, err = sqldb.Collect(ctx, s.planned(tx), func(c *counter) []any { return []any{&c.table, &c.column, &c.last} }, `
 				SELECT attrelid, attname, CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE') THEN pg_sequence_last_value(seqrelid) END
 				FROM (`+feeding+`) sequences`, pq.Array(oids(tables)))
 		}
@@ -63,11 +64,11 @@ func (t *target) RaiseSequences(ctx context.Context, name catalog.Table, to engi
 		columns, values = append(columns, column), append(values, value)
 	}
 	return t.explain("advance the sequences of "+name.String(), t.inTx(ctx, func(tx *sql.Tx) error {
-		if err := execAll(ctx, tx, t.patience()); err != nil {
+		if err := sqldb.ExecAll(ctx, tx, t.patience()); err != nil {
 			return err
 		}
 		// A sequence that its source has outgrown goes to its end, where it fails rather than repeat a value.
-		_, err := list[int64](ctx, t.planned(tx), `
+		_, err := sqldb.List[int64](ctx, t.planned(tx), `
 			SELECT setval(seqrelid, least(greatest(value, seqmin), seqmax)) FROM (`+feeding+`) sequences JOIN unnest($2::name[], $3::int8[]) source(attname, value) USING (attname)
 			WHERE coalesce(sign(seqincrement) * (value::numeric - pg_sequence_last_value(seqrelid)) > 0, sign(seqincrement) * (value::numeric - seqstart) >= 0)`,
 			pq.Array([]int64{int64(table.oid)}), pq.Array(columns), pq.Array(values))

@@ -22,6 +22,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // idleConns is how many connections the pool keeps.
@@ -69,13 +70,6 @@ func (d *database) Clock(ctx context.Context) (now time.Time, err error) {
 
 func (d *database) Spell(position change.Position) string { return pglogrepl.LSN(position).String() }
 
-// querier is a pool or a transaction.
-type querier interface {
-	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
-	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-}
-
 // errDryRun makes inTx roll back and succeed.
 var errDryRun = errors.New("dry run")
 
@@ -94,39 +88,8 @@ func (d *database) inTx(ctx context.Context, work func(*sql.Tx) error) error {
 	return err
 }
 
-// collect runs a query, and scans each row into the fields that fields names.
-func collect[T any](ctx context.Context, q querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := q.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	var all []T
-	for rows.Next() {
-		var one T
-		if err := rows.Scan(fields(&one)...); err != nil {
-			return nil, errors.Join(err, rows.Close())
-		}
-		all = append(all, one)
-	}
-	return all, rows.Err()
-}
-
-// list runs a query of one column.
-func list[T any](ctx context.Context, q querier, query string, args ...any) ([]T, error) {
-	return collect(ctx, q, func(v *T) []any { return []any{v} }, query, args...)
-}
-
-func execAll(ctx context.Context, q querier, statements ...string) error {
-	for _, statement := range statements {
-		if _, err := q.ExecContext(ctx, statement); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (d *database) Tables(ctx context.Context) ([]catalog.Table, error) {
-	tables, err := collect(ctx, d.pool, func(t *catalog.Table) []any { return []any{&t.Schema, &t.Name} }, `
+	tables, err := sqldb.Collect(ctx, d.pool, func(t *catalog.Table) []any { return []any{&t.Schema, &t.Name} }, `
 		SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition
 		  AND n.nspname NOT IN ('cdr', 'information_schema') AND n.nspname !~ '^pg_'
@@ -137,13 +100,7 @@ func (d *database) Tables(ctx context.Context) ([]catalog.Table, error) {
 
 // explain gives an error from the database a return code, and says what was being done.
 func (d *database) explain(doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	_, coded := errors.AsType[*catalog.Error](err)
-	_, waiting := errors.AsType[*engine.Waiting](err)
-	_, gap := errors.AsType[*engine.Gap](err)
-	if coded || waiting || gap || errors.Is(err, context.Canceled) {
+	if engine.Explained(err) {
 		return err
 	}
 	if hasState(err, stateReadOnly) {

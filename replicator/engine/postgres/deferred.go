@@ -9,6 +9,7 @@ import (
 	"github.com/lib/pq"
 
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // siftEvery is how many rows are written between two checks inside a transaction.
@@ -28,13 +29,13 @@ type deferredCheck struct {
 // place is where a row was written, as the database spells it.
 type place struct{ table, ctid string }
 
-func deferredChecks(ctx context.Context, q querier, r *relation) ([]deferredCheck, error) {
+func deferredChecks(ctx context.Context, q sqldb.Querier, r *relation) ([]deferredCheck, error) {
 	type constraint struct {
 		name, oid, table, predicate string
 		terms, operators            []string
 		nullsEqual                  bool
 	}
-	constraints, err := collect(ctx, q, func(c *constraint) []any {
+	constraints, err := sqldb.Collect(ctx, q, func(c *constraint) []any {
 		return []any{&c.name, &c.oid, &c.table, &c.predicate, &c.nullsEqual, pq.Array(&c.terms), pq.Array(&c.operators)}
 	}, `
 		WITH RECURSIVE tree(oid) AS (

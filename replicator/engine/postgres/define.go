@@ -15,6 +15,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/engine/postgres/blueprint"
+	"cdr.example/cdr/replicator/engine/sqldb"
 	"cdr.example/cdr/replicator/schema"
 )
 
@@ -44,12 +45,12 @@ func (s *source) Survey(ctx context.Context, tables []engine.Published) ([]engin
 	return changed, s.explain("compare definitions", err)
 }
 
-func (d *database) survey(ctx context.Context, q querier, tables []engine.Published) ([]engine.TableRef, error) {
+func (d *database) survey(ctx context.Context, q sqldb.Querier, tables []engine.Published) ([]engine.TableRef, error) {
 	refs, known := make([]int64, len(tables)), make([]int64, len(tables))
 	for i, t := range tables {
 		refs[i], known[i] = int64(t.Ref), t.Fingerprint()
 	}
-	return list[engine.TableRef](ctx, d.planned(q), `
+	return sqldb.List[engine.TableRef](ctx, d.planned(q), `
 		SELECT DISTINCT root FROM (`+fingerprints+`) now JOIN unnest($1::oid[], $2::int8[]) known(root, fingerprint) USING (root)
 		WHERE now.fingerprint <> known.fingerprint`, pq.Array(refs), pq.Array(known))
 }
@@ -69,7 +70,7 @@ func (s *source) Define(ctx context.Context, table engine.TableRef, markers int6
 		if drawn {
 			begin += "; SET LOCAL lock_timeout = '250ms'; LOCK " + r.only() + " IN ACCESS SHARE MODE"
 		}
-		if err := execAll(ctx, tx, begin); err != nil {
+		if err := sqldb.ExecAll(ctx, tx, begin); err != nil {
 			return err
 		}
 		if executed, err := s.executedAfter(ctx, tx, table, markers); executed || err != nil {
@@ -87,7 +88,7 @@ func (s *source) Define(ctx context.Context, table engine.TableRef, markers int6
 }
 
 // define returns nil if there is no such table. The fingerprint is taken first, so that a change in between is noticed.
-func (d *database) define(ctx context.Context, q querier, oid uint32) (*schema.Table, error) {
+func (d *database) define(ctx context.Context, q sqldb.Querier, oid uint32) (*schema.Table, error) {
 	var t struct {
 		schema.Table
 		Types, EnumArrays []uint32
@@ -124,7 +125,7 @@ func (d *database) define(ctx context.Context, q querier, oid uint32) (*schema.T
 const arrayHead = 24
 
 // readFill reads the value that a column has in the rows that are older than it.
-func readFill(ctx context.Context, q querier, parts []schema.Part, column string, binary bool) (*schema.Value, error) {
+func readFill(ctx context.Context, q sqldb.Querier, parts []schema.Part, column string, binary bool) (*schema.Value, error) {
 	refs := make([]int64, len(parts))
 	for i, p := range parts {
 		refs[i] = int64(p.Ref)

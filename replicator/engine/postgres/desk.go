@@ -8,6 +8,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // createDesk lets the database's owner insert entries, and pass that right on. The trigger runs as whoever inserts.
@@ -41,10 +42,10 @@ func (d *database) Enrol(ctx context.Context, owner string, clients []string) er
 		if err := d.ensureSchema(ctx, tx); err != nil {
 			return err
 		}
-		if made, err := list[bool](ctx, tx, `SELECT true WHERE `+hasDesk); err != nil {
+		if made, err := sqldb.List[bool](ctx, tx, `SELECT true WHERE `+hasDesk); err != nil {
 			return err
 		} else if len(made) == 0 {
-			if err := execAll(ctx, tx, createDesk); err != nil {
+			if err := sqldb.ExecAll(ctx, tx, createDesk); err != nil {
 				return err
 			}
 		}
@@ -57,7 +58,7 @@ func (d *database) Enrol(ctx context.Context, owner string, clients []string) er
 }
 
 func (d *database) enrol(ctx context.Context, tx *sql.Tx, owner string, clients any) error {
-	taken, err := list[string](ctx, tx, `
+	taken, err := sqldb.List[string](ctx, tx, `
 		WITH gone AS (DELETE FROM cdr.clients WHERE owner = $1 AND name <> ALL ($2) RETURNING name),
 		given_up AS (DELETE FROM cdr.iqueue WHERE mid IN (TABLE gone)),
 		added AS (INSERT INTO cdr.clients SELECT unnest($2::text[]), $1 ON CONFLICT DO NOTHING)
@@ -67,19 +68,19 @@ func (d *database) enrol(ctx context.Context, tx *sql.Tx, owner string, clients 
 	} else if len(taken) > 0 {
 		return engine.ClientTaken(d.Name, taken[0])
 	}
-	return execAll(ctx, tx, `SET LOCAL lock_timeout = '2s'`, `DO $$ BEGIN
+	return sqldb.ExecAll(ctx, tx, `SET LOCAL lock_timeout = '2s'`, `DO $$ BEGIN
 		IF NOT EXISTS (SELECT FROM cdr.clients) THEN DROP TABLE cdr.iqueue, cdr.clients; DROP FUNCTION cdr.sign_entry(); END IF; END $$`)
 }
 
 func (d *database) Entries(ctx context.Context, client string, limit int) ([]engine.Entry, error) {
-	entries, err := collect(ctx, d.pool, func(e *engine.Entry) []any {
+	entries, err := sqldb.Collect(ctx, d.pool, func(e *engine.Entry) []any {
 		return []any{&e.ID, &e.Table, &e.Op, &e.Data, &e.Author, &e.Time, &e.Error, &e.Detail}
 	}, `SELECT id, tabname, op, data, author, entered, coalesce(error, ''), coalesce(detail, '') FROM cdr.iqueue WHERE mid = $1 ORDER BY id LIMIT $2`, client, limit)
 	return entries, d.explain("read cdr.iqueue", err)
 }
 
 func (d *database) Busy(ctx context.Context) ([]string, error) {
-	clients, err := list[string](ctx, d.planned(d.pool), `
+	clients, err := sqldb.List[string](ctx, d.planned(d.pool), `
 		SELECT name FROM cdr.clients
 		WHERE EXISTS (SELECT FROM cdr.iqueue WHERE mid = name) AND NOT EXISTS (SELECT FROM cdr.iqueue WHERE mid = name AND error IS NOT NULL)`)
 	return clients, d.explain("read cdr.iqueue", err)

@@ -12,6 +12,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // An entry is checked against its author's privileges, and then written as the table's owner, whose triggers it
@@ -63,10 +64,10 @@ func (c clerk) take(ctx context.Context, writes []engine.Write) error {
 	for _, w := range writes {
 		ids = append(ids, w.Entry.ID)
 	}
-	if err := execAll(ctx, c.tx, fmt.Sprint("SET LOCAL lock_timeout = ", c.LockWait().Milliseconds())); err != nil {
+	if err := sqldb.ExecAll(ctx, c.tx, fmt.Sprint("SET LOCAL lock_timeout = ", c.LockWait().Milliseconds())); err != nil {
 		return err
 	}
-	taken, err := list[int64](ctx, c.tx, `DELETE FROM cdr.iqueue WHERE id = ANY ($1) RETURNING id`, pq.Array(ids))
+	taken, err := sqldb.List[int64](ctx, c.tx, `DELETE FROM cdr.iqueue WHERE id = ANY ($1) RETURNING id`, pq.Array(ids))
 	if err == nil && len(taken) < len(ids) {
 		return engine.ErrEntered
 	}
@@ -131,7 +132,7 @@ func (c clerk) authorise(ctx context.Context, r *relation, w engine.Write) error
 	if w.Op == change.Insert {
 		key = 0
 	}
-	answers, err := list[bool](ctx, c.pool, mayWrite, w.Entry.Author, r.oid, verb, pq.Array(names[:key]), pq.Array(names[key:]))
+	answers, err := sqldb.List[bool](ctx, c.pool, mayWrite, w.Entry.Author, r.oid, verb, pq.Array(names[:key]), pq.Array(names[key:]))
 	if c.allowed[asked] = len(answers) > 0 && answers[0]; err == nil && !c.allowed[asked] {
 		return forbidden("role %s, which made the entry, lacks the privileges for such an %s of %s, or is under its row security", catalog.QuotePart(w.Entry.Author), verb, r.name)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 	"cdr.example/cdr/replicator/schema"
 )
 
@@ -22,7 +23,7 @@ func (s *source) Execute(ctx context.Context, ddl string, tables, others []engin
 	return s.explain("execute the statement", s.inTx(ctx, func(tx *sql.Tx) error {
 		first, err := s.holdStill(ctx, tx, tables)
 		if err == nil {
-			err = execAll(ctx, tx, withhold)
+			err = sqldb.ExecAll(ctx, tx, withhold)
 		}
 		if err == nil {
 			err = s.runDDL(ctx, tx, first, ddl)
@@ -59,17 +60,17 @@ func refsOf(tables []engine.Published) any {
 }
 
 // executedAfter reports whether the marker of a table's last Execute is past a number of markers.
-func (s *source) executedAfter(ctx context.Context, q querier, table engine.TableRef, markers int64) (after bool, err error) {
+func (s *source) executedAfter(ctx context.Context, q sqldb.Querier, table engine.TableRef, markers int64) (after bool, err error) {
 	err = s.planned(q).QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM cdr.markers WHERE stream = $1 AND count > $2)`, fmt.Sprint(s.name, "#", table), markers).Scan(&after)
 	return after, err
 }
 
 // holdStill keeps others from altering tables, which must be as their Schema says, and returns the first.
 func (s *source) holdStill(ctx context.Context, tx *sql.Tx, tables []engine.Published) (*relation, error) {
-	locks, err := list[string](ctx, tx, `
+	locks, err := sqldb.List[string](ctx, tx, `
 		SELECT format('LOCK ONLY %s IN SHARE UPDATE EXCLUSIVE MODE', oid::regclass) FROM pg_class WHERE oid = ANY ($1::oid[]) ORDER BY oid`, refsOf(tables))
 	if err == nil {
-		err = execAll(ctx, tx, append([]string{ifFrozen, s.patience()}, locks...)...)
+		err = sqldb.ExecAll(ctx, tx, append([]string{ifFrozen, s.patience()}, locks...)...)
 	}
 	if err != nil {
 		return nil, err
@@ -86,7 +87,7 @@ func (d *database) patience() string {
 
 // checkUnwritten fails if the transaction holds a writer's lock on one of the tables.
 func checkUnwritten(ctx context.Context, tx *sql.Tx, tables []engine.Published) error {
-	written, err := list[string](ctx, tx, `
+	written, err := sqldb.List[string](ctx, tx, `
 		SELECT relation::regclass::text FROM pg_locks WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'
 		AND coalesce(pg_partition_root(relation), relation) = ANY ($1::oid[])`, refsOf(tables))
 	if len(written) == 0 {
@@ -97,7 +98,7 @@ func checkUnwritten(ctx context.Context, tx *sql.Tx, tables []engine.Published) 
 
 // runDDL runs a user's statements as a table's owner. Inside a block they cannot end the transaction.
 func (d *database) runDDL(ctx context.Context, tx *sql.Tx, r *relation, ddl string) error {
-	err := execAll(ctx, tx, "SET LOCAL search_path = "+pq.QuoteIdentifier(r.name.Schema)+", public; SET LOCAL ROLE "+r.owner,
+	err := sqldb.ExecAll(ctx, tx, "SET LOCAL search_path = "+pq.QuoteIdentifier(r.name.Schema)+", public; SET LOCAL ROLE "+r.owner,
 		"DO "+pq.QuoteLiteral("BEGIN EXECUTE "+pq.QuoteLiteral(ddl)+"; END"), "RESET ROLE; RESET ALL; "+pinRest)
 	return d.refusal("the statement", err)
 }
@@ -119,7 +120,7 @@ func (t *target) Execute(ctx context.Context, frame uint64, table catalog.Table,
 	return t.explain("execute a statement", t.once(ctx, "", frame, new(struct{}), func(tx *sql.Tx) error {
 		r, err := t.findRelation(ctx, tx, table)
 		if err == nil && withheld {
-			err = execAll(ctx, tx, withhold)
+			err = sqldb.ExecAll(ctx, tx, withhold)
 		}
 		if err == nil {
 			err = t.runDDL(ctx, tx, r, ddl)
@@ -134,7 +135,7 @@ func (t *target) once(ctx context.Context, subject string, frame uint64, outcome
 	name := t.lane + "#ddl" + subject
 	return t.inTx(ctx, func(tx *sql.Tx) error {
 		// The lock waits for a commit that a lost connection has left under way.
-		if err := execAll(ctx, tx, ifFrozen, t.patience(), "SELECT pg_advisory_xact_lock(6513778, hashtext("+pq.QuoteLiteral(name)+"))"); err != nil {
+		if err := sqldb.ExecAll(ctx, tx, ifFrozen, t.patience(), "SELECT pg_advisory_xact_lock(6513778, hashtext("+pq.QuoteLiteral(name)+"))"); err != nil {
 			return err
 		}
 		var state []byte

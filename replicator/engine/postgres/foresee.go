@@ -7,6 +7,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // clashes describes the constraints of the table $1 that two sites' writes can break between them. $2 is its key.
@@ -45,6 +46,6 @@ func (d *database) foreseeSending(ctx context.Context, r *relation, p engine.Pro
 	for _, s := range sequences {
 		notes = append(notes, "interleaves sequence "+s.name+" when it starts")
 	}
-	constraints, err := list[string](ctx, d.planned(d.pool), clashes, r.oid, pq.Array(plan.Key))
+	constraints, err := sqldb.List[string](ctx, d.planned(d.pool), clashes, r.oid, pq.Array(plan.Key))
 	return append(notes, constraints...), err
 }

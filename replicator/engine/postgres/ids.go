@@ -10,6 +10,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 func (d *database) IDs(ctx context.Context, lane string, serials []int64) ([]engine.IDPair, error) {
@@ -17,7 +18,7 @@ func (d *database) IDs(ctx context.Context, lane string, serials []int64) ([]eng
 	if serials == nil {
 		some, which = `true ORDER BY realid DESC LIMIT $2`, engine.MaxIDs
 	}
-	pairs, err := collect(ctx, d.pool, func(p *engine.IDPair) []any {
+	pairs, err := sqldb.Collect(ctx, d.pool, func(p *engine.IDPair) []any {
 		return []any{&p.Serial, &p.Table.Schema, &p.Table.Name, &p.Local, &p.Real}
 	},
 		`SELECT serial, owner, tabname, localid, realid FROM cdr.idmap WHERE lane = $1 AND `+some, lane, which)
@@ -58,13 +59,13 @@ func (t *target) draw(ctx context.Context, name catalog.Table, column string, n 
 	table, err := t.table(ctx, name)
 	var sequences []string
 	if err == nil {
-		sequences, err = list[string](ctx, t.planned(t.pool), `SELECT seqrelid::regclass::text FROM (`+feeding+`) sequences WHERE attname = $2`, pq.Array([]int64{int64(table.oid)}), column)
+		sequences, err = sqldb.List[string](ctx, t.planned(t.pool), `SELECT seqrelid::regclass::text FROM (`+feeding+`) sequences WHERE attname = $2`, pq.Array([]int64{int64(table.oid)}), column)
 	}
 	if err == nil && len(sequences) == 0 {
 		return nil, engine.Uncounted(t.Name, name, column)
 	}
 	for len(ids) == 0 && err == nil {
-		ids, err = list[int64](ctx, t.pool, fmt.Sprintf(`
+		ids, err = sqldb.List[int64](ctx, t.pool, fmt.Sprintf(`
 			WITH v AS MATERIALIZED (SELECT nextval($1::regclass) id FROM generate_series(1, $2::int))
 			SELECT v.id FROM v WHERE NOT EXISTS (SELECT FROM %s t WHERE t.%s = v.id) ORDER BY 1`, table.only(), pq.QuoteIdentifier(column)), sequences[0], n)
 	}

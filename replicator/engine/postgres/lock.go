@@ -10,6 +10,7 @@ import (
 	"github.com/lib/pq"
 
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 	"cdr.example/cdr/replicator/retry"
 )
 
@@ -46,7 +47,7 @@ const (
 
 // holders lists the other transactions that have locked a table or a partition of it.
 func (d *database) holders(ctx context.Context, table uint32, which string) ([]holder, error) {
-	return collect(ctx, d.planned(d.pool), (*holder).fields, `
+	return sqldb.Collect(ctx, d.planned(d.pool), (*holder).fields, `
 		SELECT DISTINCT coalesce(pid, 0), virtualtransaction FROM pg_locks
 		WHERE locktype = 'relation' AND granted AND (`+which+`) AND pid IS DISTINCT FROM pg_backend_pid()
 		  AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -91,7 +92,7 @@ func (s *source) withLock(ctx context.Context, r *relation, mode lockMode, work 
 	if len(blockers) == 0 {
 		err = s.inTx(ctx, func(tx *sql.Tx) error {
 			lock := "LOCK " + r.only() + " IN "
-			if err := execAll(ctx, tx, ifFrozen, outwaitVacuum, lock+lockDefinition.name+" MODE", "SET LOCAL lock_timeout = '250ms'", lock+mode.name+" MODE"); err != nil {
+			if err := sqldb.ExecAll(ctx, tx, ifFrozen, outwaitVacuum, lock+lockDefinition.name+" MODE", "SET LOCAL lock_timeout = '250ms'", lock+mode.name+" MODE"); err != nil {
 				return err
 			}
 			return work(tx)

@@ -9,6 +9,7 @@ import (
 
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // logged is a relation as the log last described it.
@@ -149,7 +150,7 @@ func (d *decoder) truncation(table uint32, emptied []uint32) (change.Change, err
 	for _, leaf := range emptied {
 		// A hash partition's condition holds an OID, and a default partition's may
 		// have changed since; a partition that is gone has none.
-		found, err := list[string](d.ctx, d.source.pool, `
+		found, err := sqldb.List[string](d.ctx, d.source.pool, `
 			SELECT condition FROM pg_get_partition_constraintdef($1::oid) condition
 			WHERE condition IS NOT NULL AND pg_partition_root($1::oid) = $2::oid AND NOT EXISTS (
 				SELECT FROM pg_partition_ancestors($1::oid) a JOIN pg_inherits i ON i.inhrelid = a.relid

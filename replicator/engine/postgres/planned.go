@@ -3,16 +3,18 @@ package postgres
 import (
 	"context"
 	"database/sql"
+
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // planned is a querier that prepares its queries. Planning a query of the
 // catalogs takes many times as long as running it, and some run for every table.
 type planned struct {
-	querier
+	sqldb.Querier
 	d *database
 }
 
-func (d *database) planned(q querier) querier {
+func (d *database) planned(q sqldb.Querier) sqldb.Querier {
 	if _, already := q.(planned); already {
 		return q
 	}
@@ -32,7 +34,7 @@ func (p planned) statement(ctx context.Context, query string) *sql.Stmt {
 		p.d.statements[query] = statement
 		p.d.mu.Unlock()
 	}
-	if tx, ok := p.querier.(*sql.Tx); ok {
+	if tx, ok := p.Querier.(*sql.Tx); ok {
 		return tx.StmtContext(ctx, statement)
 	}
 	return statement
@@ -42,12 +44,12 @@ func (p planned) QueryContext(ctx context.Context, query string, args ...any) (*
 	if statement := p.statement(ctx, query); statement != nil {
 		return statement.QueryContext(ctx, args...)
 	}
-	return p.querier.QueryContext(ctx, query, args...)
+	return p.Querier.QueryContext(ctx, query, args...)
 }
 
 func (p planned) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
 	if statement := p.statement(ctx, query); statement != nil {
 		return statement.QueryRowContext(ctx, args...)
 	}
-	return p.querier.QueryRowContext(ctx, query, args...)
+	return p.Querier.QueryRowContext(ctx, query, args...)
 }

@@ -9,6 +9,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // publishing is what it takes to put a table in the log.
@@ -24,7 +25,7 @@ type publishing struct {
 	needFull []*relation
 }
 
-func (d *database) planPublishing(ctx context.Context, q querier, r *relation, whole bool, tested ...string) (publishing, error) {
+func (d *database) planPublishing(ctx context.Context, q sqldb.Querier, r *relation, whole bool, tested ...string) (publishing, error) {
 	plan := publishing{Published: engine.Published{Ref: engine.TableRef(r.oid), Key: r.keyColumns()}, leaves: []*relation{r}}
 	if r.isPartition {
 		return plan, catalog.Errorf(catalog.CodeUnsupported, "%s in database %s is a partition: name its partitioned table", r.name, d.Name)
@@ -61,9 +62,9 @@ func (d *database) planPublishing(ctx context.Context, q querier, r *relation, w
 	return plan, nil
 }
 
-func leavesOf(ctx context.Context, q querier, table uint32) ([]uint32, error) {
+func leavesOf(ctx context.Context, q sqldb.Querier, table uint32) ([]uint32, error) {
 	// pg_partition_tree would wait for the partitions' locks.
-	return list[uint32](ctx, q, `
+	return sqldb.List[uint32](ctx, q, `
 		WITH RECURSIVE tree(oid, kind) AS (
 			SELECT oid, relkind FROM pg_class WHERE oid = $1
 			UNION ALL SELECT c.oid, c.relkind FROM tree JOIN pg_inherits ON inhparent = tree.oid AND kind = 'p' JOIN pg_class c ON c.oid = inhrelid)
@@ -102,7 +103,7 @@ func (s *source) Publish(ctx context.Context, tables []engine.Publication, note 
 	return s.explain("publish "+tables[0].Table.String(), err)
 }
 
-func (s *source) plan(ctx context.Context, q querier, table engine.Publication) (*relation, publishing, error) {
+func (s *source) plan(ctx context.Context, q sqldb.Querier, table engine.Publication) (*relation, publishing, error) {
 	r, err := s.findRelation(ctx, q, table.Table)
 	if err != nil {
 		return nil, publishing{}, err
@@ -130,7 +131,7 @@ func (s *source) withLocks(ctx context.Context, tables []engine.Publication, wor
 		statements = append(statements, "LOCK "+r.only()+" IN "+mode.name+" MODE NOWAIT")
 	}
 	return s.inTx(ctx, func(tx *sql.Tx) error {
-		if err := execAll(ctx, tx, strings.Join(statements, "; ")); err != nil {
+		if err := sqldb.ExecAll(ctx, tx, strings.Join(statements, "; ")); err != nil {
 			return err
 		}
 		return work(tx)
@@ -164,7 +165,7 @@ func (s *source) publish(ctx context.Context, tx *sql.Tx, plan publishing) error
 			FROM pg_class c LEFT JOIN pg_index x ON x.indrelid = c.oid AND x.indisreplident LEFT JOIN pg_class i ON i.oid = x.indexrelid
 			WHERE c.oid = $1 ON CONFLICT (relation) DO UPDATE SET identity = excluded.identity`, leaf.oid)
 		if err == nil {
-			err = execAll(ctx, tx, "ALTER TABLE "+leaf.only()+" REPLICA IDENTITY FULL")
+			err = sqldb.ExecAll(ctx, tx, "ALTER TABLE "+leaf.only()+" REPLICA IDENTITY FULL")
 		}
 		if err != nil {
 			return err
@@ -186,5 +187,5 @@ func (s *source) addToPublication(ctx context.Context, tx *sql.Tx, table catalog
 	if member || err != nil {
 		return err
 	}
-	return execAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE ONLY %s", s.name, sqlName(table)))
+	return sqldb.ExecAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s ADD TABLE ONLY %s", s.name, sqlName(table)))
 }

@@ -10,6 +10,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // The values of pg_class.relkind and relreplident that matter here.
@@ -84,7 +85,7 @@ func (r *relation) only() string {
 }
 
 // findRelation reads a table by name. One that is absent has the code CodeNoSchema or CodeNoTable.
-func (d *database) findRelation(ctx context.Context, q querier, table catalog.Table) (*relation, error) {
+func (d *database) findRelation(ctx context.Context, q sqldb.Querier, table catalog.Table) (*relation, error) {
 	var oid sql.Null[uint32]
 	err := d.planned(q).QueryRowContext(ctx, `
 		SELECT c.oid FROM pg_namespace n LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = $2::text::name AND c.relname::text = $2
@@ -100,7 +101,7 @@ func (d *database) findRelation(ctx context.Context, q querier, table catalog.Ta
 	return d.readRelation(ctx, q, oid.V)
 }
 
-func (d *database) readRelation(ctx context.Context, q querier, oid uint32) (*relation, error) {
+func (d *database) readRelation(ctx context.Context, q sqldb.Querier, oid uint32) (*relation, error) {
 	r, q := &relation{oid: oid}, d.planned(q)
 	err := q.QueryRowContext(ctx, `
 		SELECT n.nspname, c.relname, c.relkind, c.relpersistence = 'p', c.relispartition, c.relreplident,
@@ -122,8 +123,8 @@ func (d *database) readRelation(ctx context.Context, q querier, oid uint32) (*re
 	return r, err
 }
 
-func (d *database) readColumns(ctx context.Context, q querier, r *relation) (err error) {
-	r.columns, err = collect(ctx, q, func(c *column) []any {
+func (d *database) readColumns(ctx context.Context, q sqldb.Querier, r *relation) (err error) {
+	r.columns, err = sqldb.Collect(ctx, q, func(c *column) []any {
 		return []any{&c.name, &c.declared, &c.oid, &c.modifier, &c.notNull, &c.hasDefault, &c.always, &c.generated}
 	}, `
 		SELECT attname, format_type(atttypid, atttypmod), atttypid, atttypmod, attnotnull,
@@ -137,8 +138,8 @@ func (d *database) readColumns(ctx context.Context, q querier, r *relation) (err
 }
 
 // readIndexes lists the best key first: the replica identity, the primary key, then the narrowest.
-func readIndexes(ctx context.Context, q querier, table uint32) ([]index, error) {
-	return collect(ctx, q, func(x *index) []any {
+func readIndexes(ctx context.Context, q sqldb.Querier, table uint32) ([]index, error) {
+	return sqldb.Collect(ctx, q, func(x *index) []any {
 		return []any{&x.name, pq.Array(&x.columns), pq.Array(&x.operators), &x.unique, &x.deferrable, &x.primary, &x.replica}
 	}, `
 		SELECT (SELECT relname FROM pg_class WHERE oid = x.indexrelid), array_agg(a.attname ORDER BY k.n), array_agg(p.oprnamespace::regnamespace::text ORDER BY k.n),

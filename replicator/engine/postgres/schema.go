@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // schemaFormat is the version of the schema cdr.
@@ -53,7 +54,7 @@ var signalTables = []string{markersTable, progressTable, withheldTable}
 const lockSchema = `SELECT pg_advisory_xact_lock(6513778)`
 
 // checkSchema reports whether our tables exist, and refuses a schema that we cannot use.
-func (d *database) checkSchema(ctx context.Context, q querier) (exists bool, err error) {
+func (d *database) checkSchema(ctx context.Context, q sqldb.Querier) (exists bool, err error) {
 	var owner string
 	var trusted bool
 	err = q.QueryRowContext(ctx, `
@@ -80,13 +81,13 @@ func (d *database) checkSchema(ctx context.Context, q querier) (exists bool, err
 
 // ensureSchema makes the schema if need be, and keeps it until the transaction ends.
 func (d *database) ensureSchema(ctx context.Context, tx *sql.Tx) error {
-	if err := execAll(ctx, tx, lockSchema); err != nil {
+	if err := sqldb.ExecAll(ctx, tx, lockSchema); err != nil {
 		return err
 	}
 	if exists, err := d.checkSchema(ctx, tx); exists || err != nil {
 		return err
 	}
-	if err := execAll(ctx, tx, createSchema); err != nil {
+	if err := sqldb.ExecAll(ctx, tx, createSchema); err != nil {
 		return err
 	}
 	_, err := tx.ExecContext(ctx, `INSERT INTO cdr.format VALUES ($1)`, schemaFormat)
@@ -97,7 +98,7 @@ func (d *database) ensureSchema(ctx context.Context, tx *sql.Tx) error {
 // the schema if that was the last.
 func (d *database) leaveSchema(ctx context.Context, statement, name string) error {
 	return d.inTx(ctx, func(tx *sql.Tx) error {
-		if err := execAll(ctx, tx, `SET LOCAL lock_timeout = '2s'`, lockSchema); err != nil {
+		if err := sqldb.ExecAll(ctx, tx, `SET LOCAL lock_timeout = '2s'`, lockSchema); err != nil {
 			return err
 		}
 		if exists, err := d.checkSchema(ctx, tx); !exists {
@@ -114,7 +115,7 @@ func (d *database) leaveSchema(ctx context.Context, statement, name string) erro
 			return err
 		}
 		// What others have put in the schema stays, and the schema with it.
-		return execAll(ctx, tx, `DROP FUNCTION cdr.without_replication(); DROP TABLE cdr.format, cdr.markers, cdr.identities, cdr.progress, cdr.unfinished, cdr.idmap, cdr.withheld`,
+		return sqldb.ExecAll(ctx, tx, `DROP FUNCTION cdr.without_replication(); DROP TABLE cdr.format, cdr.markers, cdr.identities, cdr.progress, cdr.unfinished, cdr.idmap, cdr.withheld`,
 			`DO $$ BEGIN DROP SCHEMA cdr; EXCEPTION WHEN dependent_objects_still_exist THEN END $$`)
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // keySequence is an ascending sequence that feeds a key column.
@@ -19,8 +20,8 @@ type keySequence struct {
 	step         int64
 }
 
-func keySequences(ctx context.Context, q querier, r *relation) ([]keySequence, error) {
-	return collect(ctx, q, func(s *keySequence) []any { return []any{&s.name, &s.column, &s.step} }, `
+func keySequences(ctx context.Context, q sqldb.Querier, r *relation) ([]keySequence, error) {
+	return sqldb.Collect(ctx, q, func(s *keySequence) []any { return []any{&s.name, &s.column, &s.step} }, `
 		SELECT seqrelid::regclass::text, attname, seqincrement FROM (`+feeding+`) sequences
 		WHERE seqincrement > 0 AND attname = ANY ($2) ORDER BY 1`, pq.Array([]int64{int64(r.oid)}), pq.Array(r.keyColumns()))
 }
@@ -34,7 +35,7 @@ func (s *source) Interleave(ctx context.Context, table catalog.Table, spacing en
 		}
 		sequences, err := keySequences(ctx, tx, r)
 		if err == nil {
-			err = execAll(ctx, tx, ifFrozen, "SET LOCAL lock_timeout = '250ms'")
+			err = sqldb.ExecAll(ctx, tx, ifFrozen, "SET LOCAL lock_timeout = '250ms'")
 		}
 		for i := 0; i < len(sequences) && err == nil; i++ {
 			q := sequences[i]
@@ -66,7 +67,7 @@ func (q keySequence) interleave(ctx context.Context, tx *sql.Tx, r *relation, sp
 		return max(high, used), nil
 	}
 	// This locks out nextval until the transaction ends, so the second reading holds.
-	if err := execAll(ctx, tx, fmt.Sprintf("ALTER SEQUENCE %s INCREMENT BY %d", q.name, step)); err != nil {
+	if err := sqldb.ExecAll(ctx, tx, fmt.Sprintf("ALTER SEQUENCE %s INCREMENT BY %d", q.name, step)); err != nil {
 		return 0, err
 	}
 	if err := read(); err != nil {

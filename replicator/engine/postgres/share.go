@@ -11,6 +11,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine/sqldb"
 	"cdr.example/cdr/replicator/filter"
 )
 
@@ -93,7 +94,7 @@ func (d *database) narrow(ctx context.Context, tx *sql.Tx, table catalog.Table, 
 			renames = append(renames, fmt.Sprintf("%s RENAME COLUMN cdr_renamed_%d TO %s", alter, i, pq.QuoteIdentifier(name)))
 		}
 	}
-	if err := execAll(ctx, tx, slices.Concat(drops, aside, renames)...); hasState(err, "42P16") {
+	if err := sqldb.ExecAll(ctx, tx, slices.Concat(drops, aside, renames)...); hasState(err, "42P16") {
 		return catalog.Errorf(catalog.CodeUnsupported, "cannot create %s without a column that its source is partitioned by: select that too, or create the table yourself", table)
 	} else if err != nil {
 		return err

@@ -12,10 +12,11 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 	"cdr.example/cdr/replicator/typemap"
 )
 
-func sketch(ctx context.Context, q querier, r *relation) (s *engine.Sketch, err error) {
+func sketch(ctx context.Context, q sqldb.Querier, r *relation) (s *engine.Sketch, err error) {
 	s = &engine.Sketch{Key: r.keyColumns()}
 	for i, x := range r.indexes {
 		if &r.indexes[i] != r.key() {
@@ -26,19 +27,19 @@ func sketch(ctx context.Context, q querier, r *relation) (s *engine.Sketch, err 
 		return nil, err
 	}
 	const names = `(SELECT array_agg(attname ORDER BY n) FROM unnest(%s) WITH ORDINALITY k(attnum, n) JOIN pg_attribute USING (attnum) WHERE attrelid = %s)`
-	s.References, err = collect(ctx, q, func(f *engine.Reference) []any { return []any{pq.Array(&f.Columns), &f.Table, pq.Array(&f.Referred)} }, `
+	s.References, err = sqldb.Collect(ctx, q, func(f *engine.Reference) []any { return []any{pq.Array(&f.Columns), &f.Table, pq.Array(&f.Referred)} }, `
 		SELECT `+fmt.Sprintf(names, "conkey", "conrelid")+`, relname, `+fmt.Sprintf(names, "confkey", "confrelid")+`
 		FROM pg_constraint JOIN pg_class c ON c.oid = confrelid
 		WHERE conrelid = $1 AND contype = 'f' AND conparentid = 0 AND relnamespace = connamespace ORDER BY conname`, r.oid)
 	return s, err
 }
 
-func sketchColumns(ctx context.Context, q querier, r *relation) (columns []engine.SketchColumn, err error) {
+func sketchColumns(ctx context.Context, q sqldb.Querier, r *relation) (columns []engine.SketchColumn, err error) {
 	type filling struct {
 		column, expression string
 		counted            bool
 	}
-	fillings, err := collect(ctx, q, func(f *filling) []any { return []any{&f.column, &f.expression, &f.counted} }, `
+	fillings, err := sqldb.Collect(ctx, q, func(f *filling) []any { return []any{&f.column, &f.expression, &f.counted} }, `
 		SELECT attname, coalesce(pg_get_expr(adbin, adrelid), ''), attname IN (SELECT attname FROM (`+feeding+`) sequences)
 		FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
 		WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, pq.Array([]int64{int64(r.oid)}))
@@ -79,7 +80,7 @@ const maxName = 63
 
 // buildSketch makes another engine's table, and returns the statements that make its indexes. As with a blueprint,
 // it has no foreign keys, and goes to the database's owner if cdr's role is a member of that.
-func buildSketch(ctx context.Context, q querier, s *engine.Sketch, as catalog.Table) (later []string, err error) {
+func buildSketch(ctx context.Context, q sqldb.Querier, s *engine.Sketch, as catalog.Table) (later []string, err error) {
 	names, terms := []string{as.Schema, as.Name}, []string(nil)
 	for _, c := range s.Columns {
 		names, terms = append(names, c.Name), append(terms, defineSketched(c))
@@ -99,12 +100,12 @@ func buildSketch(ctx context.Context, q querier, s *engine.Sketch, as catalog.Ta
 		SELECT quote_ident(CASE WHEN pg_has_role(datdba, 'USAGE') AND coalesce(has_schema_privilege(datdba, n.oid, 'CREATE'), true) THEN pg_get_userbyid(datdba) ELSE current_user END), n.oid IS NOT NULL
 		FROM pg_database LEFT JOIN pg_namespace n ON nspname = $1 WHERE datname = current_database()`, as.Schema).Scan(&owner, &hasSchema)
 	if err == nil && !hasSchema {
-		err = execAll(ctx, q, "CREATE SCHEMA "+pq.QuoteIdentifier(as.Schema)+" AUTHORIZATION "+owner)
+		err = sqldb.ExecAll(ctx, q, "CREATE SCHEMA "+pq.QuoteIdentifier(as.Schema)+" AUTHORIZATION "+owner)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return later, execAll(ctx, q, fmt.Sprintf("CREATE TABLE %s (%s)", sqlName(as), strings.Join(terms, ", ")), "ALTER TABLE "+sqlName(as)+" OWNER TO "+owner)
+	return later, sqldb.ExecAll(ctx, q, fmt.Sprintf("CREATE TABLE %s (%s)", sqlName(as), strings.Join(terms, ", ")), "ALTER TABLE "+sqlName(as)+" OWNER TO "+owner)
 }
 
 func defineSketched(c engine.SketchColumn) string {

@@ -16,6 +16,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 	"cdr.example/cdr/replicator/retry"
 )
 
@@ -83,7 +84,7 @@ func (s *source) createPublication(ctx context.Context, tx *sql.Tx) error {
 	var exists bool
 	err := tx.QueryRowContext(ctx, `SELECT current_setting('server_version_num')::int, EXISTS (SELECT FROM pg_publication WHERE pubname = $1)`, s.name).Scan(&version, &exists)
 	if err == nil && !exists {
-		err = execAll(ctx, tx, "CREATE PUBLICATION "+s.name)
+		err = sqldb.ExecAll(ctx, tx, "CREATE PUBLICATION "+s.name)
 	}
 	if err != nil {
 		return err
@@ -92,7 +93,7 @@ func (s *source) createPublication(ctx context.Context, tx *sql.Tx) error {
 	if version >= sendsGenerated {
 		options += ", publish_generated_columns = stored"
 	}
-	err = execAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", s.name, options))
+	err = sqldb.ExecAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s SET (%s)", s.name, options))
 	for i := 0; i < len(signalTables) && err == nil; i++ {
 		err = s.addToPublication(ctx, tx, catalog.Table{Schema: "cdr", Name: signalTables[i]})
 	}
@@ -116,7 +117,7 @@ func (s *source) createSlot(ctx context.Context, waiting func(string)) (change.P
 	defer stop()
 	watcher.Go(func() {
 		for retry.Sleep(watching, 5*pollEvery, nil) == nil {
-			if holders, _ := collect(watching, s.pool, (*holder).fields, `SELECT unnest(pg_blocking_pids($1)), ''`, pid); len(holders) > 0 {
+			if holders, _ := sqldb.Collect(watching, s.pool, (*holder).fields, `SELECT unnest(pg_blocking_pids($1)), ''`, pid); len(holders) > 0 {
 				waiting(waitingFor(holders, "before it can make a replication slot"))
 			}
 		}
@@ -209,7 +210,7 @@ func (s *source) Detach(ctx context.Context) error {
 		err = s.Retain(ctx, nil, nil)
 	}
 	if err == nil {
-		err = execAll(ctx, s.pool, "DROP PUBLICATION IF EXISTS "+s.name)
+		err = sqldb.ExecAll(ctx, s.pool, "DROP PUBLICATION IF EXISTS "+s.name)
 	}
 	if err == nil {
 		err = s.leaveSchema(ctx, `DELETE FROM cdr.markers WHERE split_part(stream, '#', 1) = $1`, s.name)
@@ -224,6 +225,6 @@ func (s *source) Mark(ctx context.Context, note []byte) error {
 func (s *source) Signal(ctx context.Context, note []byte) error { return s.Mark(ctx, note) }
 
 // mark must be a transaction's last statement: the row's lock holds up all other markers.
-func (s *source) mark(ctx context.Context, q querier, note []byte) error {
+func (s *source) mark(ctx context.Context, q sqldb.Querier, note []byte) error {
 	return s.planned(q).QueryRowContext(ctx, `UPDATE cdr.markers SET count = count + 1, note = $2 WHERE stream = $1 RETURNING count`, s.name, note).Scan(new(int64))
 }

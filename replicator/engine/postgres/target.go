@@ -13,6 +13,7 @@ import (
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // applySettings make statements find each row through the key's index, with one
@@ -199,7 +200,7 @@ func (t *target) Keys(ctx context.Context, name catalog.Table, key []string, par
 func (t *target) Finish(ctx context.Context, table catalog.Table) error {
 	for more := true; more; {
 		err := t.inTx(ctx, func(tx *sql.Tx) error {
-			statements, err := list[string](ctx, tx, `
+			statements, err := sqldb.List[string](ctx, tx, `
 				DELETE FROM cdr.unfinished WHERE (relation, step) = (
 					SELECT relation, step FROM cdr.unfinished WHERE relation = to_regclass($1) ORDER BY step LIMIT 1)
 				RETURNING statement`, sqlName(table))
@@ -207,8 +208,8 @@ func (t *target) Finish(ctx context.Context, table catalog.Table) error {
 				return err
 			}
 			// The administrator may have made the index meanwhile, or a migration renamed its column.
-			if err = execAll(ctx, tx, "SAVEPOINT step", statements[0]); hasState(err, stateDuplicateTable) || hasState(err, stateDuplicateObject) || hasState(err, stateNoColumn) {
-				return execAll(ctx, tx, "ROLLBACK TO step")
+			if err = sqldb.ExecAll(ctx, tx, "SAVEPOINT step", statements[0]); hasState(err, stateDuplicateTable) || hasState(err, stateDuplicateObject) || hasState(err, stateNoColumn) {
+				return sqldb.ExecAll(ctx, tx, "ROLLBACK TO step")
 			}
 			return err
 		})

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // firstUserOID is the lowest OID that differs between databases.
@@ -30,7 +31,7 @@ type pgType struct {
 var errNoType = errors.New("a type has been dropped")
 
 // resolveType looks a column's type up. Built-in ones are remembered.
-func (d *database) resolveType(ctx context.Context, q querier, oid uint32, modifier int32) (pgType, error) {
+func (d *database) resolveType(ctx context.Context, q sqldb.Querier, oid uint32, modifier int32) (pgType, error) {
 	d.mu.Lock()
 	t, known := d.builtIn[oid]
 	d.mu.Unlock()
@@ -51,7 +52,7 @@ func (d *database) resolveType(ctx context.Context, q querier, oid uint32, modif
 	return t, nil
 }
 
-func readType(ctx context.Context, q querier, oid uint32) (t pgType, err error) {
+func readType(ctx context.Context, q sqldb.Querier, oid uint32) (t pgType, err error) {
 	err = q.QueryRowContext(ctx, `
 		WITH RECURSIVE peeled(oid, modifier) AS (
 			SELECT $1::oid, -1

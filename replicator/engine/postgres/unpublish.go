@@ -11,6 +11,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 func (s *source) Retain(ctx context.Context, refs []engine.TableRef, names []catalog.Table) error {
@@ -18,7 +19,7 @@ func (s *source) Retain(ctx context.Context, refs []engine.TableRef, names []cat
 	for _, name := range names {
 		schemas, tables = append(schemas, name.Schema), append(tables, name.Name)
 	}
-	spare, err := list[uint32](ctx, s.pool, `
+	spare, err := sqldb.List[uint32](ctx, s.pool, `
 		SELECT r.prrelid FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
 		JOIN pg_class c ON c.oid = coalesce(pg_partition_root(r.prrelid), r.prrelid) JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE p.pubname = $1 AND n.nspname <> 'cdr' AND NOT ARRAY[c.oid, r.prrelid] && coalesce($2::oid[], '{}')
@@ -30,7 +31,7 @@ func (s *source) Retain(ctx context.Context, refs []engine.TableRef, names []cat
 	// One table that is held up does not hold up the rest.
 	for _, oid := range spare {
 		err = cmp.Or(err, s.alter(ctx, oid, lockDefinition, func(tx *sql.Tx, r *relation) error {
-			return execAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s DROP TABLE ONLY %s", s.name, sqlName(r.name)))
+			return sqldb.ExecAll(ctx, tx, fmt.Sprintf("ALTER PUBLICATION %s DROP TABLE ONLY %s", s.name, sqlName(r.name)))
 		}))
 	}
 	return s.explain("unpublish a table", cmp.Or(err, s.restoreIdentities(ctx)))
@@ -54,20 +55,20 @@ func (s *source) restoreIdentities(ctx context.Context) error {
 	if exists, err := s.checkSchema(ctx, s.pool); !exists {
 		return err
 	}
-	tables, err := list[uint32](ctx, s.pool, `SELECT c.oid FROM cdr.identities JOIN pg_class c ON c.oid = relation WHERE `+unneeded)
+	tables, err := sqldb.List[uint32](ctx, s.pool, `SELECT c.oid FROM cdr.identities JOIN pg_class c ON c.oid = relation WHERE `+unneeded)
 	for _, oid := range tables {
 		err = cmp.Or(err, s.alter(ctx, oid, lockOutEveryone, func(tx *sql.Tx, r *relation) error {
-			identities, err := list[string](ctx, tx, `DELETE FROM cdr.identities WHERE relation = $1::oid AND `+unneeded+` RETURNING identity`, oid)
+			identities, err := sqldb.List[string](ctx, tx, `DELETE FROM cdr.identities WHERE relation = $1::oid AND `+unneeded+` RETURNING identity`, oid)
 			if err != nil || len(identities) == 0 || r.identity != identityFull {
 				return err
 			}
 			if index, ok := strings.CutPrefix(identities[0], "USING INDEX "); ok {
 				// The index may have been dropped since.
-				if found, err := list[bool](ctx, tx, `SELECT true WHERE to_regclass(quote_ident($1) || '.' || $2) IS NOT NULL`, r.name.Schema, index); len(found) == 0 {
+				if found, err := sqldb.List[bool](ctx, tx, `SELECT true WHERE to_regclass(quote_ident($1) || '.' || $2) IS NOT NULL`, r.name.Schema, index); len(found) == 0 {
 					return err
 				}
 			}
-			return execAll(ctx, tx, "ALTER TABLE "+r.only()+" REPLICA IDENTITY "+identities[0])
+			return sqldb.ExecAll(ctx, tx, "ALTER TABLE "+r.only()+" REPLICA IDENTITY "+identities[0])
 		}))
 	}
 	return err

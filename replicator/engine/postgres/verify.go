@@ -8,6 +8,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // verify gives a reason, or "", for each of the tables in $2, apart from the partitions in $3. It takes no locks.
@@ -61,7 +62,7 @@ func (s *source) Verify(ctx context.Context, tables []engine.Named) (reasons []s
 		later, waiting, err = s.adopt(ctx, tables)
 	}
 	if err == nil {
-		reasons, err = list[string](ctx, s.planned(s.pool), verify, s.name, string(wanted), pq.Array(append([]int64{}, later...)))
+		reasons, err = sqldb.List[string](ctx, s.planned(s.pool), verify, s.name, string(wanted), pq.Array(append([]int64{}, later...)))
 	}
 	return reasons, waiting, s.explain("check the publication", err)
 }

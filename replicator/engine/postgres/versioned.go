@@ -11,10 +11,11 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
 // checkVersioned says why a table's rows cannot have versions, if they cannot.
-func (p *prerequisites) checkVersioned(ctx context.Context, q querier, r *relation, a engine.Admission) error {
+func (p *prerequisites) checkVersioned(ctx context.Context, q sqldb.Querier, r *relation, a engine.Admission) error {
 	shape := a.Source.Shape
 	if shape.KeyLen == 0 {
 		return catalog.Errorf(catalog.CodeNoKey, "%s has no primary key, or only a deferrable one, and conflicts are told by key: add one, or use one PRIMARY with CONFLICT ALWAYS", a.Source.Table)
@@ -62,7 +63,7 @@ func (p *prerequisites) checkColumns(r *relation, a engine.Admission, key []stri
 	return nil
 }
 
-func (p *prerequisites) checkConstraints(ctx context.Context, q querier, r *relation, key []string) error {
+func (p *prerequisites) checkConstraints(ctx context.Context, q sqldb.Querier, r *relation, key []string) error {
 	deferred, err := deferredChecks(ctx, p.d.planned(q), r)
 	if err != nil {
 		return err
@@ -87,7 +88,7 @@ func (p *prerequisites) checkConstraints(ctx context.Context, q querier, r *rela
 	return nil
 }
 
-func (p *prerequisites) checkFunction(ctx context.Context, q querier, r *relation, function catalog.Table) error {
+func (p *prerequisites) checkFunction(ctx context.Context, q sqldb.Querier, r *relation, function catalog.Table) error {
 	var callable bool
 	err := q.QueryRowContext(ctx, `
 		SELECT has_function_privilege(f.oid, 'EXECUTE') AND has_schema_privilege(n.oid, 'USAGE')

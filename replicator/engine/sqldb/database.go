@@ -34,13 +34,7 @@ func (d *Database) ours(table string) string { return d.syntax.Ours + table }
 
 // Explain gives an error from the database a return code, and says what was being done.
 func (d *Database) Explain(doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	_, coded := errors.AsType[*catalog.Error](err)
-	_, waiting := errors.AsType[*engine.Waiting](err)
-	_, gap := errors.AsType[*engine.Gap](err)
-	if coded || waiting || gap || errors.Is(err, context.Canceled) {
+	if engine.Explained(err) {
 		return err
 	}
 	if doing = fmt.Sprintf("%s in database %s", doing, d.name); unfit(err) {

@@ -1,5 +1,5 @@
 // Package sqldb is all that the SQLite and MySQL engines share: checks, apply, and reads
-// by key, over database/sql. An engine gives it a Dialect, and adds its own Source.
+// by key, over database/sql. An engine gives it a Dialect, and adds its own Source. PostgreSQL uses only its helpers for queries.
 //
 // What it keeps in a database: the table cdr_progress, with a row for each lane.
 package sqldb
