@@ -1,6 +1,7 @@
 package mysql_test
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -63,7 +64,11 @@ func TestCascadesAreInTheLog(t *testing.T) {
 		write(120)
 		entries, err := s.tryRead(round%3 != 0)
 		s.must(err)
+		shapes := map[string]*change.Shape{}
 		for _, e := range entries {
+			if shapes[e.table] = cmp.Or(shapes[e.table], e.shape); e.table == "shop" && e.shape != shapes[e.table] {
+				t.Fatalf("round %d: %v has a shape of its own", round, e)
+			}
 			rows := model[e.table]
 			switch at := slices.IndexFunc(rows, func(row change.Row) bool { return slices.Equal(row, e.before) }); {
 			case e.Op == change.Truncate:

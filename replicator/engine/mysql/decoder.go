@@ -23,8 +23,9 @@ type decoder struct {
 	// tables and listed hold what was read from the catalog since the last DDL.
 	tables map[*binlog.Table]*logged
 	listed map[engine.TableRef]string
-	// derived holds the shapes in which cascades are published.
+	// derived says how cascades are published, and shapes holds the last shape of each published table.
 	derived map[string]*projection
+	shapes  map[engine.TableRef]*change.Shape
 
 	// at is where the current transaction ends, or else the last. A stale one has been read before, and is only for the shadow.
 	at    change.Position
@@ -38,7 +39,7 @@ type decoder struct {
 }
 
 func newDecoder(ctx context.Context, l *log, sink engine.Sink) *decoder {
-	return &decoder{log: l, ctx: ctx, sink: sink, tables: map[*binlog.Table]*logged{}, derived: map[string]*projection{}, at: l.start}
+	return &decoder{log: l, ctx: ctx, sink: sink, tables: map[*binlog.Table]*logged{}, derived: map[string]*projection{}, shapes: map[engine.TableRef]*change.Shape{}, at: l.start}
 }
 
 func (d *decoder) run() error {
@@ -181,7 +182,7 @@ func (d *decoder) entry(e binlog.Entry) error {
 	if e.Flags&binlog.Partial != 0 || t.unreadable {
 		return d.unknownRows(t, e, published != nil)
 	}
-	if published != nil && !t.publish(published.Key) {
+	if published != nil && !d.publish(t, published.Key) {
 		d.lose(t.ref, engine.KeyChanged)
 		published = nil
 	}

@@ -146,12 +146,21 @@ func (t *logged) columns() []change.Column {
 	return columns
 }
 
-// publish reports whether the rows have a key.
-func (t *logged) publish(key []string) bool {
+// publish reports whether a table's rows have a key.
+func (d *decoder) publish(t *logged, key []string) bool {
 	if t.projection == nil || !slices.Equal(t.projection.key, key) {
-		t.projection = project(t.columns(), key)
+		t.projection = d.shared(t.ref, project(t.columns(), key))
 	}
 	return t.projection.shape.KeyLen == len(key)
+}
+
+// shared has the projections of a table use one pointer for one shape, since the sink starts afresh with each other pointer.
+func (d *decoder) shared(ref engine.TableRef, p *projection) *projection {
+	if last := d.shapes[ref]; last != nil && last.Equal(p.shape) {
+		p.shape = last
+	}
+	d.shapes[ref] = p.shape
+	return p
 }
 
 // rows spells the values that eachRow has read. They are valid until the next call.
@@ -208,7 +217,7 @@ func (d *decoder) Cascaded(w cascade.Write) error {
 				columns[i].Collation = c.Collation
 			}
 		}
-		p = project(columns, published.Key)
+		p = d.shared(published.Ref, project(columns, published.Key))
 		p.from, d.derived[w.Table] = w.Shape, p
 	}
 	return d.change(published.Ref, p.shape, cascade.Write{Before: p.reorder(w.Before), After: p.reorder(w.After)})

@@ -194,7 +194,7 @@ func (s *Shadow) Drop(name string) error {
 	}
 	delete(s.copies, name)
 	s.index()
-	c.rows.close()
+	c.close()
 	return s.exec("DROP TABLE IF EXISTS " + c.table())
 }
 
