@@ -44,7 +44,9 @@ func measureDevices(ctx context.Context, t *trial) ([]figure, error) {
 	}
 	compared := func(name string, unit unit, goal goal, many, few float64) figure {
 		f := figure{name: t.name() + " " + name, unit: unit, reference: fmt.Sprint(fewDevices, " devices"), goal: goal}
-		f.values[cdrSide], f.values[referenceSide] = many, few
+		if f.values[cdrSide], f.values[referenceSide] = many, few; many == 0 || few == 0 {
+			f.values[referenceSide], f.note = 0, "lost in the cost at rest: is the machine busy?"
+		}
 		return f
 	}
 	return []figure{
@@ -66,7 +68,7 @@ func (t *trial) feedDevices(ctx context.Context, devices int) (cost fleetCost, e
 		if err == nil {
 			used, took, err = f.during(func() error { return errors.Join(work(), t.awaitDevices(ctx, f)) })
 		}
-		return max(1, (float64(used)-resting*float64(took))/float64(time.Microsecond)) / float64(changes)
+		return max(0, float64(used)-resting*float64(took)) / float64(time.Microsecond) / float64(changes)
 	}
 	order := fmt.Sprintf("INSERT INTO orders SELECT i, i %% %d, 1, md5(i::text), now()", devices)
 	commits := max(t.scale.of(deviceCommits), warmUpCommits)
@@ -110,7 +112,8 @@ func (t *trial) awaitDevices(ctx context.Context, f fleet) error {
 	return err
 }
 
-// startFleet replicates between the source and devices on SQLite, which may write too.
+// startFleet replicates between the source and devices on SQLite. Only a few may write, which
+// makes the table a shared one: two cores cannot run hundreds that each watch a database and beat.
 func (t *trial) startFleet(ctx context.Context, devices int) (f fleet, err error) {
 	dir, err := os.MkdirTemp("", "cdr-devices")
 	if err != nil {
@@ -123,7 +126,10 @@ func (t *trial) startFleet(ctx context.Context, devices int) (f fleet, err error
 	}
 	t.started, f.parent = append(t.started, domain), domain[0]
 	for i := range devices {
-		name := fmt.Sprint("device", i)
+		name, tag := fmt.Sprint("device", i), "reader"
+		if i < fewDevices {
+			tag = "writer"
+		}
 		db, err := sandbox.CreateSQLite(ctx, dir, name)
 		if err != nil {
 			return f, err
@@ -132,14 +138,14 @@ func (t *trial) startFleet(ctx context.Context, devices int) (f fleet, err error
 		device, err := f.parent.Admit(ctx, sandbox.ServerConfig{
 			Binary: t.binary, Name: name, Databases: []sandbox.LocalDatabase{db.LocalAs("bench")}, Flags: t.serveFlags,
 			Env:     []string{"GOMAXPROCS=1"}, // so many share the machine
-			Clauses: fmt.Sprint("LEAF PARENT a TAG device SET customer = ", i),
+			Clauses: fmt.Sprintf("LEAF PARENT a TAG %s SET customer = %d", tag, i),
 		})
 		if err != nil {
 			return f, err
 		}
 		t.started, f.devices = append(t.started, device), append(f.devices, db)
 	}
-	return f, f.parent.Exec(ctx, "CREATE GROUP bench FOR TABLES 'public.orders' ON 'bench@a', 'bench@tag:device' CREATE TABLES",
+	return f, f.parent.Exec(ctx, "CREATE GROUP bench FOR TABLES 'public.orders' ON 'bench@a', 'bench@tag:writer', TARGET 'bench@tag:reader' CREATE TABLES",
 		"ALTER GROUP bench SLICE 'orders' WHERE 'customer = :customer'", "START GROUP bench",
 		fmt.Sprintf("WAIT FOR REPLICATION TIMEOUT %.0f", t.scale.patience().Seconds()))
 }
