@@ -45,7 +45,7 @@ func measureDevices(ctx context.Context, t *trial) ([]figure, error) {
 	compared := func(name string, unit unit, goal goal, many, few float64) figure {
 		f := figure{name: t.name() + " " + name, unit: unit, reference: fmt.Sprint(fewDevices, " devices"), goal: goal}
 		if f.values[cdrSide], f.values[referenceSide] = many, few; many == 0 || few == 0 {
-			f.values[referenceSide], f.note = 0, "lost in the cost at rest: is the machine busy?"
+			f.values[referenceSide], f.note = 0, "A cost for each change was lost in the cost at rest: measure on a machine that is otherwise idle."
 		}
 		return f
 	}
@@ -58,6 +58,9 @@ func measureDevices(ctx context.Context, t *trial) ([]figure, error) {
 
 func (t *trial) feedDevices(ctx context.Context, devices int) (cost fleetCost, err error) {
 	f, err := t.startFleet(ctx, devices)
+	if err == nil {
+		err = sleep(ctx, time.Duration(t.scale.of(10))*time.Second) // the start's last reports are no part of the rest
+	}
 	if err != nil {
 		return cost, err
 	}
