@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -135,6 +136,25 @@ func freeName(wish string, taken map[string]bool) string {
 			return name
 		}
 	}
+}
+
+// DefaultSchema is one that every engine has.
+const DefaultSchema = "public"
+
+// SchemaNamed returns the name by which a group is to know the schema of a primary that has only one: that
+// which the group's tables have, or else the first that the primary or one of some patterns spells out.
+func SchemaNamed(group []Replicate, primary Member, patterns []string) string {
+	for _, r := range group {
+		if m, ok := r.At(primary.Site); ok && r.Owned {
+			return m.Table.Schema
+		}
+	}
+	for _, text := range patterns {
+		if parts, _ := splitName(text); len(parts) == 2 && (parts[0].quoted || !strings.Contains(parts[0].text, "*")) {
+			return cmp.Or(primary.Table.Schema, parts[0].text)
+		}
+	}
+	return cmp.Or(primary.Table.Schema, DefaultSchema)
 }
 
 // MatchTables picks the tables that a group with these patterns would hold.

@@ -16,7 +16,7 @@ import (
 // The calls that every Node answers.
 const (
 	// ListTables lists a database's tables.
-	ListTables link.Method[string, []catalog.Table] = "tables"
+	ListTables link.Method[Listing, []catalog.Table] = "tables"
 	// AskAbilities says what a database's engine can do.
 	AskAbilities link.Method[string, engine.Abilities] = "abilities"
 	// Describe checks and describes a primary's tables.
@@ -36,6 +36,9 @@ const (
 	// Resolve resolves a spooled transaction, and reports whether the server had it unresolved.
 	Resolve link.Method[Resolution, bool] = "resolve"
 )
+
+// Listing names a database, and its schema in case it has only one.
+type Listing struct{ Database, Schema string }
 
 // Primaries names tables of one database.
 type Primaries struct {
@@ -70,8 +73,8 @@ type Resolution struct {
 }
 
 func (n *Node) answerCalls() {
-	ListTables.Handle(n.Mesh, func(ctx context.Context, database string) ([]catalog.Table, error) {
-		return withDatabase(n, database, func(db engine.Database) ([]catalog.Table, error) { return db.Tables(ctx) })
+	ListTables.Handle(n.Mesh, func(ctx context.Context, l Listing) ([]catalog.Table, error) {
+		return withDatabase(n, l.Database, func(db engine.Database) ([]catalog.Table, error) { return engine.ListTables(ctx, db, l.Schema) })
 	})
 	AskAbilities.Handle(n.Mesh, func(_ context.Context, database string) (engine.Abilities, error) {
 		return withDatabase(n, database, func(db engine.Database) (engine.Abilities, error) { return db.Abilities(), nil })

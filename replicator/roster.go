@@ -70,7 +70,7 @@ func (n *Node) callRoll(ctx context.Context, group string, admits bool) (drainin
 	if err != nil || !ok || n.Store.Stopped() {
 		return false, err
 	}
-	tables, err := ListTables.Call(ctx, n.Mesh, roster.Source.Site.Server, roster.Source.Site.Database)
+	tables, err := ListTables.Call(ctx, n.Mesh, roster.Source.Site.Server, Listing{roster.Source.Site.Database, catalog.SchemaNamed(cat.InGroup(g.ID), roster.Source, nil)})
 	if err != nil {
 		return false, err
 	}

@@ -11,7 +11,8 @@ import (
 	"cdr.example/cdr/cli/sandbox"
 )
 
-// replica is MariaDB's own. It keeps its position in InnoDB with the rows, as cdr does.
+// replica is MariaDB's own. It keeps its position in InnoDB with the rows, as cdr does. After a crash it
+// would fetch again what it had lost, so it is spared the wait for its disk at each commit.
 type replica struct {
 	*sandbox.MariaDatabase
 	patience time.Duration
@@ -40,7 +41,7 @@ func (r replica) attach(ctx context.Context, source *sandbox.MariaDatabase) erro
 	if err := source.Superuser.QueryRowContext(ctx, "SELECT @@gtid_binlog_pos").Scan(&from); err != nil {
 		return err
 	}
-	return r.run(ctx, "SET GLOBAL gtid_slave_pos = '"+from+"'", fmt.Sprintf(
+	return r.run(ctx, "SET GLOBAL innodb_flush_log_at_trx_commit = 0", "SET GLOBAL gtid_slave_pos = '"+from+"'", fmt.Sprintf(
 		"CHANGE MASTER TO master_host = '127.0.0.1', master_port = %d, master_user = '%s', master_password = '%s', master_use_gtid = slave_pos",
 		source.Server.Port(), source.CDR.User, source.CDR.Password))
 }

@@ -63,8 +63,7 @@ func TestChinookBetweenAllEngines(t *testing.T) {
 			sandboxtest.Must(t, d.transact(t.Context(), statements...))
 			m.wait()
 		}
-		members := strings.Replace(m.members("PRIMARY", ":public"), ":public", "", 1)
-		m.mariadb("CREATE GROUP g FOR TABLES '*.*' ON " + members + " CREATE TABLES; START GROUP g; WAIT FOR REPLICATION TIMEOUT 90;")
+		m.mariadb("CREATE GROUP g FOR TABLES 'public.*' ON " + m.members("PRIMARY", "") + " CREATE TABLES; START GROUP g; WAIT FOR REPLICATION TIMEOUT 90;")
 		for i, d := range m.dbs {
 			write(d,
 				fmt.Sprintf(`INSERT INTO "Invoice" ("InvoiceId", "CustomerId", "InvoiceDate", "BillingCity", "Total") VALUES (%d, 1, '2027-01-02 03:04:05', 'São Paulo', 1.10)`, 1000+i),

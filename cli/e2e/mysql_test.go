@@ -25,9 +25,9 @@ func TestMySQLCascadesBetweenPrimariesAndThroughFilters(t *testing.T) {
 	first.exec(createClub, "INSERT INTO team VALUES ('red'), ('blue'), ('green')", "INSERT INTO player VALUES (1, 'red', 1), (2, 'RED', 0), (3, 'blue', 2), (4, 'green', 3)",
 		"INSERT INTO shirt VALUES (1, 1), (2, 3), (3, 4)")
 	second.exec(createClub)
-	m.exec("CREATE GROUP g FOR TABLES '*.*' ON PRIMARY 'shop@mysql', PRIMARY 'shop@mysql2:public'", "START GROUP g")
+	m.exec("CREATE GROUP g FOR TABLES '*.*' ON PRIMARY 'shop@mysql', PRIMARY 'shop@mysql2'", "START GROUP g")
 	m.wait()
-	m.exec("CREATE REPLICATE scorers PRIMARY 'shop@mysql:"+first.query("SELECT DATABASE()")+".player' AS 'select * from player where goals > 0', TARGET 'shop@sqlite:public.player' CREATE TABLES", "START REPLICATE scorers")
+	m.exec("CREATE REPLICATE scorers PRIMARY 'shop@mysql:public.player' AS 'select * from player where goals > 0', TARGET 'shop@sqlite:public.player' CREATE TABLES", "START REPLICATE scorers")
 	m.wait()
 
 	// The rows that these reach came to the second site by replication, and the first site's server knows of none of it until later.

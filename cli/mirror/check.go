@@ -43,7 +43,7 @@ func (m *Mirror) check(ctx context.Context, p plan, resumes bool) error {
 
 // checkSource returns the tables that pass, as the target is to take them.
 func (m *Mirror) checkSource(ctx context.Context, p plan, found *unmet) (admissions []engine.Admission) {
-	tables, err := m.Source.Tables(ctx)
+	tables, err := engine.ListTables(ctx, m.Source, catalog.SchemaNamed(nil, catalog.Member{}, p.Tables))
 	if err == nil && len(tables) == 0 {
 		err = catalog.Errorf(catalog.CodeNoTable, "database %s has no tables: name the database to copy first, and then its copy", SourceName)
 	} else if err == nil {

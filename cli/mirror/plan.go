@@ -30,17 +30,10 @@ type plan struct {
 	Schema string `json:",omitempty"`
 }
 
-// defaultSchema is where a table goes that has no schema of its own. Every engine takes the name.
-const defaultSchema = "public"
-
 func (m *Mirror) newPlan() (p plan, err error) {
-	schema := defaultSchema
-	if !m.Source.Abilities().Schemas {
-		schema = "*"
-	}
-	p = plan{Tables: patterns(m.Tables, schema), Except: patterns(m.Except, schema), BothWays: m.BothWays}
-	if schema != defaultSchema || !m.Target.Abilities().Schemas {
-		p.Schema = defaultSchema
+	p = plan{Tables: patterns(m.Tables), Except: patterns(m.Except), BothWays: m.BothWays}
+	if !m.Source.Abilities().Schemas || !m.Target.Abilities().Schemas {
+		p.Schema = catalog.DefaultSchema
 	}
 	if len(p.Tables) == 0 {
 		p.Tables = []string{"*.*"}
@@ -83,12 +76,12 @@ var (
 	bareTable = regexp.MustCompile(`^(?:"[^"]*"|[^."])*$`)
 )
 
-// patterns splits lists at their commas, and puts a table that names no schema in the given one.
-func patterns(lists []string, schema string) (all []string) {
+// patterns splits lists at their commas, and puts a table that names no schema in public.
+func patterns(lists []string) (all []string) {
 	for _, list := range lists {
 		for _, pattern := range listItem.FindAllString(list, -1) {
 			if pattern = strings.TrimSpace(pattern); bareTable.MatchString(pattern) {
-				pattern = schema + "." + pattern
+				pattern = catalog.DefaultSchema + "." + pattern
 			}
 			all = append(all, pattern)
 		}

@@ -86,7 +86,7 @@ func (c *Controller) createGroup(ctx context.Context, command CreateGroup) (edit
 	if len(command.Tables) > 0 {
 		members, err := cat.Resolve(nil, command.Members)
 		if err == nil {
-			tables, err = c.listTables(ctx, catalog.Replicate{Members: members}.Model())
+			tables, err = c.listTables(ctx, nil, catalog.Replicate{Members: members}.Model(), command.Tables)
 		}
 		if err != nil {
 			return nil, err
@@ -108,16 +108,19 @@ func (c *Controller) regroup(ctx context.Context, command Regroup) (edit, error)
 	case command.Drop:
 		return func(e catalog.Editor) (catalog.Records, error) { return e.DropTables(command.Group, command.Tables) }, nil
 	}
-	source, err := c.node.Store.Catalog().TablesSource(command.Group)
+	cat := c.node.Store.Catalog()
+	source, err := cat.TablesSource(command.Group)
 	if err != nil {
 		return nil, err
 	}
-	tables, err := c.listTables(ctx, source)
+	g, _ := cat.FindGroup(command.Group) // it has a source
+	tables, err := c.listTables(ctx, cat.InGroup(g.ID), source, command.Tables)
 	return func(e catalog.Editor) (catalog.Records, error) {
 		return e.AddTables(command.Group, command.Tables, tables)
 	}, err
 }
 
-func (c *Controller) listTables(ctx context.Context, primary catalog.Member) ([]catalog.Table, error) {
-	return replicator.ListTables.Call(ctx, c.node.Mesh, primary.Site.Server, primary.Site.Database)
+func (c *Controller) listTables(ctx context.Context, group []catalog.Replicate, primary catalog.Member, patterns []string) ([]catalog.Table, error) {
+	listing := replicator.Listing{Database: primary.Site.Database, Schema: catalog.SchemaNamed(group, primary, patterns)}
+	return replicator.ListTables.Call(ctx, c.node.Mesh, primary.Site.Server, listing)
 }

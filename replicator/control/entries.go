@@ -78,7 +78,7 @@ func (c *Controller) createClient(ctx context.Context, command CreateClient) (Re
 		return Result{}, err
 	}
 	site := catalog.Site{Server: records.Settings[0].Server, Database: command.On.Database}
-	if _, err := replicator.ListTables.Call(ctx, c.node.Mesh, site.Server, site.Database); err != nil && !replicator.Passing(err) {
+	if _, err := replicator.ListTables.Call(ctx, c.node.Mesh, site.Server, replicator.Listing{Database: site.Database}); err != nil && !replicator.Passing(err) {
 		return Result{}, err
 	}
 	if _, err := c.change(ctx, command.edit); err != nil {

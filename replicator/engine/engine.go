@@ -55,6 +55,15 @@ type Database interface {
 	Close()
 }
 
+// ListTables lists a database's tables. If it has only one schema, that goes by the given name.
+func ListTables(ctx context.Context, db Database, schema string) ([]catalog.Table, error) {
+	tables, err := db.Tables(ctx)
+	for i := 0; i < len(tables) && !db.Abilities().Schemas; i++ {
+		tables[i].Schema = schema
+	}
+	return tables, err
+}
+
 // Config says how to reach a database.
 type Config struct {
 	// Name is what statements call the database.
