@@ -26,6 +26,9 @@ func TestSQLiteMigratesAndIsRestored(t *testing.T) {
 	firing.exec("ALTER TABLE item ADD price")
 	last.await("SELECT price FROM item ORDER BY id", "2.5\nNULL")
 
+	if _, err := source.file.Shell(t.Context(), "ALTER TABLE item DROP old"); err == nil {
+		t.Fatal("a column was dropped from under the triggers")
+	}
 	drops := source.shell(`SELECT 'DROP TRIGGER "' || name || '";' FROM sqlite_master WHERE type = 'trigger' AND name GLOB 'cdr_*' AND tbl_name = 'item'`)
 	source.shell("BEGIN; " + drops + " ALTER TABLE item DROP old; DELETE FROM item WHERE id = 2; COMMIT")
 	last.await("SELECT id FROM item", "1")

@@ -23,7 +23,7 @@ const stamp = "julianday(), total_changes()"
 // A new row is read from the table, not taken from NEW: a cascade, or a trigger that fires first, may have changed it
 // again, and logged that. The rows of a table with no key are only counted, which comes out the same in any order.
 func (l *layout) triggers() []trigger {
-	image, found, old := columnsOf("", l.Image), l.from(l.locate("NEW")), columnsOf("OLD.", l.old())
+	image, found, old := l.found(), l.from(l.locate("NEW")), columnsOf("OLD.", l.old())
 	if l.KeyLen == 0 {
 		image, found = columnsOf("NEW.", l.Image), ""
 	}
@@ -54,7 +54,7 @@ func (l *layout) trigger(kind, when, body string) trigger {
 // watch logs the rows that are in the way of a write.
 func (l *layout) watch(except string) (statements string) {
 	for i, c := range l.Claims {
-		values := slices.Concat([]string{strconv.Itoa(i)}, columnsOf("", l.Image), c.Proposed)
+		values := slices.Concat([]string{strconv.Itoa(i)}, l.found(), c.Proposed)
 		statements += l.entry(inTheWay, stamp, values, l.from(c.Clash+except))
 	}
 	return statements
@@ -85,6 +85,10 @@ func (l *layout) entry(e event, stamp string, values []string, clause string) (s
 	}
 	return statements
 }
+
+// found spells the image of a row that from selects. Some versions of SQLite would let a
+// column go that a trigger names without its table, and then log its name as its value.
+func (l *layout) found() []string { return columnsOf(l.alias()+".", l.Image) }
 
 func (l *layout) from(condition string) string {
 	return " FROM " + quote(l.Table) + " AS " + l.alias() + " WHERE " + condition
