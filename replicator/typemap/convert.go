@@ -26,7 +26,7 @@ type Conversion struct {
 	decoded []byte
 	// same is set if only strays need any work.
 	same bool
-	// Key, once set, refuses text that the other type would spell otherwise, since two keys could then become one.
+	// Key, once set, refuses a value that would not come back as it is, since two keys could then become one.
 	Key bool
 }
 
@@ -75,9 +75,10 @@ func (c *Conversion) Append(dst, value []byte) ([]byte, error) {
 	case !ok:
 	case c.same && from == c.from:
 		return append(dst, text...), nil
+	case c.Key:
+		out, ok = c.appendKey(dst, value, text, from)
 	default:
 		out, ok = convert(dst, text, from, c.to)
-		ok = ok && (!c.Key || from.family != Texts || c.to.family <= Texts || c.to.family == Blobs || bytes.Equal(out[len(dst):], unpadded(text, from)))
 	}
 	if !ok {
 		return dst, &Unfit{c.to.Column}

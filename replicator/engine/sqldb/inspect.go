@@ -2,7 +2,7 @@ package sqldb
 
 import (
 	"context"
-	"slices"
+	"strings"
 
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
@@ -40,13 +40,34 @@ func (d *Database) inspect(ctx context.Context, subject engine.Subject) (*inspec
 		return nil, forPeople(err)
 	}
 	in.outline = engine.Outline{Shape: in.shape, Uniques: in.otherUniques()}
-	if !slices.ContainsFunc(in.key.columns, func(c *Column) bool { return !c.Numeric }) {
+	numeric, err := in.numericKeys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if numeric {
 		for _, i := range in.key.order {
 			in.outline.Order = append(in.outline.Order, engine.Ordering{Column: in.key.columns[i].Name, Rule: engine.NumericOrder})
 		}
 	}
 	in.outline.Estimate, err = d.dialect.Estimate(ctx, d.pool, t)
 	return in, err
+}
+
+// numericKeys reports whether all keys are numbers of their columns' types. No other could bound a range at another site.
+func (in *inspection) numericKeys(ctx context.Context) (bool, error) {
+	var conditions []string
+	for _, c := range in.key.columns {
+		if !c.Numeric {
+			return false, nil
+		} else if c.Misfit != "" {
+			conditions = append(conditions, c.Misfit)
+		}
+	}
+	if len(conditions) == 0 {
+		return true, nil
+	}
+	misfits, err := List[int](ctx, in.d.pool, "SELECT 1 FROM "+in.SQL+" WHERE "+strings.Join(conditions, " OR ")+" LIMIT 1")
+	return len(misfits) == 0, err
 }
 
 func (in *inspection) Outline() engine.Outline { return in.outline }

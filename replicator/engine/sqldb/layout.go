@@ -51,6 +51,7 @@ func (d *Database) layOut(t *Table, sent *change.Shape) (l *layout, err error) {
 			if f.conversion, err = typemap.NewConversion(from, sent.Format, f.Column.Column); err != nil {
 				return nil, mismatch(catalog.CodeMismatch, "give it a type that can hold the primary's values", "column %s of %s in database %s: %v", catalog.QuotePart(f.Name), t.Name, d.name, err)
 			}
+			f.conversion.Key = i < sent.KeyLen
 		}
 		if l.fields = append(l.fields, f); i < sent.KeyLen && f.Collation != "" && f.Collation != from.Collation {
 			l.strict = append(l.strict, i)

@@ -94,7 +94,7 @@ var plainNumber = regexp.MustCompile(`^-?[0-9]+(\.[0-9]+)?$`)
 // bindBound takes any number for a column of numbers: another site's key may be one that it cannot hold.
 func (c *Column) bindBound(s *Statement, field change.Field) error {
 	text := field.Value()
-	if _, payload, stray := typemap.Stray(text); stray {
+	if class, payload, stray := typemap.Stray(text); stray && class != typemap.Blob {
 		text = payload
 	}
 	if c.Numeric && plainNumber.Match(text) {

@@ -44,8 +44,9 @@ type Column struct {
 	HasDefault bool
 	Counted    bool
 	Default    *string
-	// Numeric is set if it holds nothing but exact numbers, in their order.
+	// Numeric is set if it holds nothing but exact numbers, in their order. Misfit, unless empty, is the condition for the rows that break this.
 	Numeric bool
+	Misfit  string
 }
 
 // Index is an index of a Table. A key that needs none, as a rowid, is listed too.

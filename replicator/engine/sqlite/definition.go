@@ -180,10 +180,14 @@ func (t *definition) column(c column) sqldb.Column {
 	values.Column, values.Affinity = typemap.FromSQLite(c.declared, t.strict)
 	values.Name, values.Collation = c.name, t.collation(c.name)
 	counted := c.name == t.alias()
+	var misfit string
+	if !counted && !t.strict {
+		misfit = "typeof(" + quote(c.name) + ") <> 'integer'"
+	}
 	return sqldb.Column{
 		Column: values.Column, Codec: values, Declared: c.declared, NotNull: c.notNull || c.keyPlace > 0, Generated: c.generated,
 		HasDefault: c.fallback.Valid || counted, Counted: counted, Default: constant(c.fallback.String, values),
-		Numeric: values.Type == typemap.Int8,
+		Numeric: values.Type == typemap.Int8, Misfit: misfit,
 	}
 }
 
