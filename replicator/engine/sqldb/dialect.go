@@ -74,6 +74,8 @@ type Syntax struct {
 	// DeleteSome gives the statement that deletes, of the rows that meet a condition, at most some number: it
 	// is the text before the condition, and that after it.
 	DeleteSome func(t *Table, rows int) (before, after string)
+	// Brand, unless nil, gives the statement by which a table gets the Birth that it lacks.
+	Brand func(t *Table) string
 	// Ours precedes the names of our own tables, if they are kept apart from the application's.
 	Ours string
 	// TableOptions ends a CREATE TABLE that is made from a sketch.

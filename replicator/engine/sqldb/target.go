@@ -99,10 +99,27 @@ func (t *target) layoutOf(ctx context.Context, name catalog.Table, shape *change
 
 func (t *target) Traits(ctx context.Context, name catalog.Table, shape *change.Shape) (change.Traits, error) {
 	l, err := t.layoutOf(ctx, name, shape)
+	if err == nil && l.Birth == 0 && t.d.syntax.Brand != nil {
+		if err = t.brand(ctx, l.Table); err == nil {
+			delete(t.tables, name)
+			l, err = t.layoutOf(ctx, name, shape)
+		}
+	}
 	if err != nil {
 		return change.Traits{}, err
 	}
 	return change.Traits{Identity: l.Birth, OwnColumns: len(l.unsent()) > 0, Unconditional: true, Blurred: len(l.strict) > 0}, nil
+}
+
+// brand uses the lane's transaction if there is one, since that keeps out any other.
+func (t *target) brand(ctx context.Context, table *Table) error {
+	run := func(c *conn) error { return ExecAll(ctx, c.q, t.d.syntax.Brand(table)) }
+	return t.now("write "+table.Name.String(), func() error {
+		if t.open {
+			return run(t.conn)
+		}
+		return t.d.asApplication(ctx, run)
+	})
 }
 
 func (t *target) Write(ctx context.Context, to engine.Destination, step change.Step) ([]int, error) {

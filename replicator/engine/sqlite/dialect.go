@@ -21,7 +21,7 @@ type dialect struct{ db *database }
 
 func (dialect) Syntax() sqldb.Syntax {
 	return sqldb.Syntax{
-		Embedded: true, RowComparisons: true, TransactionalDDL: true, OnKey: onKey, Desk: desk,
+		Embedded: true, RowComparisons: true, TransactionalDDL: true, OnKey: onKey, Desk: desk, Brand: brand,
 		DeleteSome: func(t *sqldb.Table, rows int) (before, after string) {
 			return fmt.Sprintf("DELETE FROM %s WHERE %s IN (SELECT %[2]s FROM %[1]s WHERE ", t.SQL, t.RowID), fmt.Sprintf(" LIMIT %d)", rows)
 		},
@@ -55,7 +55,10 @@ func (d dialect) Table(ctx context.Context, q sqldb.Querier, name catalog.Table,
 		return nil, err
 	}
 	host, _ := os.Hostname() // without one, equal paths count as one file
-	table.Version, table.Identity, table.Birth = version, fmt.Sprint(refOf(host+":"+file), "/", t.name), uint64(refOf(t.name))
+	table.Version, table.Identity = version, fmt.Sprint(refOf(host+":"+file), "/", t.name)
+	if table.Birth, err = readBirth(ctx, q, t.name); err != nil {
+		return nil, err
+	}
 	table.References, err = references(ctx, q, t.name)
 	return table, err
 }
@@ -207,6 +210,9 @@ func (d dialect) Uninstall(ctx context.Context) error {
 		if len(lanes) > 0 || lacksTable(err) {
 			return nil
 		} else if err != nil {
+			return err
+		}
+		if err := dropBirths(ctx, q); err != nil {
 			return err
 		}
 		return sqldb.ExecAll(ctx, q, "DROP TABLE cdr_progress")
