@@ -51,3 +51,17 @@ func TestSQLiteTargetThatIsMadeAgainIsCopiedAgain(t *testing.T) {
 	}
 	source.wantSameFile(target, "item")
 }
+
+func TestRepairDeletesSQLiteRowsThatTheSourceCouldNotHold(t *testing.T) {
+	t.Parallel()
+	m := newMixed(t, onPostgres, onSQLite)
+	m.dbs[0].exec("CREATE TABLE keyed (a int, b timestamp, PRIMARY KEY (a, b))", "CREATE TABLE bag (a int, b timestamp)")
+	for _, table := range []string{"keyed", "bag"} {
+		m.dbs[0].exec("INSERT INTO " + table + " VALUES (1, '2027-01-02 10:00')")
+		m.exec("CREATE REPLICATE "+table+" "+m.members("TARGET", ":public."+table)+" CREATE TABLES", "START REPLICATE "+table)
+		m.wait()
+		m.dbs[1].exec("INSERT INTO " + table + " VALUES ('one', '2027-01-02 10:00:00'), (1.5, x'00'), (2, '2027-01-02T10:00Z')")
+		wantParts(t, m.query("CHECK REPLICATE "+table+" REPAIR"), "|0|3|0")
+		m.wantEqual("REPLICATE "+table, table)
+	}
+}

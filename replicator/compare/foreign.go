@@ -22,9 +22,13 @@ type foreign struct {
 
 func newForeign(table engine.Inspection, sent *change.Shape) (f *foreign, err error) {
 	f = &foreign{Inspection: table, outline: table.Outline()}
-	own := f.outline.Shape
+	own, shown := f.outline.Shape, *sent
+	// A row with no key is found again by all its values, so its strays must stay as they are.
+	if sent.KeyLen == 0 {
+		shown.Format = change.Portable
+	}
 	if f.in, err = typemap.NewTranslation(sent, own); err == nil {
-		f.out, err = typemap.NewTranslation(own, sent)
+		f.out, err = typemap.NewTranslation(own, &shown)
 	}
 	if err != nil {
 		return nil, catalog.Errorf(catalog.CodeMismatch, "the tables cannot be compared in %v: give both sides types that map to each other", err)

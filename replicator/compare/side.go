@@ -66,11 +66,13 @@ func Target(ctx context.Context, db Inspector, r catalog.Replicate, flow catalog
 		return nil, err
 	}
 	s, views := &Side{Shape: table.Outline().Shape, table: table}, []catalog.View{flow.Share()}
+	tested := *s.Shape
 	if own := s.Shape; own.Format == change.Portable || sent.Format == change.Portable {
 		if s.table, err = newForeign(table, sent); err != nil {
 			return nil, err
 		}
-		s.Shape = sent
+		s.Shape, tested = sent, *sent
+		tested.Format = change.Portable // its rows may hold strays
 		if err := s.CompareAs(typemap.Common(sent, own)); err != nil {
 			return nil, err
 		}
@@ -81,7 +83,7 @@ func Target(ctx context.Context, db Inspector, r catalog.Replicate, flow catalog
 		views = append(views, taken.Share())
 	}
 	for _, view := range slices.DeleteFunc(views, func(v catalog.View) bool { return !tests(v) }) {
-		share, err := filter.BindView(view, s.Shape)
+		share, err := filter.BindView(view, &tested)
 		if err != nil {
 			return nil, err
 		}

@@ -30,8 +30,10 @@ type field struct {
 	*Column
 	// conversion is nil for a generated column, which is never written.
 	conversion *typemap.Conversion
-	// portable is set if values may be strays, and alike if the column holds whatever the source's does.
-	portable, alike bool
+	// spelled is set unless values are binary. They may then be strays, even from PostgreSQL: a repair names this table's rows in its source's terms.
+	spelled bool
+	// alike is set if the column holds whatever the source's does.
+	alike bool
 }
 
 func (d *Database) layOut(t *Table, sent *change.Shape) (l *layout, err error) {
@@ -43,8 +45,8 @@ func (d *Database) layOut(t *Table, sent *change.Shape) (l *layout, err error) {
 		return nil, err
 	}
 	for i, from := range sent.Columns {
-		f := field{Column: l.columns[i], portable: sent.Format == change.Portable}
-		f.alike = d.syntax.Embedded && f.portable && from.Type == f.Type && from.Modifier == f.Modifier
+		f := field{Column: l.columns[i], spelled: sent.Format != change.PostgresBinary}
+		f.alike = d.syntax.Embedded && sent.Format == change.Portable && from.Type == f.Type && from.Modifier == f.Modifier
 		if f.Generated && i < sent.KeyLen {
 			return nil, mismatch(catalog.CodeMismatch, "define it as the primary does", "key column %s of %s in database %s is generated", catalog.QuotePart(f.Name), t.Name, d.name)
 		} else if !f.Generated {
@@ -116,7 +118,7 @@ func (c *Column) needsValue() bool { return c.NotNull && !c.HasDefault && !c.Gen
 
 // append appends a value of the source's in the column's own type.
 func (f field) append(dst, value []byte) ([]byte, error) {
-	if _, _, stray := typemap.Stray(value); f.alike || stray && f.portable && f.Codec.Keeps(value) {
+	if _, _, stray := typemap.Stray(value); f.alike || stray && f.spelled && f.Codec.Keeps(value) {
 		return append(dst, value...), nil
 	}
 	out, err := f.conversion.Append(dst, value)
