@@ -119,6 +119,7 @@ func TestDevicesTakeOrders(t *testing.T) {
 	// An id that is used again is another row's, and the old row stays deleted.
 	one.stop()
 	hq.db.exec("UPDATE orders SET note = 'late' WHERE note = 'crossing'")
+	tick()
 	one.db.exec("DELETE FROM orders WHERE id = 3")
 	one.db.exec("INSERT INTO orders VALUES (3, 1, 'again', NULL)")
 	one.start()
