@@ -34,7 +34,7 @@ func fieldDomain(t rapid.TB) *site {
 	members := []ParticipantSpec{{Mode: Primary, Database: "db", Server: "a"}, {Mode: Primary, Database: "db", Server: "b"}, {Mode: Primary, Database: "db", Tag: "till"}}
 	s.enrol(t, func(e Editor) (Records, error) {
 		return e.CreateGroup(GroupSpec{Name: "field", Tables: []string{"*.*"}, Members: members}, []Table{{"public", "job"}})
-	}, func(e Editor) (Records, error) { return e.SetSlice("field", "job", byStore) },
+	}, func(e Editor) (Records, error) { return e.SetSlice("field", "job", byStore, nil) },
 		func(e Editor) (Records, error) { return e.Start(field, nil, SyncFill, "") })
 	return s
 }

@@ -61,34 +61,44 @@ func (c *Catalog) Lack(r Replicate, m Member) error {
 		c.servers[m.Site.Server].Name, m.Lacks, r.Model().Table)
 }
 
-// SetSlice gives one of a group's tables a slice or, with the zero one, takes that away.
-func (e Editor) SetSlice(group, table string, slice Slice) (Records, error) {
+// SetSlice gives a table a slice in a group or, with the zero one, takes that away. Others are the first
+// primary's tables: one that is yet to be added can get its slice first, so that no device sees all its rows.
+func (e Editor) SetSlice(group, text string, slice Slice, others []Table) (Records, error) {
 	g, err := e.FindGroup(group)
 	if err != nil {
 		return Records{}, err
 	}
-	r, err := e.tableOf(g, table)
-	if err != nil {
+	r, err := e.TableOf(g, text)
+	table, outside := r.Model().Table, CodeOf(err) == CodeNoTable
+	if others = slices.DeleteFunc(slices.Clone(others), func(t Table) bool { return !t.spelled(text) }); outside && len(others) == 1 {
+		table, r.Slice = others[0], g.sliceOf(others[0])
+	} else if err != nil {
 		return Records{}, err
 	}
 	if r.Slice == (Slice{}) && slice == (Slice{}) {
-		return Records{}, Errorf(CodeGroupState, "table %s has no slice in group %s: see SHOW CREATE GROUP %[2]s", r.Model().Table, g.Name)
+		return Records{}, Errorf(CodeGroupState, "table %s has no slice in group %s: see SHOW CREATE GROUP %[2]s", table, g.Name)
 	}
 	g.Version = e.version()
-	g.Slices = slices.DeleteFunc(slices.Clone(g.Slices), func(old TableSlice) bool { return old.Table == r.Model().Table })
+	g.Slices = slices.DeleteFunc(slices.Clone(g.Slices), func(old TableSlice) bool { return old.Table == table })
 	if slice != (Slice{}) {
-		g.Slices = append(g.Slices, TableSlice{r.Model().Table, slice})
+		g.Slices = append(g.Slices, TableSlice{table, slice})
 	}
-	return e.checked(Records{Groups: []Group{g}, Replicates: []Replicate{e.with(r, Replicate{Slice: slice}, setSlice)}})
+	records := Records{Groups: []Group{g}}
+	if !outside {
+		records.Replicates = []Replicate{e.with(r, Replicate{Slice: slice}, setSlice)}
+	}
+	return e.checked(records)
 }
 
-// tableOf finds the replicate of a group's table, whose schema may be left out.
-func (c *Catalog) tableOf(g Group, text string) (Replicate, error) {
+// spelled reports whether a text names the table, perhaps without its schema.
+func (t Table) spelled(text string) bool {
 	parts, _ := splitName(text)
-	found := slices.DeleteFunc(slices.Clone(c.InGroup(g.ID)), func(r Replicate) bool {
-		t := r.Model().Table
-		return (len(parts) != 1 || parts[0].text != t.Name) && (len(parts) != 2 || t != Table{parts[0].text, parts[1].text})
-	})
+	return len(parts) == 1 && parts[0].text == t.Name || len(parts) == 2 && t == Table{parts[0].text, parts[1].text}
+}
+
+// TableOf finds the replicate of a group's table, whose schema may be left out.
+func (c *Catalog) TableOf(g Group, text string) (Replicate, error) {
+	found := slices.DeleteFunc(slices.Clone(c.InGroup(g.ID)), func(r Replicate) bool { return !r.Model().Table.spelled(text) })
 	switch len(found) {
 	case 0:
 		return Replicate{}, Errorf(CodeNoTable, "group %s has no table %.200q: write 'table' or 'schema.table' as its first primary spells it", g.Name, text)
@@ -98,7 +108,7 @@ func (c *Catalog) tableOf(g Group, text string) (Replicate, error) {
 	return Replicate{}, Errorf(CodeDuplicate, "replicates %s and %s of group %s both have a table %.200q: name its schema too", found[0].Name, found[1].Name, g.Name, text)
 }
 
-// sliceOf returns the slice that a table had when it was last in a group.
+// sliceOf returns the slice that a table is to have when it is added to a group.
 func (g Group) sliceOf(table Table) Slice {
 	if at := slices.IndexFunc(g.Slices, func(s TableSlice) bool { return s.Table == table }); at >= 0 {
 		return g.Slices[at].Slice

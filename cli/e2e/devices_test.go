@@ -220,6 +220,19 @@ func TestTargetDevices(t *testing.T) {
 	f.hq.wait()
 	f.wantSlice(one, 2)
 	f.wantSlice(two, 3)
+
+	// A new table can have its slice before any device gets it.
+	f.hq.db.exec("CREATE TABLE memo (id int PRIMARY KEY, store int, note text)", "INSERT INTO memo VALUES (1, 2, 'for one'), (2, 3, 'a secret of two')")
+	f.hq.exec("ALTER GROUP field SLICE 'memo' WHERE 'shop = :store'")
+	f.hq.refuses("ALTER GROUP field ADD TABLES 'public.memo'", 3, "slice of public.memo")
+	f.hq.refuses("ALTER GROUP field SLICE 'memos' WHERE 'store = :store'", 29, "has no table")
+	f.hq.exec("ALTER GROUP field SLICE 'memo' WHERE 'store = :store'", "ALTER GROUP field ADD TABLES 'public.memo'")
+	f.hq.wait()
+	one.db.want("SELECT id FROM memo", "1")
+	two.db.want("SELECT id FROM memo", "2")
+	if one.stores("a secret of two") {
+		t.Error("a row of a new table reached a device outside its slice")
+	}
 }
 
 // The hub reads a device's values, and its own, alike in every type.

@@ -19,6 +19,21 @@ type SetSlice struct {
 
 func (SetSlice) command() {}
 
+// setSlice asks the first primary only about a table that the group lacks.
+func (c *Controller) setSlice(ctx context.Context, command SetSlice) (_ edit, err error) {
+	var others []catalog.Table
+	cat := c.node.Store.Catalog()
+	if source, none := cat.TablesSource(command.Group); none == nil {
+		g, _ := cat.FindGroup(command.Group)
+		if _, lacks := cat.TableOf(g, command.Table); catalog.CodeOf(lacks) == catalog.CodeNoTable {
+			others, err = c.listTables(ctx, cat.InGroup(g.ID), source, nil)
+		}
+	}
+	return func(e catalog.Editor) (catalog.Records, error) {
+		return e.SetSlice(command.Group, command.Table, command.Slice, others)
+	}, err
+}
+
 // checkSlices tries the replicates' slices, as they are written and as each device fills them in, on the first primary's table.
 func (c *Controller) checkSlices(ctx context.Context, before, after *catalog.Catalog, replicates []catalog.Replicate) error {
 	for _, r := range replicates {

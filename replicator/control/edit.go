@@ -35,9 +35,7 @@ func (c *Controller) editOf(ctx context.Context, command Command) (edit, error) 
 	case SetOptions:
 		return func(e catalog.Editor) (records, error) { return e.SetOptions(command.Object, command.Stated) }, nil
 	case SetSlice:
-		return func(e catalog.Editor) (records, error) {
-			return e.SetSlice(command.Group, command.Table, command.Slice)
-		}, nil
+		return c.setSlice(ctx, command)
 	case Start:
 		return func(e catalog.Editor) (records, error) {
 			return e.Start(command.Object, command.Servers, command.Sync, command.From)
