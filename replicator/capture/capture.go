@@ -187,10 +187,8 @@ func (c *Capture) setTrouble(trouble *status.Trouble) {
 }
 
 // Remove deletes the stream, and all that it added to the database. Run must have returned.
+// The checkpoint goes first: a removal may be given up halfway, and the next capture must not look for the log that it dropped.
 func (c *Capture) Remove(ctx context.Context) error {
-	if err := c.Source.Detach(ctx); err != nil {
-		return err
-	}
 	for unit := range c.snapshot().Holds {
 		log, err := c.Store.Hold(c.Site, unit)
 		if err == nil {
@@ -201,10 +199,13 @@ func (c *Capture) Remove(ctx context.Context) error {
 		}
 	}
 	puts, err := c.Store.Deletions(c.prefix())
+	if err == nil {
+		err = c.Stream.Clear(puts...)
+	}
 	if err != nil {
 		return err
 	}
-	return c.Stream.Clear(puts...)
+	return c.Source.Detach(ctx)
 }
 
 // Report describes the stream. Cleanups says what it has yet to undo in the database.
