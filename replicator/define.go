@@ -32,6 +32,7 @@ func (l local) key() string { return definedPrefix + l.Replicate.String() + "/" 
 type definitions struct {
 	mu      sync.Mutex
 	results map[local]*status.Trouble
+	settled retry.Signal
 }
 
 func (n *Node) loadDefinitions() error {
@@ -220,10 +221,34 @@ func (n *Node) settleDefinitions(replicates []catalog.Replicate, database string
 	default:
 		trouble = n.Store.Raise("definition of replicate "+replicates[0].Name, 0, &engine.Failure{Class: engine.Structural, Err: failure})
 	}
+	defer n.definitions.settled.Raise()
 	n.definitions.mu.Lock()
 	defer n.definitions.mu.Unlock()
 	for _, r := range replicates {
 		n.definitions.results[local{r.ID, database}] = trouble
 	}
 	return nil
+}
+
+// awaitTables keeps a new device's stages from its database until the first try to make its tables has ended.
+// That may make the database too, whose absence is no error before.
+func (n *Node) awaitTables(ctx context.Context, d duty) {
+	site := cmp.Or(d.Route.Target, d.Route.Source)
+	if site.Server != n.Store.Self() {
+		return
+	}
+	_ = n.definitions.settled.Until(ctx, func() (tried bool) { // the stages look at ctx themselves
+		replicates := n.Store.Catalog().Replicates()
+		n.definitions.mu.Lock()
+		defer n.definitions.mu.Unlock()
+		tried = true
+		for _, r := range replicates {
+			m, takesPart := r.At(site)
+			if _, checked := n.definitions.results[local{r.ID, site.Database}]; takesPart && (checked || !m.Device() || !r.Options.CreateTables) {
+				return true
+			}
+			tried = tried && !takesPart
+		}
+		return tried
+	})
 }

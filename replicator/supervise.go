@@ -176,6 +176,7 @@ func (n *Node) work(ctx context.Context, w *worker) {
 	w.stage = stage
 	w.mu.Unlock()
 	if n.progressed.Raise(); w.wanted {
+		n.awaitTables(ctx, w.duty)
 		n.runTurns(ctx, w, stage)
 		return
 	}

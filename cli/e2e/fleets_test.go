@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"math/rand/v2"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"cdr.example/cdr/cli/sandbox/sandboxtest"
 )
 
 // Devices that come and go, and their two hubs, write the same few rows. One device is behind a forwarder.
@@ -87,4 +90,45 @@ func TestAbsentDevices(t *testing.T) {
 	away.db.want(allJobs, "1|1|written while away\n2|1|for the absent")
 	f.wantSlice(away, 1)
 	f.wantSlice(late, 1)
+}
+
+// A device's file is made for it, and is not missed before.
+func TestDeviceWithoutAFile(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.define("'shop@hq', 'shop@tag:till'", "")
+	config := servingURL(t, "one", "sqlite:"+filepath.Join(t.TempDir(), "new.db"))
+	config.Join = f.invite("one", "hq", "SET store = 1")
+	one := newServer(t, config)
+	f.hq.wait()
+	one.want("SELECT errorstmnt FROM syscdrerror", "")
+}
+
+// A PostgreSQL device has no use for the name of its hub's one schema. It may get its tag back before it has cleaned up.
+func TestDeviceOfAnotherEngine(t *testing.T) {
+	t.Parallel()
+	head, db := newAnyDatabase(t, onSQLite), newAnyDatabase(t, onPostgres)
+	head.exec(createJob, "INSERT INTO job VALUES (1, 1, 'first')")
+	hq := found(t, head.serving("hq"))
+	config := db.serving("one")
+	config.Join = hq.invite("one", "LEAF PARENT hq TAG till")
+	newServer(t, config)
+	hq.exec("CREATE GROUP field FOR TABLES '*.*' ON 'shop@hq', 'shop@tag:till' CREATE TABLES", "START GROUP field")
+	hq.wait()
+	db.want("SELECT id FROM public.job", "1")
+
+	// A reader keeps the table from getting its replica identity back, or leaving the publication.
+	reader, err := db.app.BeginTx(t.Context(), nil)
+	sandboxtest.Must(t, err)
+	_, err = reader.Exec("LOCK job IN SHARE UPDATE EXCLUSIVE MODE")
+	sandboxtest.Must(t, err)
+	hq.exec("ALTER SERVER one DROP TAG till")
+	db.await("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()", "0")
+	hq.exec("ALTER SERVER one TAG till")
+	sandboxtest.Must(t, reader.Rollback())
+	hq.wait()
+	db.exec("INSERT INTO job VALUES (2, 1, 'second')")
+	hq.wait()
+	head.wantSame(db, "job")
+	hq.want("SELECT errorstmnt FROM syscdrerror WHERE errornum = 115", "")
 }
