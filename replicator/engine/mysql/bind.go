@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
 	"math"
 	"net/netip"
@@ -85,9 +86,11 @@ func (c *codec) literal(dst, value []byte) (_ []byte, ok bool) {
 		padded := c.own.Name == "binary" && len(digits) != 2*c.own.Size
 		return appendLiteral(append(dst, 'x'), digits), ok && !padded
 	}
-	switch {
+	switch codes, kept := c.charset.codes(value); {
 	case c.labelled():
 		return c.label(dst, string(value))
+	case kept:
+		return appendLiteral(append(dst, "_"+c.charset.gaps.name+" x"...), hex.AppendEncode(nil, codes)), true
 	case c.addressBytes() > 0:
 		address, err := netip.ParseAddr(string(value))
 		ok = err == nil && address.String() == string(value) && address.BitLen() == 8*c.addressBytes()
@@ -206,6 +209,9 @@ func (c *codec) Same(s *sqldb.Statement, name string, value []byte) error {
 			return &typemap.Unfit{Column: c.Column}
 		}
 		before, after = " AND CAST(CONVERT("+name+" USING utf8mb4) AS BINARY) = CAST(", " AS BINARY)"
+		if _, payload, _ := typemap.Stray(value); c.readsCodes() && !utf8.Valid(payload) {
+			before = " AND CAST(" + name + " AS BINARY) = CAST("
+		}
 	}
 	s.Add(before)
 	err := c.Bind(s, value)

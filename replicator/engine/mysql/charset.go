@@ -1,9 +1,11 @@
 package mysql
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -19,13 +21,15 @@ type charset struct {
 	decode func(dst, text []byte) []byte
 	// holds is nil if it has every character.
 	holds func(r rune) bool
+	// gaps is nil unless it can store codes that have no character in Unicode, and which the server gives as question marks.
+	gaps *codeTable
 }
 
 func basic(r rune) bool { return r <= 0xffff }
 
 var unicodeForms = map[string]*charset{
 	"utf8mb4": {}, "utf8mb3": {holds: basic}, "utf8": {holds: basic},
-	"ucs2": {fromUTF16(binary.BigEndian), basic}, "utf16": {decode: fromUTF16(binary.BigEndian)}, "utf16le": {decode: fromUTF16(binary.LittleEndian)},
+	"ucs2": {decode: fromUTF16(binary.BigEndian), holds: basic}, "utf16": {decode: fromUTF16(binary.BigEndian)}, "utf16le": {decode: fromUTF16(binary.LittleEndian)},
 	"utf32": {decode: fromUTF32},
 }
 
@@ -70,18 +74,23 @@ func (d *database) charset(ctx context.Context, name string) (*charset, error) {
 		if longest > len(ranges) {
 			return nil, catalog.Errorf(catalog.CodeUnsupported, "the character set %s is not supported: convert the column to utf8mb4", name)
 		}
-		codes := codeTable{multiple: map[uint32]rune{}, held: map[rune]bool{}}
+		codes := &codeTable{name: name, multiple: map[uint32]rune{}, held: map[rune]bool{}}
 		for _, codePoints := range ranges[:longest] {
 			if err := codes.learn(ctx, d.pool, name, codePoints); err != nil {
 				return nil, err
 			}
 		}
-		return &charset{codes.decode, func(r rune) bool { return codes.held[r] }}, nil
+		set := &charset{decode: codes.decode, holds: func(r rune) bool { return codes.held[r] }}
+		if slices.Contains(codes.single['?'+1:], '?') {
+			set.gaps = codes
+		}
+		return set, nil
 	})
 }
 
 // codeTable gives the character of each sequence of bytes.
 type codeTable struct {
+	name     string
 	single   [256]rune
 	multiple map[uint32]rune
 	held     map[rune]bool
@@ -120,6 +129,26 @@ func (t *codeTable) decode(dst, text []byte) []byte {
 		dst, text = utf8.AppendRune(dst, r), text[size:]
 	}
 	return dst
+}
+
+// asCodes begins a value that is given in its own character set. It is no UTF-8, and so makes the value a stray.
+func (t *codeTable) asCodes() string { return "\xff" + t.name + ":" }
+
+// value is decode for a stored value. One that Unicode cannot spell keeps its codes.
+func (t *codeTable) value(dst, text []byte) []byte {
+	// No code of several bytes has a question mark among them.
+	if decoded := t.decode(dst, text); bytes.Count(decoded[len(dst):], []byte("?")) == bytes.Count(text, []byte("?")) {
+		return decoded
+	}
+	return append(append(dst, t.asCodes()...), text...)
+}
+
+// codes returns those that a value has kept, if they are this character set's.
+func (c *charset) codes(value []byte) (codes []byte, kept bool) {
+	if c == nil || c.gaps == nil {
+		return nil, false
+	}
+	return bytes.CutPrefix(value, []byte(c.gaps.asCodes()))
 }
 
 // fits reports whether the character set has all of a text.

@@ -59,14 +59,22 @@ func (c *codec) Select(name string) string {
 		return name + " + 0" // without the zeros of ZEROFILL
 	case c.addressBytes() > 0:
 		return fmt.Sprintf("CAST(%s AS BINARY(%d))", name, c.addressBytes())
+	case c.readsCodes():
+		return "CONVERT(" + name + " USING binary)"
 	}
 	return name
 }
+
+// readsCodes reports whether its text must be read unconverted, since the server's conversion could lose some.
+func (c *codec) readsCodes() bool { return c.charset != nil && c.charset.gaps != nil && !c.labelled() }
 
 func (c *codec) Decode(dst []byte, value any) ([]byte, error) {
 	var room [24]byte
 	switch v := value.(type) {
 	case []byte:
+		if c.readsCodes() {
+			v = c.charset.gaps.value(make([]byte, 0, len(v)), v)
+		}
 		return c.spell(dst, v), nil
 	case int64:
 		return c.spell(dst, strconv.AppendInt(room[:0], v, 10)), nil
@@ -141,6 +149,9 @@ func inCalendar(text []byte) bool {
 func (c *codec) spellLogged(dst, text []byte, scratch *[]byte) []byte {
 	size := c.addressBytes()
 	switch {
+	case c.readsCodes():
+		*scratch = c.charset.gaps.value((*scratch)[:0], text)
+		return c.spell(dst, *scratch)
 	case c.charset != nil && c.charset.decode != nil:
 		*scratch = c.charset.decode((*scratch)[:0], text)
 		return c.spell(dst, *scratch)

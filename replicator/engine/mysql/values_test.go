@@ -53,6 +53,8 @@ var samples = []sample{
 	{"varchar(300) CHARACTER SET latin1", []string{"'€é'", "€é", "_latin1 x'81'", "\u0081"}},
 	{"tinytext CHARACTER SET koi8r", []string{"'Жук'", "Жук"}},
 	{"text CHARACTER SET sjis", []string{"'表ｱ?a'", "表ｱ?a"}},
+	{"varchar(9) CHARACTER SET cp1250", []string{"_cp1250 x'9e8127'", "!\xffcp1250:\x9e\x81'", "'ž?'", "ž?", "''", ""}},
+	{"text CHARACTER SET gbk", []string{"_gbk x'aaa1b0a1'", "!\xffgbk:\xaa\xa1\xb0\xa1", "'啊'", "啊"}},
 	{"char(3) CHARACTER SET ujis", []string{"'丂日a'", "丂日a"}},
 	{"char(3) CHARACTER SET utf16", []string{"'😀a'", "😀a"}},
 	{"char(3) CHARACTER SET utf32", []string{"'😀a'", "😀a"}},
@@ -67,6 +69,7 @@ var samples = []sample{
 }
 
 var mariaSamples = []sample{
+	{"char(3) CHARACTER SET ascii", []string{"_ascii x'61e9'", "!\xffascii:a\xe9", "'a?'", "a?"}},
 	{"uuid", []string{"'123e4567-e89b-12d3-a456-426614174000'", "123e4567-e89b-12d3-a456-426614174000", "'018f4567-e89b-72d3-a456-426614174000'", "018f4567-e89b-72d3-a456-426614174000"}},
 	{"inet6", []string{"'2001:db8::'", "2001:db8::", "'::ffff:1.2.3.4'", "::ffff:1.2.3.4"}},
 	{"inet4", []string{"'10.0.0.0'", "10.0.0.0"}},
