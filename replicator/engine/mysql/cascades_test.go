@@ -125,4 +125,9 @@ func TestCascadesAcrossMigrations(t *testing.T) {
 	other.session("CREATE TABLE child (parent int, FOREIGN KEY (parent) REFERENCES " + s.Name + ".parent (id) ON DELETE SET NULL)")
 	_, err := other.engine.Describe(t.Context(), []catalog.Table{table("child")}, false)
 	wantCode(t, err, catalog.CodeUnsupported, "another database")
+
+	// InnoDB takes this child's 'a' to refer to the parent's 'b'.
+	other.exec("CREATE TABLE kinds (k enum('a', 'b') PRIMARY KEY); CREATE TABLE kinded (k enum('x', 'a'), FOREIGN KEY (k) REFERENCES kinds (k) ON DELETE CASCADE)")
+	_, err = other.engine.Describe(t.Context(), []catalog.Table{table("kinded")}, false)
+	wantCode(t, err, catalog.CodeUnsupported, "labels differently")
 }

@@ -75,9 +75,18 @@ func (d *database) link(ctx context.Context, child *sqldb.Table, key sqltext.For
 		if referred != nil && (own.Type == typemap.Bool) != (referred.Type == typemap.Bool) {
 			return refuse("only one of its sides is TINYINT(1)")
 		}
+		if referred != nil && !numberedAlike(codecOf(own).labels, codecOf(referred).labels) {
+			return refuse("its sides number their ENUM or SET labels differently")
+		}
 		link.Collations = append(link.Collations, own.Collation)
 	}
 	return link, err
+}
+
+// numberedAlike reports whether two columns' labels are equal just when their numbers are, by which InnoDB links them.
+func numberedAlike(a, b []string) bool {
+	both := min(len(a), len(b))
+	return (len(a) == 0) == (len(b) == 0) && slices.Equal(a[:both], b[:both])
 }
 
 // checkCascades says why the cascades that can reach a table cannot be followed.
