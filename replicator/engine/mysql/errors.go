@@ -33,6 +33,8 @@ const (
 	errNoDefault      = 1364
 	errNoLog          = 1381
 	errNoPartition    = 1526
+	errSignalNotFound = 1643
+	errSignal         = 1644
 )
 
 var (
@@ -82,7 +84,7 @@ func (dialect) Classify(doing string, err error) *engine.Failure {
 		return &engine.Failure{Class: class, Err: catalog.Errorf(code, "%s: %s (error %d)", doing, what, e.Number), Fix: fix, Detail: e.Message}
 	}
 	switch class, plain := string(e.SQLState[:2]), quoted.ReplaceAllString(e.Message, "…"); {
-	case class == "22", class == "23", class == "45", slices.Contains(badValues, e.Number), e.Number == errRowTooLarge && strings.HasPrefix(doing, "write"):
+	case class == "22", class == "23", signalled(e), slices.Contains(badValues, e.Number), e.Number == errRowTooLarge && strings.HasPrefix(doing, "write"):
 		return failure(engine.Data, catalog.CodeData, refusedBy(e), "")
 	case slices.Contains(denials, e.Number):
 		return failure(engine.Structural, catalog.CodeNoPermission, account.ReplaceAllString(e.Message, "of cdr"), "grant that to cdr's account")
@@ -109,9 +111,17 @@ func (dialect) Classify(doing string, err error) *engine.Failure {
 	}
 }
 
+// applicationStates matches the classes of SQLSTATE that the servers leave to SIGNAL.
+var applicationStates = regexp.MustCompile(`^(45|[5689I-W])`)
+
+// signalled reports whether a trigger has raised an error, whose text is then its own and may hold any of the row.
+func signalled(e *mysql.MySQLError) bool {
+	return e.Number == errSignal || e.Number == errSignalNotFound || applicationStates.Match(e.SQLState[:])
+}
+
 // refusedBy describes a data error by the objects that it names.
 func refusedBy(e *mysql.MySQLError) string {
-	if string(e.SQLState[:2]) == "45" {
+	if signalled(e) {
 		return "a trigger refused a row"
 	}
 	for _, refuser := range refusers {

@@ -167,6 +167,27 @@ func TestNoValueIsChangedInSilence(t *testing.T) {
 	}
 }
 
+func TestATriggersRefusalIsADataErrorThatQuotesNothing(t *testing.T) {
+	t.Parallel()
+	s := attach(t, newDatabase(t))
+	shape := &change.Shape{Columns: []change.Column{{Name: "v", Type: typemap.Text, Modifier: -1}}}
+	for i, signal := range []string{"'45000' SET", "'HY000' SET", "'42000' SET", "'02000' SET", "'50001' SET MYSQL_ERRNO = 30001,"} {
+		name := fmt.Sprint("t", i)
+		s.exec("CREATE TABLE "+name+" (v text)",
+			fmt.Sprintf("CREATE TRIGGER %s BEFORE INSERT ON %[1]s FOR EACH ROW IF @cdr_applying IS NULL THEN SIGNAL SQLSTATE %s MESSAGE_TEXT = NEW.v; END IF", name, signal))
+		target, err := s.engine.Target(t.Context(), name)
+		s.must(err)
+		s.must(target.Advance(t.Context(), engine.Progress{Count: 1}))
+		_, err = target.Write(t.Context(), engine.Destination{Table: table(name), FireTriggers: true}, change.Step{Kind: change.StepInsert, Shape: shape, Rows: []change.Row{textRow("secret")}})
+		if err == nil {
+			err = target.Commit(t.Context())()
+		}
+		if target.Close(); err == nil || engine.FailureOf(err).Class != engine.Data || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s: got %v, want a data error without the value", signal, err)
+		}
+	}
+}
+
 // The server is the judge of which keys are one.
 func TestKeysAreOneJustWhenTheServerSaysSo(t *testing.T) {
 	t.Parallel()
