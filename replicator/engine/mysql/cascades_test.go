@@ -114,6 +114,8 @@ func TestCascadesAcrossMigrations(t *testing.T) {
 	s.want("child recopy")
 	s.exec("DELETE FROM parent WHERE id = 2", "ALTER TABLE child ADD INDEX (id, parent)", "DELETE FROM parent WHERE id = 3")
 	s.want("child delete 2", "child delete 3")
+	s.exec("RENAME TABLE parent TO away; DELETE FROM away WHERE id = 7; RENAME TABLE away TO parent")
+	s.want("child recopy")
 	s.exec("DELETE FROM parent WHERE id = 4", "ALTER TABLE child DROP FOREIGN KEY link")
 	s.want("child delete 4")
 	s.exec("DELETE FROM parent WHERE id = 5; DELETE FROM child WHERE id = 5")

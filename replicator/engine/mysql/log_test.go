@@ -92,6 +92,19 @@ func TestStatementsInTheLog(t *testing.T) {
 	}
 }
 
+func TestStatementsAreReadInTheirSessionsMode(t *testing.T) {
+	t.Parallel()
+	s := attach(t, newDatabase(t))
+	s.exec("CREATE TABLE t (a int, b decimal(4,2))")
+	s.publish("t")
+	s.session(`SET sql_mode = 'NO_BACKSLASH_ESCAPES'`, `ALTER TABLE t COMMENT 'C:\', MODIFY b decimal(4,1)`)
+	s.want("t recopy")
+	s.session("SET sql_mode = 'STRICT_TRANS_TABLES'", `ALTER TABLE t ADD PRIMARY KEY (b), COMMENT 'C:\', MODIFY b'`)
+	s.want()
+	s.session("SET sql_mode = ''", "ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (a)")
+	s.want("t recopy")
+}
+
 func (s *site) wantGap(part string) {
 	s.Helper()
 	_, err := s.tryRead(true)

@@ -20,7 +20,9 @@ const (
 // statement follows DDL, TRUNCATE, and the writes that should have been logged as rows.
 func (d *decoder) statement(e binlog.Entry) error {
 	text, collationID, database := e.Statement()
-	tokens := sqltext.Scan(d.inUTF8(text, collationID))
+	tokens := sqltext.ScanIn(d.inUTF8(text, collationID), e.Flags&binlog.Verbatim != 0)
+	// Outside strict mode, a new primary key turns the NULLs in its columns into zeros.
+	zeroing := e.Flags&binlog.Lax != 0 && tokens.Has("ALTER") && tokens.Has("PRIMARY KEY")
 	// A rename may free a name and give it to another table, so the last effect on each counts.
 	var effects []sqltext.Effect
 	for _, effect := range sqltext.Effects(tokens, e.Flags&binlog.AmongRows != 0) {
@@ -39,6 +41,9 @@ func (d *decoder) statement(e binlog.Entry) error {
 	for _, effect := range effects {
 		if tokens.Has("FOREIGN KEY", "CONSTRAINT") {
 			d.spoil(effect.Name) // it may be as before by now, and have been otherwise in between
+		}
+		if zeroing {
+			effect.Outcome = max(effect.Outcome, sqltext.Rewritten)
 		}
 		if err := d.effect(effect); err != nil {
 			return err
@@ -85,13 +90,31 @@ func (d *decoder) effect(e sqltext.Effect) error {
 		return err
 	case e.Outcome == sqltext.Removed:
 		d.spoil(e.Name)
-		d.lose(d.refOf(e.Name), remade)
+		if d.lose(d.refOf(e.Name), remade); e.Renamed {
+			return d.doubtIfBack(e.Name)
+		}
 	case fleeting:
 		d.spoil(e.Name)
 		return errors.Join(d.Doubt(e.Name), d.cascades.Doubt(e.Name, d.at, d))
 	case e.Outcome == sqltext.Rewritten:
 		d.spoil(e.Name)
 		return d.whole(e.Name, change.Recopy)
+	}
+	return nil
+}
+
+// doubtIfBack is for a parent that is renamed. If its children refer to the old name again by now, they will not tell of the other.
+func (d *decoder) doubtIfBack(parent string) error {
+	refers := func(l cascade.Link) bool { return l.Parent == parent }
+	for name, child := range d.cascades.Copies() {
+		if !slices.ContainsFunc(child.Links, refers) {
+			continue
+		}
+		if now, err := d.cascades.define(d.ctx, name); err != nil {
+			return err
+		} else if slices.ContainsFunc(now.Links, refers) {
+			return d.cascades.Doubt(parent, d.at, d)
+		}
 	}
 	return nil
 }

@@ -61,38 +61,48 @@ func (r *Reader) takeQuery(e event) (done bool, err error) {
 	case is("XA COMMIT "):
 		return true, r.commitPrepared(argument)
 	default:
-		return !r.open, r.keep(text, database, clientCollation(status))
+		return !r.open, r.keep(text, database, status)
 	}
 	return false, nil
 }
 
-func (r *Reader) keep(text, database []byte, collation uint16) error {
+func (r *Reader) keep(text, database, status []byte) error {
+	collation, mode := sessionOf(status)
 	r.scratch = append(binary.LittleEndian.AppendUint16(r.scratch[:0], collation), byte(len(database)))
 	entry := Entry{Data: append(append(r.scratch, database...), text...)}
 	if r.open {
 		entry.Flags = AmongRows
 	}
+	if mode&noBackslashEscapes != 0 {
+		entry.Flags |= Verbatim
+	}
+	if mode&strictModes == 0 {
+		entry.Flags |= Lax
+	}
 	return r.txn.add(entry)
 }
 
-// clientCollation finds the session's character set among a statement's status variables, or returns zero.
-func clientCollation(status []byte) uint16 {
+// Bits of sql_mode.
+const noBackslashEscapes, strictModes = 1 << 20, 3 << 21
+
+// sessionOf finds the session's character set and sql_mode among a statement's status variables. What is absent is zero.
+func sessionOf(status []byte) (collation uint16, sqlMode uint64) {
 	const flags, mode, increments, charsets, catalog = 0, 1, 3, 4, 6
 	for len(status) > 2 {
 		switch status[0] {
 		case flags, increments:
 			status = status[5:]
 		case mode:
-			status = status[9:]
+			sqlMode, status = binary.LittleEndian.Uint64(status[1:]), status[9:]
 		case catalog:
 			status = status[2+int(status[1]):]
 		case charsets:
-			return binary.LittleEndian.Uint16(status[1:])
+			return binary.LittleEndian.Uint16(status[1:]), sqlMode
 		default:
-			return 0
+			return 0, sqlMode
 		}
 	}
-	return 0
+	return 0, sqlMode
 }
 
 // maxPrepared is how many prepared transactions a Reader holds. Others it reads again when they commit.

@@ -62,6 +62,9 @@ const (
 	Partial
 	// AmongRows marks a statement that is inside a transaction.
 	AmongRows
+	// Verbatim marks a statement in which a backslash escapes nothing, and Lax one that was not run in strict mode.
+	Verbatim
+	Lax
 )
 
 // Statement returns the text of a statement, the collation whose character set that is in, and its default database.

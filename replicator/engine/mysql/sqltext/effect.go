@@ -22,6 +22,8 @@ const (
 type Effect struct {
 	Table
 	Outcome Outcome
+	// Renamed is set if it is Removed, but lives on under another name.
+	Renamed bool
 	// Keys lists the foreign keys that it gains.
 	Keys []ForeignKey
 }
@@ -70,7 +72,7 @@ func renamed(ts Tokens) (effects []Effect) {
 	for _, pair := range ts.Split() {
 		from := pair.Table()
 		pair.Seek("TO")
-		effects = append(effects, Effect{Table: from, Outcome: Removed}, Effect{Table: pair.Table(), Outcome: Rewritten})
+		effects = append(effects, Effect{Table: from, Outcome: Removed, Renamed: true}, Effect{Table: pair.Table(), Outcome: Rewritten})
 	}
 	return effects
 }
@@ -87,7 +89,7 @@ func altered(ts Tokens, least Outcome) []Effect {
 		case keepsRows(clause):
 		case !clause.Starts("RENAME COLUMN") && clause.Take("RENAME TO", "RENAME AS", "RENAME"):
 			effects = append(effects, Effect{Table: clause.Table(), Outcome: Rewritten})
-			effects[0].Outcome = Removed
+			effects[0].Outcome, effects[0].Renamed = Removed, true
 		case clause.Starts("EXCHANGE", "CONVERT") && clause.Seek("TABLE"):
 			effects = append(effects, Effect{Table: clause.Table(), Outcome: Rewritten})
 			fallthrough

@@ -33,7 +33,10 @@ type Token struct {
 type Tokens []Token
 
 // Scan drops comments, but not what is in those that the server runs.
-func Scan(sql string) (tokens Tokens) {
+func Scan(sql string) Tokens { return ScanIn(sql, false) }
+
+// ScanIn is Scan for a session that may have NO_BACKSLASH_ESCAPES.
+func ScanIn(sql string, verbatim bool) (tokens Tokens) {
 	for at, running := 0, false; at < len(sql); {
 		rest, token := sql[at:], Token{Start: at}
 		size := 1
@@ -57,7 +60,7 @@ func Scan(sql string) (tokens Tokens) {
 			if token.Kind = Name; c == '\'' {
 				token.Kind = String
 			}
-			token.Text, size = unquote(rest)
+			token.Text, size = unquote(rest, !verbatim && c != '`')
 		case inWord(c):
 			for size < len(rest) && inWord(rest[size]) {
 				size++
@@ -84,7 +87,7 @@ func inWord(c byte) bool {
 	return c == '_' || c == '$' || c >= 0x80 || c-'0' <= 9 || (c|0x20)-'a' < 26
 }
 
-func unquote(text string) (content string, size int) {
+func unquote(text string, escapes bool) (content string, size int) {
 	var out []byte
 	quote := text[0]
 	for i := 1; i < len(text); i++ {
@@ -94,7 +97,7 @@ func unquote(text string) (content string, size int) {
 			return string(out), i + 1
 		case c == quote:
 			i++
-		case c == '\\' && quote != '`' && more:
+		case c == '\\' && escapes && more:
 			i++
 			if c = text[i]; strings.IndexByte("0bnrtZ", c) >= 0 {
 				c = "\x00\b\n\r\t\x1a"[strings.IndexByte("0bnrtZ", c)]
