@@ -105,7 +105,7 @@ func (t *codeTable) learn(ctx context.Context, q sqldb.Querier, charset, codePoi
 		fmt.Sprintf("SELECT n, CONVERT(CONVERT(CHAR(n) USING %s) USING utf8mb4) FROM %s numbers", quote(charset), codePoints))
 	for _, c := range codes {
 		r, size := utf8.DecodeRune(c.text)
-		switch known := size > 0 && size == len(c.text) && (r != '?' || c.n == '?'); {
+		switch known := r != utf8.RuneError && size == len(c.text) && (r != '?' || c.n == '?'); {
 		case known && c.n < 256:
 			t.single[c.n], t.held[r] = r, true
 		case known && c.n >= 0x8000 && (c.n > 0xffff || t.single[c.n>>8] == '?'):

@@ -69,6 +69,7 @@ var samples = []sample{
 }
 
 var mariaSamples = []sample{
+	{"char(3) CHARACTER SET tis620", []string{"_tis620 x'dbdc'", "!\xfftis620:\xdb\xdc"}},
 	{"char(3) CHARACTER SET ascii", []string{"_ascii x'61e9'", "!\xffascii:a\xe9", "'a?'", "a?"}},
 	{"uuid", []string{"'123e4567-e89b-12d3-a456-426614174000'", "123e4567-e89b-12d3-a456-426614174000", "'018f4567-e89b-72d3-a456-426614174000'", "018f4567-e89b-72d3-a456-426614174000"}},
 	{"inet6", []string{"'2001:db8::'", "2001:db8::", "'::ffff:1.2.3.4'", "::ffff:1.2.3.4"}},
