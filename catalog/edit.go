@@ -29,6 +29,9 @@ const MaxServerNumber = 32767
 
 // CreateServer defines a server. A zero Number is replaced by a free one.
 func (e Editor) CreateServer(s Server, at Placement, options ServerOptions) (Records, error) {
+	if Fold(s.Name) == Fold("tag") {
+		return Records{}, Errorf(CodeBadServerName, "a server cannot be named %s, since 'db@tag:t' stands for the servers with a tag: choose another name", s.Name)
+	}
 	if err := CheckName(CodeBadServerName, s.Name); err != nil {
 		return Records{}, err
 	}

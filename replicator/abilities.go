@@ -12,7 +12,7 @@ import (
 func CheckAbilities(cat *catalog.Catalog, replicates []catalog.Replicate, site catalog.Site, can engine.Abilities) error {
 	for _, r := range replicates {
 		if !can.Migrations && r.Options.Schema == catalog.SchemaFollow && r.Model().Site == site {
-			return catalog.Errorf(catalog.CodeUnsupported, "SCHEMA FOLLOW needs a PostgreSQL primary, and %s is %s: leave the option out, and alter the targets before the primary", cat.SiteName(site), can.Engine)
+			return catalog.Errorf(catalog.CodeUnsupported, "SCHEMA FOLLOW needs a PostgreSQL primary, and %s is %s: leave the option out, and migrate each site yourself", cat.SiteName(site), can.Engine)
 		}
 		if m, _ := r.At(site); !can.Functions && r.Options.Procedure.Name != "" && r.Receives(m) {
 			return catalog.Errorf(catalog.CodeUnsupported, "CONFLICT PROCEDURE needs PostgreSQL wherever rows arrive, and %s is %s: use TIMESTAMP or DELETEWINS", cat.SiteName(site), can.Engine)

@@ -12,7 +12,7 @@ import (
 
 func TestChoose(t *testing.T) {
 	cases := []struct{ only, want string }{
-		{"tpcb", "catch-up tpcb, end-to-end tpcb, anywhere tpcb"},
+		{"tpcb", "catch-up tpcb, end-to-end tpcb, mariadb tpcb, anywhere tpcb"},
 		{"anywhere conflicts updates", "anywhere updates, conflicts"},
 		{"idle delay", "delay, idle"},
 		{"end-to-end updates inserts first-copy", "end-to-end inserts, end-to-end updates, first-copy"},

@@ -31,7 +31,7 @@ func (c *Controller) checkDDL(ctx context.Context, command ExecuteDDL) ([]catalo
 	}
 	for _, m := range replicates[0].Members {
 		if can, err := replicator.AskAbilities.Call(ctx, c.node.Mesh, m.Site.Server, m.Site.Database); err == nil && !can.Migrations {
-			return nil, catalog.Errorf(catalog.CodeUnsupported, "EXECUTE needs PostgreSQL at every participant, and %s is %s: run the statement in each database yourself, targets first",
+			return nil, catalog.Errorf(catalog.CodeUnsupported, "EXECUTE needs PostgreSQL at every participant, and %s is %s: run the statement in each database yourself; add a column at the targets first",
 				c.node.Store.Catalog().SiteName(m.Site), can.Engine)
 		}
 		if _, err := replicator.AskConsent.Call(ctx, c.node.Mesh, m.Site.Server, struct{}{}); err != nil && !replicator.Passing(err) {

@@ -31,7 +31,7 @@ func TestConformance(t *testing.T) {
 		opened, err := open(t, db.CDR.URL())
 		sandboxtest.Must(t, err)
 		return enginetest.Site{Engine: opened, App: db.App.DB, Schema: "public", Withhold: func(statement string) error {
-			_, err := db.CDR.DB.Exec("BEGIN; SELECT cdr.without_replication(); " + statement + "; COMMIT")
+			_, err := db.CDR.Exec("BEGIN; SELECT cdr.without_replication(); " + statement + "; COMMIT")
 			return err
 		}}
 	})
