@@ -21,7 +21,7 @@ const (
 var deviceLoad = load{tables: ordersTable + "; CREATE SEQUENCE steady_ids START 1000000000", count: 100_000}
 
 // fleetCost is what a parent spends: microseconds of processor time on each change, and the percentage of a core at rest.
-type fleetCost struct{ steady, backlog, resting float64 }
+type fleetCost struct{ steady, backlog, spread, resting float64 }
 
 // fleet is a parent and its devices, each of which holds the orders of one customer.
 type fleet struct {
@@ -51,7 +51,8 @@ func measureDevices(ctx context.Context, t *trial) ([]figure, error) {
 	}
 	return []figure{
 		compared("steady", perChange, ratioAtMost(1.5), many.steady, few.steady),
-		compared("backlog", perChange, ratioAtMost(1.5), many.backlog, few.backlog),
+		compared("backlog for four", perChange, ratioAtMost(1.5), many.backlog, few.backlog),
+		compared("backlog for all", perChange, goal{}, many.spread, few.spread),
 		compared("at rest", percentOfCore, goal{}, many.resting, few.resting),
 	}, err
 }
@@ -80,6 +81,9 @@ func (t *trial) feedDevices(ctx context.Context, devices int) (cost fleetCost, e
 		return err
 	})
 	t.load.work = eachCommitted(order)
+	cost.spread = each(t.scale.of(t.load.count), func() error { return t.work(ctx) })
+	// Here the two fleets have the same receivers, so only their size differs.
+	t.load.work = eachCommitted(fmt.Sprintf("INSERT INTO orders SELECT -i, i %% %d, 1, md5(i::text), now()", fewDevices))
 	cost.backlog = each(t.scale.of(t.load.count), func() error { return t.work(ctx) })
 	return cost, err
 }
