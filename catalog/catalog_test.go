@@ -75,6 +75,14 @@ func randomEdit(t *rapid.T) func(Editor) (Records, error) {
 	}).Draw(t, "edit")
 }
 
+func withoutGenerations(records Records) Records {
+	records.Replicates = slices.Clone(records.Replicates)
+	for i := range records.Replicates {
+		records.Replicates[i].Generation, records.Replicates[i].Merged = 0, 0
+	}
+	return records
+}
+
 func TestSitesAgreeWhateverTheOrderOfNews(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		first := domain(t)
@@ -96,6 +104,16 @@ func TestSitesAgreeWhateverTheOrderOfNews(t *testing.T) {
 			for _, records := range rapid.Permutation(news).Draw(t, "order") {
 				s.Catalog, _ = s.Merge(records)
 			}
+			if !reflect.DeepEqual(withoutGenerations(s.Records()), withoutGenerations(sites[0].Records())) {
+				t.Fatalf("sites differ:\n%+v\n%+v", s.Records(), sites[0].Records())
+			}
+		}
+		// A merge may raise a generation, depending on the order. That is news too, and one exchange settles it.
+		for _, s := range sites {
+			sites[0].Catalog, _ = sites[0].Merge(s.Records())
+		}
+		for _, s := range sites {
+			s.Catalog, _ = s.Merge(sites[0].Records())
 			if !reflect.DeepEqual(s.Records(), sites[0].Records()) || s.Digest() != sites[0].Digest() || !slices.Equal(s.Routes(), sites[0].Routes()) {
 				t.Fatalf("sites differ:\n%+v\n%+v", s.Records(), sites[0].Records())
 			}

@@ -64,7 +64,7 @@ func (r *report) notes() (notes []string) {
 func (r *report) conditions() string {
 	text := fmt.Sprintf("%d cores (%s/%s), scale %g", runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, r.scale)
 	if r.mariaDB != "" {
-		text = "MariaDB " + r.mariaDB + " with full durability, " + text
+		text = "MariaDB " + r.mariaDB + ", " + text
 	}
 	if r.postgres != "" {
 		text = "PostgreSQL " + r.postgres + ", fsync on, " + text

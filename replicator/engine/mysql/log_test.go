@@ -21,7 +21,7 @@ func TestOnlyWhatCommitsIsRead(t *testing.T) {
 		each.publish("t")
 	}
 	// Beside a table without transactions, the log keeps the rows that were rolled back. These outgrow memory, too.
-	s.exec(`BEGIN; INSERT INTO t VALUES (1, 'a'); SAVEPOINT one; INSERT INTO t VALUES (2, REPEAT('x', 5000000)); INSERT INTO loose VALUES (1);
+	s.exec(`BEGIN; INSERT INTO t VALUES (1, 'a'); SAVEPOINT oné; INSERT INTO t VALUES (2, REPEAT('x', 5000000)); INSERT INTO loose VALUES (1);
 		SAVEPOINT two; INSERT INTO t VALUES (3, 'c'); ROLLBACK TO ONE; INSERT INTO t VALUES (4, 'd'); COMMIT`,
 		"BEGIN; INSERT INTO t VALUES (5, 'e'); INSERT INTO loose VALUES (2); ROLLBACK",
 		"BEGIN; SAVEPOINT first; INSERT INTO t VALUES (5, 'e'); INSERT INTO loose VALUES (2); ROLLBACK TO first; COMMIT")

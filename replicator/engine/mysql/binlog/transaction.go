@@ -8,8 +8,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
 
 	"cdr.example/cdr/replicator/change"
+
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 )
 
 // spoolMemory is how much of a transaction stays in memory.
@@ -116,11 +121,17 @@ func (t *Transaction) mark(name string) {
 	t.savepoints = append(t.savepoints, savepoint{name, t.size(), len(t.Tables)})
 }
 
+// unaccented drops the accents of a savepoint's name, which the server ignores.
+func unaccented(name string) string {
+	plain, _, _ := transform.String(transform.Chain(norm.NFD, runes.Remove(runes.In(unicode.Mn))), name) // neither step can fail
+	return plain
+}
+
 // rollBackTo drops what follows a savepoint. The log leaves out one that came before all else.
 func (t *Transaction) rollBackTo(name string) {
 	var to savepoint
 	last := len(t.savepoints) - 1
-	for ; last >= 0 && !strings.EqualFold(t.savepoints[last].name, name); last-- {
+	for ; last >= 0 && !strings.EqualFold(unaccented(t.savepoints[last].name), unaccented(name)); last-- {
 	}
 	if last >= 0 {
 		to = t.savepoints[last]
