@@ -6,11 +6,9 @@ import (
 	"slices"
 
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/typemap"
 )
-
-// largeValue is the length from which a value is shown as its size and type.
-const largeValue = 2048
 
 // Spell writes a Text row or key as a JSON object.
 func Spell(shape *change.Shape, row change.Row) string {
@@ -35,7 +33,7 @@ func spellValue(c change.Column, field change.Field) []byte {
 	switch {
 	case field.Null():
 		return []byte("null")
-	case len(value) > largeValue:
+	case len(value) > engine.LargeValue:
 		return quoted(fmt.Sprintf("<%d bytes of %s>", len(value), c.Type))
 	case slices.Contains([]string{"int2", "int4", "int8", "numeric"}, c.Type) && json.Valid(value):
 		return value

@@ -37,3 +37,8 @@ func NetworkCause(err error) string {
 	}
 	return ""
 }
+
+// Mismatch is the structural failure of a table that does not fit its source.
+func Mismatch(code catalog.Code, fix, format string, args ...any) error {
+	return &Failure{Class: Structural, Err: catalog.Errorf(code, format, args...), Fix: fix}
+}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
@@ -65,4 +66,9 @@ type Found struct {
 	Row change.Row
 	// Logged spells the values as the log would, in each change.Format that the log may have. It is empty if no row can have them.
 	Logged [change.Formats]change.Row
+}
+
+// SameColumns reports whether two lists name the same columns, in any order.
+func SameColumns(a, b []string) bool {
+	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }

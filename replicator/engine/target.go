@@ -72,6 +72,9 @@ type Destination struct {
 	Patience time.Duration
 }
 
+// LargeValue is the length from which a value is shown as its size and type.
+const LargeValue = 2048
+
 // Pair is an incoming row and a local one, for people to read.
 type Pair struct {
 	// Index is the incoming row's place among those given.

@@ -133,3 +133,14 @@ func bits(name string) int {
 	}
 	return 64
 }
+
+// LowerASCII folds letter case as SQLite does, and as PostgreSQL does in the locale C.
+func LowerASCII[T string | []byte](text T) T {
+	lower := append([]byte{}, text...)
+	for i, c := range lower {
+		if 'A' <= c && c <= 'Z' {
+			lower[i] += 'a' - 'A'
+		}
+	}
+	return T(lower)
+}

@@ -165,7 +165,7 @@ func (a *alterer) judgeValues(ctx context.Context) error {
 	}
 	// Old values and new ones may clash while both are there.
 	clashing := slices.ContainsFunc(a.table.indexes, func(x index) bool {
-		return x.unique && !sameSet(x.columns, a.Key) && slices.ContainsFunc(x.columns, a.IsStale)
+		return x.unique && !engine.SameColumns(x.columns, a.Key) && slices.ContainsFunc(x.columns, a.IsStale)
 	})
 	if a.outcome.Refresh != 0 && clashing {
 		a.refresh(schema.Replace)

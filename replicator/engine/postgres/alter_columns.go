@@ -9,6 +9,7 @@ import (
 	"github.com/lib/pq"
 
 	"cdr.example/cdr/catalog"
+	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/engine/sqldb"
 	"cdr.example/cdr/replicator/schema"
 )
@@ -129,7 +130,7 @@ func (a *alterer) setDefault(ctx context.Context, column, expression string, tie
 func (a *alterer) alterColumn(ctx context.Context, old *schema.Column, c schema.Column, own *column) (err error) {
 	switch {
 	case c.Generated && (own.generated == "" && c.Unlogged || old != nil && old.Generated && a.IsStale(c.Name) && a.editor != nil):
-		return mismatch(catalog.CodeMismatch, "define it as the primary does, and start the replicate again WITH SYNC", "generated column %s of %s has changed at the primary", catalog.QuotePart(c.Name), a.Table)
+		return engine.Mismatch(catalog.CodeMismatch, "define it as the primary does, and start the replicate again WITH SYNC", "generated column %s of %s has changed at the primary", catalog.QuotePart(c.Name), a.Table)
 	case !c.Generated && own.generated != "":
 		err = a.need(ctx, catalog.CodeMismatch, a.alter("ALTER", c.Name, "DROP EXPRESSION"))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"cdr.example/cdr/replicator/change"
 	"cdr.example/cdr/replicator/engine"
+	"cdr.example/cdr/replicator/typemap"
 )
 
 // keyTypes lists the types, besides enums, whose equal values Canonical can spell alike.
@@ -81,19 +82,9 @@ func (d *database) speller(ctx context.Context, name string) (func([]byte) []byt
 		if err := d.pool.QueryRowContext(ctx, `SELECT getdatabaseencoding() NOT IN ('SQL_ASCII') AND lower(chr(201)) <> chr(201)`).Scan(&beyondASCII); err != nil || beyondASCII {
 			return bytes.ToLower, err
 		}
-		return lowerASCII, nil
+		return typemap.LowerASCII[[]byte], nil
 	}
 	return nil, nil
-}
-
-func lowerASCII(value []byte) []byte {
-	lower := slices.Clone(value)
-	for i, b := range lower {
-		if 'A' <= b && b <= 'Z' {
-			lower[i] = b + 'a' - 'A'
-		}
-	}
-	return lower
 }
 
 // plainNumeric drops a numeric's display scale and its outer zeros. The binary

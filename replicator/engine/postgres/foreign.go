@@ -25,7 +25,7 @@ func (d *database) translation(r *relation, shape *change.Shape) (*typemap.Trans
 	}
 	t, err := typemap.NewTranslation(shape, own)
 	if err != nil {
-		return nil, mismatch(catalog.CodeMismatch, "give it a type that the primary's maps to", "%s in database %s cannot take %v", r.name, d.Name, err)
+		return nil, engine.Mismatch(catalog.CodeMismatch, "give it a type that the primary's maps to", "%s in database %s cannot take %v", r.name, d.Name, err)
 	}
 	return t, nil
 }
@@ -73,7 +73,7 @@ func (l *layout) showUnfit(image []json.RawMessage, row change.Row) {
 			value = payload
 		}
 		if value != nil && string(image[place]) == "null" && l.fields[i].generated == "" {
-			image[place], _ = json.Marshal(strings.ToValidUTF8(string(value[:min(len(value), largeValue)]), "?")) // a string cannot fail
+			image[place], _ = json.Marshal(strings.ToValidUTF8(string(value[:min(len(value), engine.LargeValue)]), "?")) // a string cannot fail
 		}
 	}
 }

@@ -71,7 +71,7 @@ func (d *database) inspected(r *relation, subject engine.Subject) (*change.Shape
 
 func (sel selection) uniques() (sets [][]string) {
 	for _, x := range sel.indexes {
-		if x.unique && len(sel.shape.Indexes(x.columns)) == len(x.columns) && !sameSet(x.columns, sel.shape.KeyOnly().Names()) {
+		if x.unique && len(sel.shape.Indexes(x.columns)) == len(x.columns) && !engine.SameColumns(x.columns, sel.shape.KeyOnly().Names()) {
 			sets = append(sets, slices.Sorted(slices.Values(x.columns)))
 		}
 	}

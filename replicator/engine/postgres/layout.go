@@ -35,13 +35,8 @@ type field struct {
 	carrier, carrierArray uint32
 }
 
-// mismatch is a structural failure.
-func mismatch(code catalog.Code, fix, format string, args ...any) error {
-	return &engine.Failure{Class: engine.Structural, Err: catalog.Errorf(code, format, args...), Fix: fix}
-}
-
 func (d *database) lacksColumn(r *relation, sent change.Column) error {
-	return mismatch(catalog.CodeColumnUndefined, "add it with the primary's type or, if it was renamed there, rename it too", "%s in database %s has no column %s", r.name, d.Name, catalog.QuotePart(sent.Name))
+	return engine.Mismatch(catalog.CodeColumnUndefined, "add it with the primary's type or, if it was renamed there, rename it too", "%s in database %s has no column %s", r.name, d.Name, catalog.QuotePart(sent.Name))
 }
 
 func (d *database) layOut(r *relation, shape *change.Shape) (l *layout, err error) {
@@ -61,7 +56,7 @@ func (d *database) layOut(r *relation, shape *change.Shape) (l *layout, err erro
 		}
 		var fits bool
 		if f.carrier, f.carrierArray, fits = carrier(sent, f.pgType); !fits && f.generated == "" {
-			return nil, mismatch(catalog.CodeMismatch, "give it the primary's type", "column %s of %s in database %s is %s, which cannot hold every value of the primary's (%s) unchanged",
+			return nil, engine.Mismatch(catalog.CodeMismatch, "give it the primary's type", "column %s of %s in database %s is %s, which cannot hold every value of the primary's (%s) unchanged",
 				catalog.QuotePart(f.name), r.name, d.Name, f.declared, sent.Type)
 		}
 		if f.generated == "" {
@@ -79,7 +74,7 @@ func (d *database) layOut(r *relation, shape *change.Shape) (l *layout, err erro
 	if shape.KeyLen == 0 {
 		l.lookup = r.anyLookup(names)
 	} else if l.lookup = r.uniqueOn(names[:shape.KeyLen]); l.lookup == nil {
-		return nil, mismatch(catalog.CodeNoKey, "add it as a primary key or unique index", "%s in database %s lacks the primary's key (%s)", r.name, d.Name, strings.Join(names[:shape.KeyLen], ", "))
+		return nil, engine.Mismatch(catalog.CodeNoKey, "add it as a primary key or unique index", "%s in database %s lacks the primary's key (%s)", r.name, d.Name, strings.Join(names[:shape.KeyLen], ", "))
 	}
 	return l, nil
 }

@@ -85,7 +85,7 @@ func (d *database) checkLeaf(leaf *relation, full bool) error {
 func (r *relation) identifies(key []string) bool {
 	return slices.ContainsFunc(r.indexes, func(x index) bool {
 		chosen := r.identity == identityDefault && x.primary || r.identity == identityIndex && x.replica
-		return chosen && !x.deferrable && sameSet(x.columns, key)
+		return chosen && !x.deferrable && engine.SameColumns(x.columns, key)
 	})
 }
 

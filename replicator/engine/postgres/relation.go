@@ -10,6 +10,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/engine/sqldb"
 )
 
@@ -187,15 +188,11 @@ func (r *relation) keyColumns() []string {
 // uniqueOn returns a unique index over exactly the given columns, or nil.
 func (r *relation) uniqueOn(columns []string) *index {
 	for i, x := range r.indexes {
-		if x.unique && sameSet(x.columns, columns) {
+		if x.unique && engine.SameColumns(x.columns, columns) {
 			return &r.indexes[i]
 		}
 	}
 	return nil
-}
-
-func sameSet(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }
 
 // sendsGenerated is the first version that can put generated columns in the log.

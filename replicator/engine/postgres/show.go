@@ -14,9 +14,6 @@ import (
 	"cdr.example/cdr/replicator/engine"
 )
 
-// largeValue is the length of text from which a value is shown as its size and type.
-const largeValue = 2048
-
 func (t *target) Show(ctx context.Context, name catalog.Table, shape *change.Shape, rows []change.Row, clashing bool) ([]engine.Pair, error) {
 	_, w, err := t.writerOf(ctx, name, shape)
 	if err != nil {
@@ -71,7 +68,7 @@ func (l *layout) image(value func(i int, f field) string) string {
 		term := fmt.Sprintf("to_json(%s)", value(i, f))
 		if !slices.Contains([]string{"bool", "int2", "int4", "int8", "uuid", "date", "timestamp", "timestamptz"}, f.base) {
 			term = fmt.Sprintf("CASE WHEN octet_length(%s::text) > %d THEN to_json('<' || octet_length(%[1]s::text) || %[3]s) ELSE %[4]s END",
-				value(i, f), largeValue, pq.QuoteLiteral(" bytes of "+f.base+">"), term)
+				value(i, f), engine.LargeValue, pq.QuoteLiteral(" bytes of "+f.base+">"), term)
 		}
 		terms = append(terms, term)
 	}
@@ -103,7 +100,7 @@ func (l *layout) showClashes() string {
 		sent := !slices.ContainsFunc(x.columns, func(name string) bool {
 			return !slices.ContainsFunc(l.fields, func(f field) bool { return f.name == name && f.generated == "" })
 		})
-		if by := *l; x.unique && sent && l.shape.KeyLen > 0 && !sameSet(x.columns, l.lookup.columns) {
+		if by := *l; x.unique && sent && l.shape.KeyLen > 0 && !engine.SameColumns(x.columns, l.lookup.columns) {
 			by.lookup = &x
 			selects = append(selects, l.showing("JOIN", by.found("f")+" AND NOT ("+l.found("f")+")"))
 		}

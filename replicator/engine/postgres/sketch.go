@@ -92,7 +92,11 @@ func buildSketch(ctx context.Context, q sqldb.Querier, s *engine.Sketch, as cata
 		terms = append(terms, "PRIMARY KEY ("+strings.Join(prefixed("", s.Key), ", ")+")")
 	}
 	for _, x := range s.Indexes {
-		later = append(later, fmt.Sprintf("CREATE %sINDEX ON %s (%s)", map[bool]string{true: "UNIQUE "}[x.Unique], sqlName(as), strings.Join(prefixed("", x.Columns), ", ")))
+		kind := "INDEX"
+		if x.Unique {
+			kind = "UNIQUE INDEX"
+		}
+		later = append(later, fmt.Sprintf("CREATE %s ON %s (%s)", kind, sqlName(as), strings.Join(prefixed("", x.Columns), ", ")))
 	}
 	var owner string
 	var hasSchema bool

@@ -298,7 +298,7 @@ func (t *target) table(ctx context.Context, name catalog.Table) (*targetTable, e
 		table.relation, err = t.findRelation(ctx, t.pool, name)
 	}
 	if code := catalog.CodeOf(err); code == catalog.CodeNoTable || code == catalog.CodeNoSchema {
-		return nil, mismatch(code, "create it as the primary has it", "database %s has no table %s", t.Name, name)
+		return nil, engine.Mismatch(code, "create it as the primary has it", "database %s has no table %s", t.Name, name)
 	}
 	if err != nil {
 		return nil, err

@@ -49,7 +49,7 @@ func (p *prerequisites) checkColumns(r *relation, a engine.Admission, key []stri
 			return catalog.Errorf(catalog.CodeColumnUndefined, "column %s of %s in database %s is not in the first primary's table: primaries need the same columns", catalog.QuotePart(c.name), r.name, p.d.Name)
 		}
 	}
-	if a.Sends && !sameSet(r.keyColumns(), key) {
+	if a.Sends && !engine.SameColumns(r.keyColumns(), key) {
 		return catalog.Errorf(catalog.CodeNoKey, "%s in database %s must have the first primary's key (%s) as its own, and not deferrable", r.name, p.d.Name, strings.Join(key, ", "))
 	}
 	for _, name := range a.Delta {

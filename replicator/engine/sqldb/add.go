@@ -23,7 +23,7 @@ func (c *conn) add(ctx context.Context, l *layout, to engine.Destination, step c
 	for _, at := range step.Columns {
 		a, err := newAdder(l, at)
 		if err != nil {
-			return mismatch(catalog.CodeMismatch, "give it the primary's type", "DELTA column %s of %s in database %s: %v", catalog.QuotePart(l.columns[at].Name), l.Name, c.d.name, err)
+			return engine.Mismatch(catalog.CodeMismatch, "give it the primary's type", "DELTA column %s of %s in database %s: %v", catalog.QuotePart(l.columns[at].Name), l.Name, c.d.name, err)
 		}
 		for i := range rows {
 			if rows[i], err = a.add(rows[i], step, takers[i]); err != nil {

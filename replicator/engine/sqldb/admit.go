@@ -119,7 +119,7 @@ func (d *Database) checkVersioned(l *layout, a engine.Admission) error {
 	if !a.Sends {
 		return nil
 	}
-	if key := l.sent.KeyOnly().Names(); !sameSet(l.Key(), key) {
+	if key := l.sent.KeyOnly().Names(); !engine.SameColumns(l.Key(), key) {
 		return catalog.Errorf(catalog.CodeNoKey, "%s in database %s must have the first primary's key (%s) as its own", l.Name, d.name, strings.Join(key, ", "))
 	}
 	if own := l.unsent(); len(own) > 0 && a.View.From == "" {

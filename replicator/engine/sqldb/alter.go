@@ -47,7 +47,7 @@ func (t *target) Alter(ctx context.Context, _ uint64, request engine.Alter) (eng
 }
 
 func (t *target) Execute(context.Context, uint64, catalog.Table, string, bool) error {
-	return mismatch(catalog.CodeUnsupported, "", "%s database %s cannot run another engine's statement", t.d.abilities.Engine, t.d.name)
+	return engine.Mismatch(catalog.CodeUnsupported, "", "%s database %s cannot run another engine's statement", t.d.abilities.Engine, t.d.name)
 }
 
 // RaiseSequences has nothing to do: these databases move a counter past each value that is stored.
@@ -126,7 +126,7 @@ func columnOf(c schema.Column) change.Column {
 func (a *alterer) declare(c schema.Column) (string, error) {
 	declared, err := a.d.dialect.Declare(columnOf(c), Place{})
 	if err != nil {
-		return "", mismatch(catalog.CodeMismatch, "leave it out of the select", "column %s of %s in database %s: %v", catalog.QuotePart(c.Name), a.table.Name, a.d.name, err)
+		return "", engine.Mismatch(catalog.CodeMismatch, "leave it out of the select", "column %s of %s in database %s: %v", catalog.QuotePart(c.Name), a.table.Name, a.d.name, err)
 	}
 	return declared, nil
 }

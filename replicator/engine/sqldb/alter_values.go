@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/schema"
 )
 
@@ -29,7 +30,7 @@ func (a *alterer) judgeValues(ctx context.Context) error {
 	}
 	// Old values and new ones may clash while both are there.
 	clashing := slices.ContainsFunc(t.Indexes, func(x Index) bool {
-		return x.Unique && !sameSet(x.Columns, a.Key) && slices.ContainsFunc(x.Columns, a.IsStale)
+		return x.Unique && !engine.SameColumns(x.Columns, a.Key) && slices.ContainsFunc(x.Columns, a.IsStale)
 	})
 	if a.outcome.Refresh != 0 && clashing {
 		a.refresh(schema.Replace)

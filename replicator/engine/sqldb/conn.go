@@ -10,6 +10,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
 )
 
 // statementBytes is the length from which a statement takes no more rows.
@@ -96,7 +97,7 @@ const once, often reuse = false, true
 // ready returns the statement as a prepared one, or nil if it is to be sent as text.
 func (c *conn) ready(ctx context.Context, r reuse) (_ *sql.Stmt, err error) {
 	if len(c.s.SQL) > c.limit {
-		return nil, mismatch(catalog.CodeLimit, "raise max_allowed_packet", "a row makes a statement of %d bytes, and database %s takes only %d", len(c.s.SQL), c.d.name, c.limit)
+		return nil, engine.Mismatch(catalog.CodeLimit, "raise max_allowed_packet", "a row makes a statement of %d bytes, and database %s takes only %d", len(c.s.SQL), c.d.name, c.limit)
 	}
 	if r == once || c.prepared == nil {
 		return nil, nil

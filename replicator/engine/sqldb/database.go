@@ -53,11 +53,6 @@ func refused(format string, args ...any) error {
 	return &engine.Failure{Class: engine.Data, Err: catalog.Errorf(catalog.CodeData, format, args...)}
 }
 
-// mismatch is a structural failure.
-func mismatch(code catalog.Code, fix, format string, args ...any) error {
-	return &engine.Failure{Class: engine.Structural, Err: catalog.Errorf(code, format, args...), Fix: fix}
-}
-
 func absent(err error) bool { return catalog.CodeOf(err) == catalog.CodeNoTable }
 
 // Forget is that of an engine.Database.

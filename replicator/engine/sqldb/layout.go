@@ -7,6 +7,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/typemap"
 )
 
@@ -48,10 +49,10 @@ func (d *Database) layOut(t *Table, sent *change.Shape) (l *layout, err error) {
 		f := field{Column: l.columns[i], spelled: sent.Format != change.PostgresBinary}
 		f.alike = d.syntax.Embedded && sent.Format == change.Portable && from.Type == f.Type && from.Modifier == f.Modifier
 		if f.Generated && i < sent.KeyLen {
-			return nil, mismatch(catalog.CodeMismatch, "define it as the primary does", "key column %s of %s in database %s is generated", catalog.QuotePart(f.Name), t.Name, d.name)
+			return nil, engine.Mismatch(catalog.CodeMismatch, "define it as the primary does", "key column %s of %s in database %s is generated", catalog.QuotePart(f.Name), t.Name, d.name)
 		} else if !f.Generated {
 			if f.conversion, err = typemap.NewConversion(from, sent.Format, f.Column.Column); err != nil {
-				return nil, mismatch(catalog.CodeMismatch, "give it a type that can hold the primary's values", "column %s of %s in database %s: %v", catalog.QuotePart(f.Name), t.Name, d.name, err)
+				return nil, engine.Mismatch(catalog.CodeMismatch, "give it a type that can hold the primary's values", "column %s of %s in database %s: %v", catalog.QuotePart(f.Name), t.Name, d.name, err)
 			}
 			f.conversion.Key = i < sent.KeyLen
 		}
@@ -73,7 +74,7 @@ func (d *Database) withType(t *Table, sent *change.Shape, err error) error {
 	if unmapped != nil {
 		return err
 	}
-	return mismatch(catalog.CodeColumnUndefined, "run "+d.addition(t, sent.Columns[at].Name, declared)+" or, if it was renamed at the primary, rename it too", "%v", err)
+	return engine.Mismatch(catalog.CodeColumnUndefined, "run "+d.addition(t, sent.Columns[at].Name, declared)+" or, if it was renamed at the primary, rename it too", "%v", err)
 }
 
 func (d *Database) addition(t *Table, column, declared string) string {

@@ -7,6 +7,7 @@ import (
 
 	"cdr.example/cdr/catalog"
 	"cdr.example/cdr/replicator/change"
+	"cdr.example/cdr/replicator/engine"
 	"cdr.example/cdr/replicator/typemap"
 )
 
@@ -38,7 +39,7 @@ func (d *Database) selection(t *Table, names []string, keyLen int) (*selection, 
 	for i, name := range names {
 		c := t.Column(name)
 		if c == nil {
-			return nil, mismatch(catalog.CodeColumnUndefined, "add it with the primary's type", "%s in database %s has no column %s", t.Name, d.name, catalog.QuotePart(name))
+			return nil, engine.Mismatch(catalog.CodeColumnUndefined, "add it with the primary's type", "%s in database %s has no column %s", t.Name, d.name, catalog.QuotePart(name))
 		}
 		sel.columns, sel.shape.Columns, terms = append(sel.columns, c), append(sel.shape.Columns, c.Column), append(terms, c.Codec.Select(d.dialect.Quote(name)))
 		if i >= keyLen {
@@ -68,7 +69,7 @@ func (d *Database) keyed(t *Table, key, others []string) (*selection, error) {
 func (d *Database) unique(sel *selection, names []string) (u unique, err error) {
 	x := sel.UniqueOn(names)
 	if x == nil {
-		return u, mismatch(catalog.CodeNoKey, "add it as a primary key or unique index", "%s in database %s lacks the primary's key (%s)", sel.Name, d.name, strings.Join(names, ", "))
+		return u, engine.Mismatch(catalog.CodeNoKey, "add it as a primary key or unique index", "%s in database %s lacks the primary's key (%s)", sel.Name, d.name, strings.Join(names, ", "))
 	}
 	for _, name := range names {
 		term := d.dialect.Quote(name)
@@ -86,7 +87,7 @@ func (d *Database) unique(sel *selection, names []string) (u unique, err error) 
 // otherUniques lists the sets of the selection's columns, besides its key, that no two rows share. Each is sorted.
 func (sel *selection) otherUniques() (sets [][]string) {
 	for _, x := range sel.Indexes {
-		if x.Unique && !x.Partial && len(sel.shape.Indexes(x.Columns)) == len(x.Columns) && !sameSet(x.Columns, sel.shape.KeyOnly().Names()) {
+		if x.Unique && !x.Partial && len(sel.shape.Indexes(x.Columns)) == len(x.Columns) && !engine.SameColumns(x.Columns, sel.shape.KeyOnly().Names()) {
 			sets = append(sets, slices.Sorted(slices.Values(x.Columns)))
 		}
 	}

@@ -93,7 +93,7 @@ func (c *conn) truncate(ctx context.Context, t *Table, share catalog.View, step 
 	columns := append(tested(share), tested(step.Keep)...)
 	switch {
 	case step.Condition != "":
-		return mismatch(catalog.CodeUnsupported, "run SYNC", "a partition was truncated at the primary, and database %s cannot tell which rows of %s it had", c.d.name, t.Name)
+		return engine.Mismatch(catalog.CodeUnsupported, "run SYNC", "a partition was truncated at the primary, and database %s cannot tell which rows of %s it had", c.d.name, t.Name)
 	case step.Keep != catalog.View{} && slices.ContainsFunc(columns, func(name string) bool { return t.Column(name) == nil }):
 		return nil // a select is often changed because a column has gone, and nothing tells then which rows the old one had
 	case !partial(share) && !partial(step.Keep):

@@ -13,9 +13,6 @@ import (
 	"cdr.example/cdr/replicator/typemap"
 )
 
-// largeValue is the length of text from which a value is shown as its size and type.
-const largeValue = 2048
-
 func (t *target) Show(ctx context.Context, name catalog.Table, shape *change.Shape, sent []change.Row, clashing bool) (pairs []engine.Pair, err error) {
 	l, err := t.layoutOf(ctx, name, shape)
 	if err != nil {
@@ -106,7 +103,7 @@ func shown(c change.Column, value []byte) json.RawMessage {
 		family, value = typemap.Floats, payload
 	}
 	switch bare := []typemap.Family{typemap.Integers, typemap.Decimals, typemap.Floats, typemap.Documents}; {
-	case len(value) > largeValue:
+	case len(value) > engine.LargeValue:
 		value = fmt.Appendf(nil, "<%d bytes of %s>", len(value), c.Type)
 	case family == typemap.Bools:
 		return fmt.Append(nil, string(value) == "t")

@@ -84,7 +84,7 @@ func (t *Table) Key() []string {
 // UniqueOn returns a unique index over exactly the given columns of all rows, or nil.
 func (t *Table) UniqueOn(columns []string) *Index {
 	for i, x := range t.Indexes {
-		if x.Unique && !x.Partial && sameSet(x.Columns, columns) {
+		if x.Unique && !x.Partial && engine.SameColumns(x.Columns, columns) {
 			return &t.Indexes[i]
 		}
 	}
@@ -101,8 +101,4 @@ func (t *Table) Shape(key []string) *change.Shape {
 	}
 	shape, _ := change.NewShape(columns, key, change.Portable)
 	return shape
-}
-
-func sameSet(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
 }

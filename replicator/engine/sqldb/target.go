@@ -75,7 +75,7 @@ func (t *target) table(ctx context.Context, name catalog.Table) (*targetTable, e
 	case err == nil:
 		t.tables[name], table.checked = table, table.Version
 	case code == catalog.CodeNoTable || code == catalog.CodeNoSchema:
-		err = mismatch(code, "create it as the primary has it", "database %s has no table %s", t.d.name, name)
+		err = engine.Mismatch(code, "create it as the primary has it", "database %s has no table %s", t.d.name, name)
 	case code == catalog.CodeUnsupported:
 		err = &engine.Failure{Class: engine.Structural, Err: err}
 	}
@@ -196,5 +196,5 @@ func (t *target) Keys(ctx context.Context, name catalog.Table, key []string, par
 func (t *target) Finish(context.Context, catalog.Table) error { return nil }
 
 func (t *target) Ask(context.Context, engine.Destination, *change.Shape, engine.Question) (engine.Answer, error) {
-	return engine.Answer{}, mismatch(catalog.CodeUnsupported, "choose another conflict rule", "%s database %s cannot call a conflict function", t.d.abilities.Engine, t.d.name)
+	return engine.Answer{}, engine.Mismatch(catalog.CodeUnsupported, "choose another conflict rule", "%s database %s cannot call a conflict function", t.d.abilities.Engine, t.d.name)
 }

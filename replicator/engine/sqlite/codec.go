@@ -217,18 +217,7 @@ func foldText(text, collation string) string {
 	case "RTRIM":
 		return strings.TrimRight(text, " ")
 	case "NOCASE":
-		return lowerASCII(text)
+		return typemap.LowerASCII(text)
 	}
 	return text
-}
-
-// lowerASCII folds as SQLite does, for names too.
-func lowerASCII(text string) string {
-	lower := []byte(text)
-	for i, c := range lower {
-		if 'A' <= c && c <= 'Z' {
-			lower[i] += 'a' - 'A'
-		}
-	}
-	return string(lower)
 }

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"cdr.example/cdr/replicator/typemap"
 )
 
 // token matches a comment, a quoted name or string, a word, or any other character.
@@ -40,7 +42,7 @@ func (d ddl) has(words ...string) bool {
 
 // mentions reports whether a name occurs, quoted or not.
 func (d ddl) mentions(name string) bool {
-	return slices.ContainsFunc(d, func(t string) bool { return lowerASCII(unquote(t)) == lowerASCII(name) })
+	return slices.ContainsFunc(d, func(t string) bool { return typemap.LowerASCII(unquote(t)) == typemap.LowerASCII(name) })
 }
 
 func unquote(t string) string {

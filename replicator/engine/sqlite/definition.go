@@ -54,7 +54,7 @@ func (x index) plain() bool {
 // refOf identifies a table by its name: SQLite gives it no number, and migrations often make it anew.
 func refOf(name string) engine.TableRef {
 	hash := fnv.New64a()
-	hash.Write([]byte(lowerASCII(name)))
+	hash.Write([]byte(typemap.LowerASCII(name)))
 	return engine.TableRef(hash.Sum64()>>12 | 1)
 }
 
@@ -65,7 +65,7 @@ func listTables(ctx context.Context, q sqldb.Querier) ([]string, error) {
 }
 
 func isInternal(name string) bool {
-	name = lowerASCII(name)
+	name = typemap.LowerASCII(name)
 	return strings.HasPrefix(name, "sqlite_") || slices.Contains(logTables, name) ||
 		slices.Contains([]string{sqldb.ProgressTable, "cdr_idmap", "cdr_iqueue", "cdr_clients"}, name)
 }
@@ -143,7 +143,7 @@ func (t *definition) rowID() string {
 		return alias
 	}
 	for _, name := range rowIDNames {
-		if !slices.ContainsFunc(t.columns, func(c column) bool { return lowerASCII(c.name) == name }) {
+		if !slices.ContainsFunc(t.columns, func(c column) bool { return typemap.LowerASCII(c.name) == name }) {
 			return name
 		}
 	}

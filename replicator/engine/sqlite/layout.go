@@ -126,12 +126,12 @@ func (c column) proposed() string {
 }
 
 func defaultKeyword(word string) bool {
-	return slices.Contains([]string{"null", "true", "false", "current_time", "current_date", "current_timestamp"}, lowerASCII(word))
+	return slices.Contains([]string{"null", "true", "false", "current_time", "current_date", "current_timestamp"}, typemap.LowerASCII(word))
 }
 
 // alias is the table's name within its triggers, where two names mean something else.
 func (l *layout) alias() string {
-	if name := lowerASCII(l.Table); name == "new" || name == "old" {
+	if name := typemap.LowerASCII(l.Table); name == "new" || name == "old" {
 		return "cdr_row"
 	}
 	return quote(l.Table)
